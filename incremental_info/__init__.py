@@ -1,0 +1,18 @@
+"""Exact information-theoretic scores of a stream, current after every sample.
+
+Importing this loads NumPy and the engine alone; the submodules load what they need.
+
+>>> import incremental_info as ii
+>>> table = ii.Contingency(window=ii.Sliding(1000))
+>>> for label, cluster in [("cat", 0), ("cat", 0), ("dog", 1), ("dog", 2)]:
+...     table.update(label, cluster)
+>>> table.score("nmi")
+0.8
+"""
+
+from incremental_info._bins import Bins
+from incremental_info._tables import Contingency, Counts
+from incremental_info._windows import Fading, Sliding
+
+__all__ = ["Bins", "Contingency", "Counts", "Fading", "Sliding"]
+__version__ = "0.1.0"

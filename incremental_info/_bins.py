@@ -1,0 +1,133 @@
+"""Turns numbers into labels."""
+
+from bisect import bisect_right
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from decimal import Decimal
+from numbers import Real
+from typing import Any, Self, overload
+
+import numpy as np
+
+from incremental_info._columns import Column
+from incremental_info._core.labels import canonical
+from incremental_info._types import Array, Floats, Values
+
+MOST_BINS = 1_000_000
+
+
+def _number(value: object) -> float:
+    """The value as a float, with NaN for every kind of missing value."""
+    value = canonical(value)
+    if value is None:
+        return np.nan
+    if not isinstance(value, Real | Decimal):
+        raise TypeError(f"only numbers can be binned, not {value!r}")
+    return float(value)
+
+
+def as_numbers(values: Values) -> Floats:
+    if isinstance(values, str | bytes):
+        raise TypeError(f"only numbers can be binned, not {values!r}")
+    if isinstance(values, np.ma.MaskedArray):
+        values = values.tolist()
+    array = np.asarray(values) if hasattr(values, "__array__") else np.fromiter(values, object)
+    if array.ndim != 1:
+        raise ValueError(f"values must be one-dimensional, but these have the shape {array.shape}")
+    if array.dtype.kind in "biuf":
+        return array.astype(np.float64, copy=False)
+    return np.array([v if type(v) is float else _number(v) for v in array], np.float64)
+
+
+def checked_bin_count(n_bins: object) -> int:
+    if not isinstance(n_bins, int | np.integer) or not 2 <= n_bins <= MOST_BINS:
+        raise ValueError(f"n_bins must be a whole number from 2 to {MOST_BINS:,}, not {n_bins!r}")
+    return int(n_bins)
+
+
+@dataclass(frozen=True, init=False)
+class Bins:
+    """Frozen edges. Bin i holds edges[i - 1] <= x < edges[i], with one bin below and one above.
+
+    Labelling a value costs O(log edges). A missing value gets the label None.
+
+    >>> bins = Bins([0.0, 1.5, 4.0])
+    >>> bins(-1), bins(1.5), bins(4.0), bins(float("nan"))
+    (0, 2, 3, None)
+    >>> bins([0.2, 9.0])
+    array([1, 3])
+    """
+
+    edges: tuple[float, ...]
+
+    def __init__(self, edges: Iterable[float]) -> None:
+        values = as_numbers(edges)
+        if not (len(values) and np.isfinite(values).all() and (np.diff(values) > 0).all()):
+            raise ValueError("edges must be one or more finite numbers, each above the one before")
+        object.__setattr__(self, "edges", tuple(values.tolist()))
+
+    @classmethod
+    def from_quantiles(cls, sample: Values, n_bins: int = 10) -> Self:
+        """Up to `n_bins` bins with equal shares of the sample, in O(n log n).
+
+        The two open-ended bins are among them. A value that fills several shares gets a
+        bin to itself, and missing and infinite values are left out.
+
+        >>> Bins.from_quantiles(range(101), n_bins=4)
+        Bins(edges=(25.0, 50.0, 75.0))
+        """
+        shares = np.arange(1, checked_bin_count(n_bins)) / n_bins
+        values = as_numbers(sample)
+        values = values[np.isfinite(values)]
+        if not len(values):
+            raise ValueError("bins cannot be made from a sample without a finite number")
+        edges = np.quantile(values, shares)
+        # An edge that repeats, or that has nothing below it, moves just past its value.
+        moved = np.diff(edges, prepend=np.nan) == 0
+        moved[0] = edges[0] == values.min() and not moved[1:2].any()
+        return cls(np.unique(np.where(moved, np.nextafter(edges, np.inf), edges)))
+
+    def _label(self, x: object) -> int | None:
+        number = x if type(x) is float else _number(x)
+        return None if number != number else bisect_right(self.edges, number)
+
+    def _column(self, values: Values) -> Column:
+        numbers = as_numbers(values)
+        codes = np.searchsorted(self.edges, numbers, side="right")
+        codes[np.isnan(numbers)] = len(self.edges) + 1
+        return Column(codes, [*range(len(self.edges) + 1), None])
+
+    @overload
+    def __call__(self, x: float | None) -> int | None: ...
+    @overload
+    def __call__(self, x: Values) -> Array: ...
+    def __call__(self, x: Any) -> Any:
+        """The bin of a number, or an array of bins: of objects if any value is missing."""
+        if type(x) is float or not np.iterable(x):
+            return self._label(x[()] if isinstance(x, np.ndarray) else x)
+        codes, labels = self._column(x)
+        return np.array(labels, object)[codes] if (codes == len(labels) - 1).any() else codes
+
+
+def checked_bins(bins: object) -> Bins:
+    if not isinstance(bins, Bins):
+        raise TypeError(
+            f"bins must be a Bins, such as Bins([0, 1, 2]) or Bins.from_quantiles(sample), "
+            f"not {bins!r}"
+        )
+    return bins
+
+
+def bins_for_each(bins: object, count: int) -> list[Bins | None]:
+    """`bins=` as one entry for each variable; a single value serves them all."""
+    each = list(bins) if isinstance(bins, tuple | list) else [bins] * count
+    checked = [None if entry is None else checked_bins(entry) for entry in each]
+    if len(checked) != count:
+        raise ValueError(f"there are {count} variables, but bins has {len(checked)} entries")
+    return checked
+
+
+def labelled(variables: Sequence[Values], bins: object) -> list[Values]:
+    """The variables, binned where `bins=` says so."""
+    pairs = zip(variables, bins_for_each(bins, len(variables)), strict=True)
+    return [values if each is None else each._column(values) for values, each in pairs]

@@ -1,0 +1,21 @@
+from collections.abc import Hashable, Sequence
+
+from incremental_info._columns import Column
+from incremental_info._types import Floats, Integers, Words
+
+from .table import Reader, Table
+
+def feed(
+    table: Table,
+    variables: Sequence[Column],
+    weights: Floats | None,
+    times: Integers | None,
+    readers: list[Reader],
+    every: int,
+) -> Floats: ...
+def add_cells(
+    table: Table, variables: Sequence[Column], wholes: Integers, fractions: Words
+) -> None: ...
+def export_labels(table: Table) -> list[list[Hashable]]: ...
+def export_cells(table: Table) -> Words: ...
+def export_samples(table: Table) -> tuple[Integers, Floats, Integers]: ...

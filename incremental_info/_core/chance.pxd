@@ -1,0 +1,4 @@
+from .table cimport Table
+
+
+cdef double expected_information(Table table) except -1

@@ -1,0 +1,90 @@
+"""Loops over whole columns that touch no table: numbering labels and counting pairs."""
+
+from libc.stdint cimport int64_t, uint32_t, uint64_t
+
+from .cellmap cimport Cell, CellMap, claim, is_vacant, open_map
+from .fixed cimport Fixed, fixed, from_weight, over_limit, plus
+from .labels cimport Labels
+from .memory cimport free
+
+import numpy as np
+
+
+def number_objects(list values not None):
+    """Codes for any labels, and the labels in order of first appearance."""
+    cdef Labels labels = Labels()
+    cdef Py_ssize_t place
+    result = np.empty(len(values), np.int64)
+    cdef int64_t[::1] codes = result
+    for place in range(codes.shape[0]):
+        if place >= len(values):
+            raise RuntimeError("the list of labels changed size while it was being read")
+        codes[place] = labels.find(values[place], True)
+    return result, labels.in_order()
+
+
+def number_words(const uint64_t[:] words):
+    """Codes for 64-bit values, and the values in order of first appearance."""
+    cdef CellMap seen
+    cdef Cell* cell
+    cdef Py_ssize_t place
+    result = np.empty(words.shape[0], np.int64)
+    cdef int64_t[::1] codes = result
+    cdef uint64_t[::1] distinct
+    open_map(&seen, 256)
+    try:
+        with nogil:
+            for place in range(words.shape[0]):
+                cell = claim(&seen, words[place])
+                if is_vacant(cell):
+                    cell.tally.count.whole = seen.used
+                codes[place] = cell.tally.count.whole - 1
+        values = np.empty(seen.used, np.uint64)
+        distinct = values
+        for place in range(<Py_ssize_t>seen.capacity):
+            if not is_vacant(&seen.places[place]):
+                distinct[seen.places[place].tally.count.whole - 1] = seen.places[place].key
+        return result, values
+    finally:
+        free(seen.places)
+
+
+def count_grid(
+    const int64_t[::1] rows,
+    const int64_t[::1] columns,
+    int64_t first_row,
+    int64_t first_column,
+    uint32_t[:, ::1] grid,
+    int64_t[::1] outside,
+):
+    """Add 1 to the grid for each pair. List the places of those off it, and give their number."""
+    cdef uint64_t row, column, height = grid.shape[0], width = grid.shape[1]
+    cdef uint32_t* counts = &grid[0, 0]
+    cdef Py_ssize_t place, spilled = 0
+    with nogil:
+        for place in range(rows.shape[0]):
+            row = <uint64_t>rows[place] - <uint64_t>first_row
+            column = <uint64_t>columns[place] - <uint64_t>first_column
+            if row < height and column < width:
+                counts[row * width + column] += 1
+            else:
+                outside[spilled] = place
+                spilled += 1
+    return spilled
+
+
+def weigh_cells(const int64_t[::1] cells, const double[::1] weights, Py_ssize_t count):
+    """Each cell's exact weight, as rows of (whole, fraction); None if the total is too large."""
+    result = np.zeros((count + 1, 2), np.uint64)
+    cdef uint64_t[:, ::1] words = result
+    cdef Fixed* sums = <Fixed*>&words[0, 0]
+    cdef Fixed weight, total = fixed(0, 0)
+    cdef Py_ssize_t place
+    with nogil:
+        for place in range(cells.shape[0]):
+            weight = from_weight(weights[place])
+            sums[cells[place]] = plus(sums[cells[place]], weight)
+            total = plus(total, weight)
+            if over_limit(total):
+                break
+    return None if over_limit(total) else result[:count]

@@ -1,0 +1,27 @@
+# Allocation that raises MemoryError, and that tracemalloc can see.
+
+from cpython.mem cimport PyMem_RawFree
+
+
+cdef extern from "Python.h":
+    void* PyMem_RawCalloc(size_t count, size_t size) nogil
+    void* PyMem_RawRealloc(void* block, size_t size) nogil
+
+
+cdef inline void* zeroed(size_t count, size_t size) except NULL nogil:
+    cdef void* block = PyMem_RawCalloc(count, size)
+    if block == NULL:
+        with gil:
+            raise MemoryError()
+    return block
+
+
+cdef inline void* resized(void* block, size_t count, size_t size) except NULL:
+    cdef void* moved = PyMem_RawRealloc(block, count * size)
+    if moved == NULL:
+        raise MemoryError()
+    return moved
+
+
+cdef inline void free(void* block) noexcept nogil:
+    PyMem_RawFree(block)

@@ -1,0 +1,65 @@
+"""The per-sample methods of the River classes, which inherit them to save a call."""
+
+from .table cimport Reader, Table
+
+
+cdef class Scorer:
+    cdef readonly Table _table
+    cdef readonly Reader _reader
+
+    def _bind(self, Table table not None, Reader reader not None):
+        self._table = table
+        self._reader = reader
+
+    def get(self):
+        """The current value."""
+        return self._reader.read_guarded(table_of(self))
+
+
+cdef inline Table table_of(Scorer scorer):
+    if scorer._table is None:
+        raise RuntimeError(f"{type(scorer).__name__}.__init__ has not been called")
+    return scorer._table
+
+
+cdef class MetricScorer(Scorer):
+    def update(self, y_true, y_pred, w=1.0, t=None):
+        """Count one sample with weight `w`, at time `t`, in O(1)."""
+        table_of(self).add(y_true, y_pred, w, t)
+
+    def revert(self, y_true, y_pred, w=1.0):
+        """Take back an earlier `update` exactly, in O(1). A window refuses this."""
+        table_of(self).remove(y_true, y_pred, w)
+
+
+cdef class UnivariateScorer(Scorer):
+    cdef public object _binner
+
+    def update(self, x, w=1.0, t=None):
+        """Count one value with weight `w`, at time `t`, in O(1)."""
+        table_of(self).add(x if self._binner is None else self._binner(x), None, w, t)
+
+    def revert(self, x, w=1.0):
+        """Take back an earlier `update` exactly, in O(1). A window refuses this."""
+        table_of(self).remove(x if self._binner is None else self._binner(x), None, w)
+
+
+cdef class BivariateScorer(Scorer):
+    cdef public object _x_binner, _y_binner
+
+    def update(self, x, y, w=1.0, t=None):
+        """Count one pair of values with weight `w`, at time `t`, in O(1)."""
+        table_of(self).add(
+            x if self._x_binner is None else self._x_binner(x),
+            y if self._y_binner is None else self._y_binner(y),
+            w,
+            t,
+        )
+
+    def revert(self, x, y, w=1.0):
+        """Take back an earlier `update` exactly, in O(1). A window refuses this."""
+        table_of(self).remove(
+            x if self._x_binner is None else self._x_binner(x),
+            y if self._y_binner is None else self._y_binner(y),
+            w,
+        )

@@ -1,0 +1,141 @@
+"""The registry of measures, which drives every other part that lists them."""
+
+import math
+from collections.abc import Iterable, Mapping
+from numbers import Real
+from typing import Any, NamedTuple
+
+from incremental_info._core.formulas import AVERAGES, Formula
+from incremental_info._core.table import Reader
+
+
+class Measure(NamedTuple):
+    name: str
+    title: str
+    low: float = 0
+    high: float = 1
+    # None for a quantity that describes the labels and does not judge them.
+    bigger_is_better: bool | None = True
+    # Unchanged when the two labellings swap places.
+    symmetric: bool = True
+    needs_whole: bool = False
+    option: str | None = None
+    cost: str = "O(1)"
+
+
+def _amount(name: str, title: str, **traits: Any) -> Measure:
+    """A measure in nats."""
+    return Measure(name, title, high=math.inf, option="base", **traits)
+
+
+def _by_name(*measures: Measure) -> dict[str, Measure]:
+    return {measure.name: measure for measure in measures}
+
+
+_CHANCE_COST = "see below"
+_CODE_COST = "O(1); O(k) when the number of classes changes"
+
+PAIR_MEASURES = _by_name(
+    _amount("entropy_true", "Entropy of the classes", bigger_is_better=None, symmetric=False),
+    _amount("entropy_pred", "Entropy of the clusters", bigger_is_better=None, symmetric=False),
+    _amount("joint_entropy", "Joint entropy", bigger_is_better=None),
+    _amount(
+        "entropy_true_given_pred",
+        "Entropy of the classes given the clusters",
+        bigger_is_better=False,
+        symmetric=False,
+    ),
+    _amount(
+        "entropy_pred_given_true",
+        "Entropy of the clusters given the classes",
+        bigger_is_better=False,
+        symmetric=False,
+    ),
+    _amount("mutual_info", "Mutual information"),
+    Measure("nmi", "Normalised mutual information", option="average_method"),
+    Measure(
+        "ami",
+        "Adjusted mutual information",
+        low=-math.inf,
+        needs_whole=True,
+        option="average_method",
+        cost=_CHANCE_COST,
+    ),
+    _amount(
+        "expected_mutual_info",
+        "Mutual information expected by chance",
+        bigger_is_better=None,
+        needs_whole=True,
+        cost=_CHANCE_COST,
+    ),
+    Measure("homogeneity", "Homogeneity", symmetric=False),
+    Measure("completeness", "Completeness", symmetric=False),
+    Measure("v_measure", "V-measure", option="beta"),
+    Measure("aci", "Asymmetric clustering index", symmetric=False),
+    _amount("variation_of_info", "Variation of information", bigger_is_better=False),
+    Measure("normalized_vi", "Normalised variation of information", bigger_is_better=False),
+    _amount(
+        "q0", "Dom's Q0", bigger_is_better=False, symmetric=False, needs_whole=True, cost=_CODE_COST
+    ),
+    Measure("q2", "Dom's Q2", symmetric=False, needs_whole=True, cost=_CODE_COST),
+    Measure("rand", "Rand index", needs_whole=True),
+    Measure("ari", "Adjusted Rand index", low=-0.5, needs_whole=True),
+    Measure("fowlkes_mallows", "Fowlkes-Mallows index", needs_whole=True),
+    Measure("purity", "Purity", symmetric=False, cost="O(1) as a rule; O(log k) at worst"),
+)
+
+SINGLE_MEASURES = _by_name(_amount("entropy", "Entropy", bigger_is_better=None))
+
+
+def nats_per_unit(base: object) -> float:
+    if not (isinstance(base, Real) and 1 < float(base) < math.inf):
+        raise ValueError(f"base must be a finite number above 1, such as 2 for bits, not {base!r}")
+    return math.log(base)
+
+
+def checked_beta(beta: object) -> float:
+    if not (isinstance(beta, Real) and 0 <= float(beta) < math.inf):
+        raise ValueError(f"beta must be finite and zero or more, not {beta!r}")
+    return float(beta)
+
+
+def checked_choice(what: str, value: object, choices: Iterable[str]) -> str:
+    if not isinstance(value, str) or value not in choices:
+        raise ValueError(f"unknown {what} {value!r}; choose from {', '.join(choices)}")
+    return value
+
+
+def find_measures(registry: Mapping[str, Measure], names: Iterable[str]) -> list[Measure]:
+    listed = [names] if isinstance(names, str) else names
+    return [registry[checked_choice("measure", name, registry)] for name in listed]
+
+
+def check_options(measures: list[Measure], options: Mapping[str, object]) -> None:
+    """Refuse an option that none of the measures takes."""
+    valid = sorted({measure.option for measure in measures if measure.option})
+    for option in options:
+        if option not in valid:
+            names = ", ".join(measure.name for measure in measures)
+            raise ValueError(
+                f"unknown option {option!r} for {names}; "
+                + (f"choose from {', '.join(valid)}" if valid else "there are no options")
+            )
+
+
+def make_readers(measures: list[Measure], options: Mapping[str, object]) -> dict[str, Reader]:
+    """A reader for each measure, which takes the option that applies to it."""
+    unit = nats_per_unit(options.get("base", math.e))
+    method = checked_choice("average_method", options.get("average_method", "arithmetic"), AVERAGES)
+    settings: dict[str | None, float] = {
+        "beta": checked_beta(options.get("beta", 1.0)),
+        "average_method": AVERAGES.index(method),
+    }
+    return {
+        measure.name: Formula(
+            measure.name,
+            settings.get(measure.option, 0),
+            unit if measure.option == "base" else 1,
+            measure.needs_whole,
+        )
+        for measure in measures
+    }

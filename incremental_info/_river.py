@@ -1,0 +1,63 @@
+"""What the metrics and the statistics share: a table, a reader, and River's protocols."""
+
+import copy
+from typing import Any, ClassVar, Self
+
+from incremental_info import _saving
+from incremental_info._core.scorers import Scorer
+from incremental_info._core.table import Reader
+from incremental_info._measures import find_measures, make_readers
+from incremental_info._tables import BaseTable
+from incremental_info._types import State, Time
+from incremental_info._windows import Window
+
+_OPTIONS = ("base", "beta", "average_method")
+
+
+class TableBacked(Scorer):
+    """Reads one measure from a table of its own.
+
+    River's `clone` rebuilds an object from attributes named as its `__init__`'s
+    parameters, so subclasses store theirs before they call `_start`.
+    """
+
+    _MEASURE: ClassVar[str]
+    window: Window
+
+    def _start(self, table: BaseTable) -> None:
+        self._bind(table, self._make_reader(table))
+
+    def _options(self) -> dict[str, object]:
+        return {name: getattr(self, name) for name in _OPTIONS if hasattr(self, name)}
+
+    def _make_reader(self, table: BaseTable) -> Reader:
+        measures = find_measures(table._MEASURES, [self._MEASURE])
+        return make_readers(measures, self._options())[self._MEASURE]
+
+    def advance(self, t: Time) -> None:
+        """Move event time on to `t` without a sample, in O(1) for each sample that leaves."""
+        self._table.advance(t)
+
+    @property
+    def late(self) -> int:
+        """How many samples arrived too old for the window, and were left out."""
+        return self._table.late
+
+    def clone(
+        self, new_params: dict[str, Any] | None = None, include_attributes: bool = False
+    ) -> Self:
+        """A fresh copy with the same settings; with `include_attributes`, the same counts too."""
+        clone: Self = super().clone(new_params, include_attributes)  # type: ignore[misc]
+        if include_attributes:
+            if clone.window != self.window:
+                raise ValueError("counts cannot be carried over into another window")
+            clone._start(copy.copy(self._table))
+        return clone
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _saving.reduced(self, {"attributes": vars(self), "table": copy.copy(self._table)})
+
+    def __setstate__(self, state: State) -> None:
+        _saving.check_version(state["version"])
+        vars(self).update(state["attributes"])
+        self._start(state["table"])

@@ -1,0 +1,334 @@
+"""`Contingency` and `Counts`: the public faces of the engine's table."""
+
+import copy
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, ClassVar, Self, Unpack
+
+import numpy as np
+
+from incremental_info import _saving
+from incremental_info._cells import count_in_parts
+from incremental_info._contents import add_cells, cells_of, export_table, import_table, samples_of
+from incremental_info._core import bulk
+from incremental_info._core.table import PairTable, Reader, SingleTable, Table
+from incremental_info._measures import (
+    PAIR_MEASURES,
+    SINGLE_MEASURES,
+    Measure,
+    check_options,
+    find_measures,
+    make_readers,
+)
+from incremental_info._samples import Samples, checked_every
+from incremental_info._types import Floats, Options, State, Times, Values, Weights
+from incremental_info._windows import Sliding, Window, set_window, window_from_state
+
+# Counting a batch apart from the table pays from about this many samples.
+_WORTH_COUNTING = 1024
+
+
+class BaseTable(Table):
+    """What does not depend on the number of variables."""
+
+    _KIND: ClassVar[str]
+    _MEASURES: ClassVar[Mapping[str, Measure]]
+    _VARIABLES: ClassVar[int]
+
+    def __init__(self, window: Window = None) -> None:
+        set_window(self, window)
+        self._window = window
+
+    @property
+    def window(self) -> Window:
+        """The `Sliding` or `Fading` that the table was made with, or None."""
+        return self._window
+
+    def _readers(self, names: Iterable[str], options: Mapping[str, object]) -> dict[str, Reader]:
+        measures = find_measures(self._MEASURES, names)
+        check_options(measures, options)
+        return make_readers(measures, options)
+
+    def _reader(self, name: str, options: Mapping[str, object]) -> Reader:
+        return self._readers([name], options)[name]
+
+    def scores(
+        self, measures: Iterable[str] | None = None, **options: Unpack[Options]
+    ) -> dict[str, float]:
+        """Several measures at one moment: by default, all that the counts allow.
+
+        Each option goes to the measures that take it. The cost is that of their `score`s.
+
+        >>> table = Contingency()
+        >>> table.update_many([0, 0, 1, 1], [0, 0, 1, 2])
+        >>> table.scores(["nmi", "purity"], average_method="min")
+        {'nmi': 1.0, 'purity': 1.0}
+        """
+        if measures is not None:
+            return self._read_each(self._readers(measures, options))
+        with self._guard:
+            whole = self._is_whole()
+            allowed = [m.name for m in self._MEASURES.values() if whole or not m.needs_whole]
+            return self._read_each(self._readers(allowed, options))
+
+    def _update_many(self, variables: Sequence[Values], w: Weights, t: Times) -> None:
+        self._add_samples(Samples.of(variables, w, t, timed=self._timed))
+
+    def _add_samples(self, samples: Samples) -> None:
+        if self._window is None and samples.length >= _WORTH_COUNTING:
+            add_cells(self, count_in_parts(samples))
+            return
+        with self._guard:
+            size = self._window.size if isinstance(self._window, Sliding) else None
+            # Samples that the batch itself pushes out of the window need only be counted off.
+            skipped = samples.length - size if isinstance(size, int) else 0
+            if skipped > 0 and not samples.may_overflow(self.total):
+                samples = samples.take(slice(skipped, None))
+                steps = self._clock + skipped + 1 + np.arange(samples.length)
+                samples = samples._replace(times=steps)
+            self._feed(samples, [], 1)
+
+    def _feed(self, samples: Samples, readers: list[Reader], every: int) -> Floats:
+        arguments = (samples.columns(), samples.weights, samples.times, readers, every)
+        with self._guard:
+            # Where a step might be refused midway, a copy goes first.
+            if samples.may_overflow(self.total) or self._may_turn_fractional(samples, readers):
+                bulk.feed(copy.copy(self), *arguments)
+            return bulk.feed(self, *arguments)
+
+    def _may_turn_fractional(self, samples: Samples, readers: list[Reader]) -> bool:
+        if not any(getattr(reader, "needs_whole", False) for reader in readers):
+            return False
+        if samples.weights is not None and (samples.weights % 1).any():
+            return True
+        return not self._is_whole() or self._fractional_samples > 0
+
+    def _trace(
+        self,
+        variables: Sequence[Values],
+        readers: dict[str, Reader],
+        every: int,
+        w: Weights,
+        t: Times,
+    ) -> dict[str, Floats]:
+        samples = Samples.of(variables, w, t, timed=self._timed)
+        curves = self._feed(samples, list(readers.values()), checked_every(every))
+        return dict(zip(readers, curves, strict=True))
+
+    def _cell_weights(self) -> dict[Any, float]:
+        with self._guard:
+            cells, unit = cells_of(self), self._unit()
+        weights = (cells.weights() * unit).tolist()
+        return {key: weight for key, weight in zip(cells.keys(), weights, strict=True) if weight}
+
+    def snapshot(self) -> Self:
+        """The current counts as a new table without a window, in O(cells log cells).
+
+        >>> counts = Counts(window=Sliding(2))
+        >>> counts.update_many(["a", "b", "b"])
+        >>> counts.snapshot()
+        <Counts: 1 label, total 2>
+        """
+        with self._guard:
+            cells, unit = cells_of(self), self._unit()
+        table = type(self)()
+        if unit == 1:
+            add_cells(table, [cells])
+        else:
+            bulk.feed(table, cells.variables, cells.weights() * unit, None, [], 1)
+        return table
+
+    def merge(self, other: Self) -> None:
+        """Add the other table's samples to this one, in time near linear in what it holds.
+
+        Both must have no window, or the same window by time; the later clock is kept.
+
+        >>> left, right = Counts(), Counts()
+        >>> left.update("a")
+        >>> right.update_many(["a", "b"])
+        >>> left.merge(right)
+        >>> left.cells()
+        {'a': 2.0, 'b': 1.0}
+        """
+        if not isinstance(other, BaseTable) or other._KIND != self._KIND:
+            raise TypeError(f"cannot merge a {type(other).__name__} into a {self._KIND}")
+        if self._window != other._window:
+            raise ValueError(
+                f"cannot merge tables with different windows ({self._window} and "
+                f"{other._window}): merge their snapshot()s instead"
+            )
+        if self._window is None:
+            add_cells(self, [cells_of(other)])
+        elif self._timed:
+            self._merge_by_time(other)
+        else:
+            raise ValueError(
+                "windows by samples have no common order, so they cannot be merged: "
+                "merge their snapshot()s, or use a window by time"
+            )
+
+    def _merge_by_time(self, other: Self) -> None:
+        # One guard at a time, so that merges in opposite directions cannot deadlock.
+        with other._guard:
+            clock, late = other._clock, other._late
+            if isinstance(other._window, Sliding):
+                samples = samples_of(other)
+            else:
+                cells = cells_of(other)
+                times = np.full(len(cells.wholes), other._origin)
+                samples = Samples(cells.variables, cells.weights() / other._scale, times)
+        with self._guard:
+            late += self._late
+            for table in [copy.copy(self), self] if samples.may_overflow(self.total) else [self]:
+                table._move_clock(clock)
+                bulk.feed(table, samples.columns(), samples.weights, samples.times, [], 1)
+            self._late = late
+
+    def __add__(self, other: Self) -> Self:
+        if not isinstance(other, BaseTable):
+            return NotImplemented
+        result = copy.copy(self)
+        result.merge(other)
+        return result
+
+    def _export(self) -> State:
+        return export_table(self, self._window)
+
+    def _import(self, state: State) -> None:
+        BaseTable.__init__(self, window_from_state(state["window"]))
+        import_table(self, self._window, state, self._VARIABLES)
+
+    @classmethod
+    def _from_state(cls, state: State) -> Self:
+        table = cls.__new__(cls)
+        table._import(state)
+        return table
+
+    def to_bytes(self) -> bytes:
+        """The whole state, versioned and checksummed, in time near linear in its size.
+
+        >>> counts = Counts()
+        >>> counts.update(("a", 1), w=0.5)
+        >>> Counts.from_bytes(counts.to_bytes()).cells()
+        {('a', 1): 0.5}
+        """
+        return _saving.pack(self._KIND, self._export())
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> Self:
+        """The table that `to_bytes` saved. Runs no code from the data; damage raises ValueError."""
+        state = _saving.unpack(data, cls._KIND)
+        with _saving.refusing_damage():
+            return cls._from_state(state)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        attributes = {name: value for name, value in vars(self).items() if name != "_window"}
+        return _saving.reduced(self, {"table": self._export(), "attributes": attributes})
+
+    def __setstate__(self, state: State) -> None:
+        _saving.check_version(state["version"])
+        self._import(state["table"])
+        vars(self).update(state["attributes"])
+
+    def __repr__(self) -> str:
+        with self._guard:
+            shape, total = self._shape()[: self._VARIABLES], self.total
+        labels = " x ".join(map(str, shape)) + (" label" if shape == (1,) else " labels")
+        window = f", {self._window}" if self._window else ""
+        return f"<{type(self).__name__}: {labels}, total {total:.12g}{window}>"
+
+
+class Contingency(PairTable, BaseTable):
+    """Counts of (true, predicted) label pairs, with 21 measures always ready to read.
+
+    An update costs O(1), and memory follows the non-empty cells.
+
+    >>> table = Contingency()
+    >>> for y_true, y_pred in zip([0, 0, 1, 1, 2, 2], [0, 0, 0, 1, 1, 2]):
+    ...     table.update(y_true, y_pred)
+    >>> table.score("v_measure")
+    0.520665
+    """
+
+    _KIND = "Contingency"
+    _MEASURES = PAIR_MEASURES
+    _VARIABLES = 2
+
+    def update_many(
+        self, y_true: Values, y_pred: Values, w: Weights = None, t: Times = None
+    ) -> None:
+        """`update` for each sample, all or none, in O(samples).
+
+        >>> table = Contingency()
+        >>> table.update_many(["a", "a", "b"], [0, 0, 1], w=[1, 2, 0.5])
+        >>> table.cells()
+        {('a', 0): 3.0, ('b', 1): 0.5}
+        """
+        self._update_many([y_true, y_pred], w, t)
+
+    def trace(
+        self,
+        y_true: Values,
+        y_pred: Values,
+        measures: Iterable[str],
+        every: int = 1,
+        w: Weights = None,
+        t: Times = None,
+        **options: Unpack[Options],
+    ) -> dict[str, Floats]:
+        """`update_many`, giving each measure after every `every`-th sample, in O(samples).
+
+        >>> Contingency().trace([0, 1, 1, 0], [0, 1, 0, 1], ["purity"], every=2)
+        {'purity': array([1. , 0.5])}
+        """
+        return self._trace([y_true, y_pred], self._readers(measures, options), every, w, t)
+
+    def cells(self) -> dict[tuple[Any, Any], float]:
+        """The weight of each non-empty (true, predicted) cell, in O(cells log cells)."""
+        return self._cell_weights()
+
+
+class Counts(SingleTable, BaseTable):
+    """Counts of one variable's labels, with their entropy always ready to read.
+
+    An update costs O(1), and memory follows the labels present.
+
+    >>> counts = Counts()
+    >>> for label in "aabc":
+    ...     counts.update(label)
+    >>> counts.score("entropy", base=2)
+    1.5
+    """
+
+    _KIND = "Counts"
+    _MEASURES = SINGLE_MEASURES
+    _VARIABLES = 1
+
+    def update_many(self, x: Values, w: Weights = None, t: Times = None) -> None:
+        """`update` for each sample, all or none, in O(samples).
+
+        >>> counts = Counts()
+        >>> counts.update_many([1, 1.0, "1", float("nan")])
+        >>> counts.cells()
+        {1: 2.0, '1': 1.0, None: 1.0}
+        """
+        self._update_many([x], w, t)
+
+    def trace(
+        self,
+        x: Values,
+        measures: Iterable[str] = ("entropy",),
+        every: int = 1,
+        w: Weights = None,
+        t: Times = None,
+        **options: Unpack[Options],
+    ) -> dict[str, Floats]:
+        """`update_many`, giving the entropy after every `every`-th sample, in O(samples).
+
+        >>> Counts().trace(["a", "b"], ["entropy"], base=2)
+        {'entropy': array([0., 1.])}
+        """
+        return self._trace([x], self._readers(measures, options), every, w, t)
+
+    def cells(self) -> dict[Any, float]:
+        """The weight of each label present, in O(labels log labels)."""
+        return self._cell_weights()

@@ -1,0 +1,23 @@
+"""Runs work that releases the GIL on several cores."""
+
+import os
+from collections.abc import Callable, Sequence
+from typing import TypeVar
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+# Below this many rows, starting threads costs more than they save.
+WORTH_THREADS = 1 << 19
+# Counting is bound by memory, which a few cores saturate.
+WORKERS = min(os.cpu_count() or 1, 4)
+
+
+def in_threads(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+    if WORKERS == 1 or len(items) < 2:
+        return [work(item) for item in items]
+    from concurrent.futures import ThreadPoolExecutor
+
+    with ThreadPoolExecutor(WORKERS - 1) as pool:
+        others = pool.map(work, items[1:])
+        return [work(items[0]), *others]

@@ -1,0 +1,39 @@
+"""Drop-in replacements for River's metrics of the same names, and some that it lacks."""
+
+from incremental_info.metrics._block_mean import BlockMean
+from incremental_info.metrics._clustering import (
+    ACI,
+    Q0,
+    Q2,
+    AdjustedMutualInfo,
+    AdjustedRand,
+    Completeness,
+    FowlkesMallows,
+    Homogeneity,
+    MutualInfo,
+    NormalizedMutualInfo,
+    Purity,
+    Rand,
+    VariationOfInfo,
+    VBeta,
+)
+from incremental_info.metrics._report import Report
+
+__all__ = [
+    "ACI",
+    "Q0",
+    "Q2",
+    "AdjustedMutualInfo",
+    "AdjustedRand",
+    "BlockMean",
+    "Completeness",
+    "FowlkesMallows",
+    "Homogeneity",
+    "MutualInfo",
+    "NormalizedMutualInfo",
+    "Purity",
+    "Rand",
+    "Report",
+    "VBeta",
+    "VariationOfInfo",
+]

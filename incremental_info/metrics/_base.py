@@ -1,0 +1,40 @@
+"""The base of every metric that reads a contingency table."""
+
+from river.metrics.base import MultiClassMetric
+
+from incremental_info._core.scorers import MetricScorer
+from incremental_info._measures import PAIR_MEASURES
+from incremental_info._river import TableBacked
+from incremental_info._tables import Contingency
+from incremental_info._types import Floats, Times, Values, Weights
+from incremental_info._windows import Window
+
+
+class ClusteringScore(MetricScorer, TableBacked, MultiClassMetric):
+    _fmt = ""
+
+    def __init__(self, cm: None = None, *, window: Window = None) -> None:
+        if cm is not None:
+            raise ValueError(
+                "cm= cannot give constant-time reads, as River's matrix does not report its "
+                "changes: to share one table among measures, use Report(['nmi', 'ari'])"
+            )
+        self.cm = None
+        self.window = window
+        self._start(Contingency(window))
+
+    @property
+    def bigger_is_better(self) -> bool:
+        return PAIR_MEASURES[self._MEASURE].bigger_is_better is not False
+
+    def update_many(
+        self, y_true: Values, y_pred: Values, w: Weights = None, t: Times = None
+    ) -> None:
+        """`update` for each sample, all or none, in O(samples)."""
+        self._table._update_many([y_true, y_pred], w, t)
+
+    def trace(
+        self, y_true: Values, y_pred: Values, *, every: int = 1, w: Weights = None, t: Times = None
+    ) -> Floats:
+        """`update_many`, giving the value after every `every`-th sample."""
+        return self._table._trace([y_true, y_pred], {"": self._reader}, every, w, t)[""]

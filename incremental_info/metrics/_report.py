@@ -1,0 +1,75 @@
+"""Many measures from one table."""
+
+import math
+import operator
+from collections.abc import Iterable
+from typing import Any
+
+from incremental_info._core.table import Reader
+from incremental_info._measures import PAIR_MEASURES, find_measures, make_readers
+from incremental_info._tables import BaseTable
+from incremental_info._types import Floats, Times, Values, Weights
+from incremental_info._windows import Window
+from incremental_info.metrics._base import ClusteringScore
+
+
+class Report(ClusteringScore):
+    """Several measures for the price of one update. The first decides comparisons.
+
+    Each option goes to the measures that take it. A read costs the sum of theirs.
+
+    >>> report = Report(["nmi", "purity"])
+    >>> report.update_many([0, 0, 1, 1], [0, 0, 1, 2])
+    >>> report.get()
+    {'nmi': 0.8, 'purity': 1.0}
+    """
+
+    # Out of the instance's dict, which is what gets pickled and cloned.
+    __slots__ = ("_readers",)
+
+    def __init__(
+        self,
+        measures: Iterable[str],
+        *,
+        window: Window = None,
+        base: float = math.e,
+        beta: float = 1.0,
+        average_method: str = "arithmetic",
+    ) -> None:
+        self.measures = [measure.name for measure in find_measures(PAIR_MEASURES, measures)]
+        if not self.measures:
+            raise ValueError("a Report needs at least one measure")
+        self.base = base
+        self.beta = beta
+        self.average_method = average_method
+        super().__init__(window=window)
+
+    def _make_reader(self, table: BaseTable) -> Reader:
+        self._readers = make_readers(find_measures(PAIR_MEASURES, self.measures), self._options())
+        return self._readers[self.measures[0]]
+
+    @property
+    def bigger_is_better(self) -> bool:
+        return PAIR_MEASURES[self.measures[0]].bigger_is_better is not False
+
+    def get(self) -> dict[str, float]:  # type: ignore[override]
+        """Every measure's current value, by name."""
+        return self._table._read_each(self._readers)
+
+    def trace(  # type: ignore[override]
+        self, y_true: Values, y_pred: Values, *, every: int = 1, w: Weights = None, t: Times = None
+    ) -> dict[str, Floats]:
+        """`update_many`, giving each measure after every `every`-th sample."""
+        return self._table._trace([y_true, y_pred], self._readers, every, w, t)
+
+    def is_better_than(self, other: Any) -> bool:
+        theirs = other.get()
+        if isinstance(theirs, dict):
+            if self.measures[0] not in theirs:
+                raise ValueError(f"the other report has no {self.measures[0]} to compare")
+            theirs = theirs[self.measures[0]]
+        better = operator.gt if self.bigger_is_better else operator.lt
+        return bool(better(self._reader(self._table), theirs))
+
+    def __repr__(self) -> str:
+        return "Report: " + ", ".join(f"{name} {value:.6g}" for name, value in self.get().items())
