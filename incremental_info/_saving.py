@@ -5,6 +5,7 @@ import copyreg
 import zlib
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
+from pathlib import Path
 from typing import Any
 
 from incremental_info._types import State
@@ -108,3 +109,10 @@ def unpack(data: bytes, kind: str) -> State:
     if found != kind:
         raise ValueError(f"the saved state is of the kind {found!r}, not {kind!r}")
     return state  # type: ignore[no-any-return]
+
+
+def read_state(path: Path) -> bytes:
+    """A file's bytes; or just its first few if it is no saved state, however large it is."""
+    with path.open("rb") as file:
+        start = file.read(len(_SIGNATURE))
+        return start + file.read() if start == _SIGNATURE else start

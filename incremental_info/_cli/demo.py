@@ -1,0 +1,79 @@
+"""`incremental-info demo`."""
+
+import sys
+import time
+from collections.abc import Iterator
+from typing import Any
+
+import click
+
+from incremental_info import batch
+from incremental_info._cli.audit import TOLERANCE
+from incremental_info._cli.output import ScorePrinter, print_table
+from incremental_info._tables import Contingency
+
+_MEASURES = ["nmi", "ami", "homogeneity", "completeness", "ari", "q0"]
+
+
+def clustered_segments() -> Iterator[tuple[dict[str, float], str, int]]:
+    """Each row of River's ImageSegments with its class, and its cluster before it is learned."""
+    from river import cluster, datasets, preprocessing
+
+    model: Any = preprocessing.StandardScaler() | cluster.KMeans(
+        n_clusters=7, halflife=0.1, sigma=0.5, seed=1
+    )
+    for features, label in datasets.ImageSegments():
+        yield features, label, model.predict_one(features)
+        model.learn_one(features)
+
+
+def _seconds_per_sample(metric: Any, pairs: list[tuple[str, int]]) -> float:
+    start = time.perf_counter()
+    for label, cluster in pairs:
+        metric.update(label, cluster)
+        metric.get()
+    return (time.perf_counter() - start) / len(pairs)
+
+
+def _compare_cost(pairs: list[tuple[str, int]]) -> None:
+    import river.metrics
+
+    from incremental_info import metrics
+
+    theirs, ours = (
+        min(_seconds_per_sample(module.NormalizedMutualInfo(), pairs) for _ in range(3))
+        for module in (river.metrics, metrics)
+    )
+    rows = [["River", f"{theirs * 1e6:9.3f} µs"], ["incremental_info", f"{ours * 1e6:9.3f} µs"]]
+    print_table(["NMI by", "a sample".rjust(12)], rows)
+    click.echo(f"\nThat is {theirs / ours:,.0f} times as fast.")
+
+
+@click.command()
+def demo() -> None:
+    """Watch a clusterer being scored, check the scores, and time them against River's."""
+    click.secho("1. River's k-means learns ImageSegments (2,310 rows, 7 classes).\n", bold=True)
+    table, pairs = Contingency(), []
+    printer = ScorePrinter("table", _MEASURES, many=True)
+    for _, label, cluster in clustered_segments():
+        table.update(label, cluster)
+        pairs.append((label, cluster))
+        if len(pairs) in (10, 30, 100) or len(pairs) % 210 == 0:
+            printer.print({"total": table.total, "scores": table.scores(_MEASURES)})
+            if sys.stdout.isatty():
+                time.sleep(0.25)  # Or it would be over before anyone saw it move.
+
+    click.secho("\n2. The running scores, and the batch values from the definitions.\n", bold=True)
+    running = table.scores(_MEASURES)
+    expected = batch.scores([label for label, _ in pairs], [c for _, c in pairs], _MEASURES)
+    print_table(
+        ["measure", "running", "batch"],
+        [[name, f"{running[name]:.13f}", f"{expected[name]:.13f}"] for name in _MEASURES],
+    )
+    difference = max(abs(running[name] - expected[name]) for name in _MEASURES)
+    if difference > TOLERANCE:
+        raise click.ClickException(f"they differ by {difference:.1e}: please report this")
+    click.echo(f"\nThey are equal to within {difference:.1e}.")
+
+    click.secho("\n3. One update and one read after every sample, timed just now.\n", bold=True)
+    _compare_cost(pairs)

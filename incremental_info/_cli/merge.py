@@ -1,0 +1,44 @@
+"""`incremental-info merge`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from incremental_info._cli import options
+from incremental_info._cli.output import ScorePrinter
+from incremental_info._files import write_atomically
+from incremental_info._saving import read_state
+from incremental_info._scoreboard import Scoreboard
+from incremental_info._tables import Contingency
+
+
+@click.command()
+@click.argument("states", metavar="STATE...", nargs=-1, required=True, type=Path)
+@options.measures
+@options.save
+@options.output_format
+def merge(
+    states: tuple[Path, ...],
+    measures: list[str] | None,
+    save: Path | None,
+    form: str,
+    **settings: Any,
+) -> None:
+    """Combine the tables that score --save wrote, and score them as one."""
+    merged = None
+    for path in states:
+        try:
+            table = Contingency.from_bytes(read_state(path))
+            if merged is None:
+                merged = table
+            else:
+                merged.merge(table)
+        except ValueError as error:
+            raise click.ClickException(f"{path}: {error}") from None
+    assert merged is not None
+    board = Scoreboard(measures, settings, merged.window)
+    reading = {"total": merged.total, "scores": board.read(merged)}
+    if save:
+        write_atomically(save, merged.to_bytes())
+    ScorePrinter(form, board.names, many=False).print(reading)

@@ -1,0 +1,144 @@
+"""The options that several commands share."""
+
+import math
+import os
+import re
+from collections.abc import Callable
+from datetime import timedelta
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+
+from incremental_info._core.formulas import AVERAGES
+from incremental_info._measures import PAIR_MEASURES, find_measures
+from incremental_info._windows import Fading, Sliding, Window, goes_by_time
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+
+_SECONDS = {"s": 1, "min": 60, "h": 3600, "d": 86_400}
+
+
+def together(*decorators: Callable[[Any], Any]) -> Callable[[Command], Command]:
+    def decorate(command: Command) -> Command:
+        for decorator in reversed(decorators):
+            command = decorator(command)
+        return command
+
+    return decorate
+
+
+def length(text: str) -> int | float | timedelta:
+    """A number of samples, or a duration."""
+    match = re.fullmatch(r"(\d{1,16}(?:\.\d+)?)\s*(s|min|h|d)?", text.strip().lower())
+    if not match:
+        raise ValueError(
+            f"{text!r} is neither a number of samples nor a duration in s, min, h or d"
+        )
+    if match[2]:
+        return timedelta(seconds=min(float(match[1]) * _SECONDS[match[2]], 1e13))
+    return float(match[1]) if "." in match[1] else int(match[1])
+
+
+def _sliding(text: str) -> Sliding:
+    size = length(text)
+    if isinstance(size, float):
+        raise ValueError(f"{text} is not a whole number of samples")
+    return Sliding(size)
+
+
+def names(text: str) -> list[str]:
+    listed = list(dict.fromkeys(name.strip() for name in text.split(",") if name.strip()))
+    if not listed:
+        raise ValueError("give one or more names, with commas between them")
+    return listed
+
+
+def _measures(text: str) -> list[str]:
+    return [measure.name for measure in find_measures(PAIR_MEASURES, names(text.lower()))]
+
+
+def _encoding(name: str) -> str:
+    try:
+        "a".encode(name)
+    except LookupError:
+        raise ValueError(f"{name!r} is not an encoding; try cp1252 or utf-16") from None
+    return name
+
+
+def output_path(text: str) -> Path:
+    """Checked at the start, so that a long run does not end with nowhere to write."""
+    path = Path(text)
+    if path.exists() and not path.is_file():
+        raise ValueError(f"{text} is not a regular file")
+    if not (path.parent.is_dir() and os.access(path.parent, os.W_OK)):
+        raise ValueError(f"the folder {path.parent} does not exist, or cannot be written to")
+    return path
+
+
+def refuse_overwriting(source: str, *outputs: Path | None) -> None:
+    for path in outputs:
+        if path and path.exists() and os.path.exists(source) and path.samefile(source):
+            raise click.UsageError(f"{path} is the input: name another file to write")
+
+
+def choose_window(sliding: Sliding | None, fading: Fading | None, time: str | None) -> Window:
+    if sliding and fading:
+        raise click.UsageError("give --window or --half-life, not both")
+    if goes_by_time(sliding or fading) and not time:
+        raise click.UsageError("a duration needs each row's time: name its column with --time")
+    return sliding or fading
+
+
+output_format = click.option(
+    "--format",
+    "form",
+    type=click.Choice(["table", "json", "csv"], False),
+    default="table",
+    help="How to print the results.",
+)
+encoding = click.option(
+    "--encoding", type=_encoding, metavar="NAME", help="The text's encoding, if it is not UTF-8."
+)
+base = click.option(
+    "--base",
+    type=lambda text: math.e if text == "e" else float(text),
+    default=math.e,
+    metavar="B",
+    help="The base of logarithms: 2 for bits. The default is nats.",
+)
+measures = together(
+    click.option("--measures", type=_measures, metavar="A,B", help=", ".join(PAIR_MEASURES) + "."),
+    base,
+    click.option("--beta", type=float, default=1.0, metavar="B", help="For v_measure."),
+    click.option(
+        "--average-method",
+        type=click.Choice(AVERAGES, False),
+        default="arithmetic",
+        help="For nmi and ami.",
+    ),
+)
+weights_and_windows = together(
+    click.option("--weight", metavar="COL", help="The column of weights."),
+    click.option("--time", metavar="COL", help="The column of event times."),
+    click.option(
+        "--date-order",
+        type=click.Choice(["dmy", "mdy"], False),
+        help="Whether 01/02/2024 has the day or the month first.",
+    ),
+    click.option(
+        "--window",
+        "sliding",
+        type=_sliding,
+        metavar="1000|5min",
+        help="Count only the latest rows, or the latest period.",
+    ),
+    click.option(
+        "--half-life",
+        "fading",
+        type=lambda text: Fading(length(text)),
+        metavar="500|1h",
+        help="Fade the rows, by their number or by time.",
+    ),
+)
+save = click.option("--save", type=output_path, metavar="STATE", help="Save the final table.")

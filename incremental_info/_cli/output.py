@@ -1,0 +1,92 @@
+"""Results on standard output; notices and progress on standard error."""
+
+import csv
+import io
+import os
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, TypeVar
+
+import click
+
+from incremental_info._json import strict_json
+
+Item = TypeVar("Item")
+
+
+def notice(message: str) -> None:
+    click.echo(f"Note: {message}.", err=True)
+
+
+def _cell(value: object) -> str:
+    if value is None:
+        return "-"
+    if isinstance(value, float):
+        return f"{value:.6f}" if value == 0 or 1e-4 <= abs(value) < 1e9 else f"{value:.3e}"
+    if isinstance(value, int):
+        return f"{value:,}"
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in str(value))
+
+
+def print_table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
+    """Text to the left and numbers to the right."""
+    lines = [list(header), *([_cell(value) for value in row] for row in rows)]
+    for place in range(len(header)):
+        width = max(len(line[place]) for line in lines)
+        justify = str.ljust if any(isinstance(row[place], str) for row in rows) else str.rjust
+        for line in lines:
+            line[place] = justify(line[place], width)
+    click.echo("\n".join("  ".join(line).rstrip() for line in lines))
+
+
+def print_csv(rows: Iterable[Iterable[object]]) -> None:
+    def as_text(value: object) -> object:
+        # Or a spreadsheet would run it as a formula.
+        risky = isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r"))
+        return f"'{value}" if risky else value
+
+    csv.writer(sys.stdout, lineterminator="\n").writerows(map(as_text, row) for row in rows)
+
+
+class ScorePrinter:
+    """Prints readings: some counts, and `scores` by name."""
+
+    def __init__(self, form: str, measures: Sequence[str], many: bool) -> None:
+        self._form, self._measures, self._many = form, measures, many
+        self._started = False
+
+    def print(self, reading: dict[str, Any]) -> None:
+        if self._form == "json":
+            sys.stdout.write(strict_json(reading) + "\n")
+            return
+        row = {name: value for name, value in reading.items() if name != "scores"}
+        if self._form == "table" and row["total"].is_integer():
+            row["total"] = int(row["total"])
+        if self._form == "table" and not self._many:
+            click.echo(", ".join(f"{name} {_cell(value)}" for name, value in row.items()) + "\n")
+            print_table(["measure", "value"], list(reading["scores"].items()))
+            return
+        row |= {name: reading["scores"].get(name) for name in self._measures}
+        lines = [list(row.values())] if self._started else [list(row), list(row.values())]
+        self._started = True
+        if self._form == "csv":
+            print_csv(lines)
+            return
+        for line in lines:
+            cells = (_cell(v).rjust(max(len(n), 10)) for n, v in zip(row, line, strict=True))
+            sys.stdout.write("  ".join(cells) + "\n")
+
+
+def with_progress(items: Iterable[Item], file: io.BufferedReader, wanted: bool) -> Iterator[Item]:
+    """The items, with a bar for how far the file has been read, on a terminal only."""
+    if not (wanted and sys.stderr.isatty() and file.seekable()):
+        yield from items
+        return
+    from rich.console import Console
+    from rich.progress import Progress
+
+    with Progress(console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
+        task = bar.add_task("Reading", total=os.fstat(file.fileno()).st_size)
+        for item in items:
+            bar.update(task, completed=file.tell())
+            yield item

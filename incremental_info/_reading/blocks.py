@@ -1,0 +1,95 @@
+"""What every format is asked for, and what it gives back."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from incremental_info._types import Array
+
+
+class InputError(ValueError):
+    """A mistake in the input, in a sentence that gives the cause, the place and the remedy."""
+
+
+class Request(NamedTuple):
+    """The columns to read."""
+
+    names: Sequence[str]
+    # Those whose spelling does not matter, as they are not labels.
+    numeric: frozenset[str] = frozenset()
+    # Whether to read every other column too, under its own name.
+    others: bool = False
+
+
+class Fault(NamedTuple):
+    line: int
+    message: str
+
+
+class Field(NamedTuple):
+    """One column of a block: row i holds `values[codes[i]]`, an Arrow array of what is distinct."""
+
+    codes: Array
+    values: Any
+
+
+@dataclass
+class Block:
+    length: int
+    fields: dict[str, Field]
+    # Finding a row's line can mean parsing again, so it waits until a row is at fault.
+    line_of: Callable[[int], int]
+    # Records that could not be read; they are not among the rows.
+    faults: list[Fault] = field(default_factory=list)
+    unit: str = "line"
+    decimal_comma: bool = False
+    # The records' own keys, where they may differ from one to the next.
+    keys: Sequence[str] | None = None
+
+
+NOT_UTF8 = "this is not UTF-8 text: name its encoding, as in --encoding cp1252 or --encoding utf-16"
+
+
+def plain_name(name: str) -> str:
+    return name.strip().casefold()
+
+
+def shown(text: str) -> str:
+    """Quoted, short, and with no control character to act on a terminal."""
+    return repr(text if len(text) <= 60 else text[:57] + "...")
+
+
+def listed(names: Iterable[str], most: int = 12) -> str:
+    names = list(names)
+    return ", ".join(map(shown, names[:most])) + (", ..." if len(names) > most else "")
+
+
+def find_column(name: str, available: Sequence[str]) -> int | None:
+    """The column of that name, whatever its case or padding; an exact match wins."""
+    for same in (str, str.strip, plain_name):
+        matches = [place for place, other in enumerate(available) if same(other) == same(name)]
+        if len(matches) > 1:
+            raise InputError(f"{len(matches)} columns are named {shown(name)}: rename all but one")
+        if matches:
+            return matches[0]
+    return None
+
+
+def missing_column(names: Iterable[str], available: Iterable[str]) -> InputError:
+    return InputError(f"there is no column {listed(names)}: choose from {listed(available)}")
+
+
+def choose_columns(request: Request, available: Sequence[str]) -> dict[str, int]:
+    """The place of each column to read, by the name that it goes under."""
+    found = {name: find_column(name, available) for name in request.names}
+    places = {name: place for name, place in found.items() if place is not None}
+    if len(places) < len(found):
+        raise missing_column((name for name in found if name not in places), available)
+    if request.others:
+        taken = set(places.values())
+        for place, name in enumerate(other.strip() for other in available):
+            if name and place not in taken:
+                if name in places:
+                    raise InputError(f"two columns are named {shown(name)}: rename one")
+                places[name] = place
+    return places

@@ -1,0 +1,136 @@
+"""Opens a file or standard input, whatever its format, and reads it in flat memory."""
+
+import codecs
+import gzip
+import io
+import os
+import stat
+import sys
+import zlib
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from typing import Any
+
+from incremental_info._reading.blocks import (
+    Block,
+    InputError,
+    Request,
+    find_column,
+    missing_column,
+)
+from incremental_info._reading.splitter import Piece, Splitter
+from incremental_info._threads import WORKERS
+
+CHUNK = 1 << 21
+
+
+def name_of(path: str) -> str:
+    return "standard input" if path == "-" else path
+
+
+@contextmanager
+def naming(path: str) -> Iterator[None]:
+    """Put the input's name before whatever is found wrong with it."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{name_of(path)}: {error}") from None
+    except (EOFError, zlib.error, gzip.BadGzipFile):
+        raise InputError(f"{name_of(path)}: the gzip data is damaged or cut short") from None
+
+
+def transcoder(encoding: str | None) -> Callable[[bytes, bool], bytes]:
+    """A function from the next bytes, and whether they are the last, to UTF-8."""
+    if encoding is None:
+        return lambda data, ended: data
+    decoder = codecs.getincrementaldecoder(encoding)()
+
+    def transcode(data: bytes, ended: bool) -> bytes:
+        try:
+            return decoder.decode(data, ended).encode()
+        except UnicodeError:
+            raise InputError(f"this is not {encoding} text: try another --encoding") from None
+
+    return transcode
+
+
+def open_input(path: str) -> io.BufferedReader:
+    return open(sys.stdin.fileno(), "rb", closefd=False) if path == "-" else open(path, "rb")
+
+
+def is_regular(file: io.BufferedReader) -> bool:
+    return stat.S_ISREG(os.fstat(file.fileno()).st_mode)
+
+
+def _pieces(file: io.BufferedReader, splitter: Splitter, encoding: str | None) -> Iterator[Piece]:
+    live = not is_regular(file)
+    stream: Any = gzip.GzipFile(fileobj=file) if file.peek(1)[:1] == b"\x1f" else file
+    transcode, ended = transcoder(encoding), False
+    while not ended:
+        data = stream.read1(CHUNK) if live else stream.read(CHUNK)
+        ended = not data
+        yield from splitter.push(transcode(data, ended), ended=ended)
+
+
+def _parsed_ahead(pieces: Iterable[Piece]) -> Iterator[tuple[Block, int]]:
+    waiting: deque[tuple[Future[Block], int]] = deque()
+    with ThreadPoolExecutor(WORKERS) as pool:
+        for piece in pieces:
+            waiting.append((pool.submit(piece.parse), piece.end))
+            if len(waiting) > WORKERS + 1:
+                future, end = waiting.popleft()
+                yield future.result(), end
+        for future, end in waiting:
+            yield future.result(), end
+
+
+def _parquet(file: io.BufferedReader, request: Request, start: int) -> Iterator[tuple[Block, int]]:
+    import shutil
+    import tempfile
+
+    from incremental_info._reading.parquet import parquet_blocks
+
+    with tempfile.TemporaryFile() as spool:
+        if not is_regular(file):
+            shutil.copyfileobj(file, spool)  # Parquet is read from its end.
+        rows = 0
+        for block in parquet_blocks(file if is_regular(file) else spool, request):
+            rows += block.length
+            if rows > start:
+                yield block, rows
+
+
+def blocks_from(
+    file: io.BufferedReader, request: Request, encoding: str | None, start: int = 0
+) -> Iterator[tuple[Block, int]]:
+    """Each block, faults and all, with the position to `start` from to go on after it."""
+    if file.peek(5)[:5] == b"PAR1\x15":
+        return _parquet(file, request, start)
+    pieces = _pieces(file, Splitter(request, start), encoding)
+    return _parsed_ahead(pieces) if is_regular(file) else ((p.parse(), p.end) for p in pieces)
+
+
+def refuse_faults(block: Block) -> None:
+    if block.faults:
+        line, message = min(block.faults)
+        raise InputError(f"{block.unit} {line}: {message}")
+
+
+def read_blocks(file: io.BufferedReader, request: Request, encoding: str | None) -> Iterator[Block]:
+    """Every block, stopping at the first fault."""
+    unseen: list[str] | None = None
+    keys: dict[str, None] = {}
+    for block, _ in blocks_from(file, request, encoding):
+        refuse_faults(block)
+        if block.keys is not None and unseen != []:
+            keys = keys or dict.fromkeys(block.keys)
+            unseen = [n for n in unseen or request.names if not _has_key(block, n)]
+        yield block
+    if unseen:
+        raise missing_column(unseen, keys)
+
+
+def _has_key(block: Block, name: str) -> bool:
+    return any(find_column(name, [key]) is not None for key in block.keys or ())
