@@ -4,6 +4,7 @@ from bisect import bisect_right
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
+from itertools import pairwise
 from numbers import Real
 from typing import Any, Self, overload
 
@@ -86,6 +87,13 @@ class Bins:
         moved = np.diff(edges, prepend=np.nan) == 0
         moved[0] = edges[0] == values.min() and not moved[1:2].any()
         return cls(np.unique(np.where(moved, np.nextafter(edges, np.inf), edges)))
+
+    def _widths(self) -> list[float]:
+        """Of the bins between the edges."""
+        widths = [upper - lower for lower, upper in pairwise(self.edges)]
+        if not widths or np.inf in widths:
+            raise ValueError("a density needs two edges or more, a finite distance apart")
+        return widths
 
     def _label(self, x: object) -> int | None:
         number = x if type(x) is float else _number(x)

@@ -86,6 +86,18 @@ PAIR_MEASURES = _by_name(
 
 SINGLE_MEASURES = _by_name(_amount("entropy", "Entropy", bigger_is_better=None))
 
+_BY_LABEL: dict[str, Any] = {"bigger_is_better": False, "cost": "O(k)"}
+_FROM_SUMS: dict[str, Any] = {"bigger_is_better": False, "symmetric": False}
+
+DIVERGENCES = _by_name(
+    _amount("kl", "Kullback-Leibler divergence", **_FROM_SUMS),
+    _amount("cross_entropy", "Cross-entropy", **_FROM_SUMS),
+    Measure("js", "Jensen-Shannon divergence", high=math.log(2), option="base", **_BY_LABEL),
+    _amount("psi", "Population stability index", **_BY_LABEL),
+    Measure("hellinger", "Hellinger distance", **_BY_LABEL),
+    Measure("total_variation", "Total variation distance", **_BY_LABEL),
+)
+
 
 def nats_per_unit(base: object) -> float:
     if not (isinstance(base, Real) and 1 < float(base) < math.inf):

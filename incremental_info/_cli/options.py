@@ -10,7 +10,9 @@ from typing import Any, TypeVar
 
 import click
 
+from incremental_info._bins import checked_bin_count
 from incremental_info._core.formulas import AVERAGES
+from incremental_info._distributions import checked_pseudocount
 from incremental_info._measures import PAIR_MEASURES, find_measures
 from incremental_info._windows import Fading, Sliding, Window, goes_by_time
 
@@ -56,6 +58,10 @@ def names(text: str) -> list[str]:
 
 def _measures(text: str) -> list[str]:
     return [measure.name for measure in find_measures(PAIR_MEASURES, names(text.lower()))]
+
+
+def bin_count(text: str) -> int:
+    return checked_bin_count(int(text) if str(text).isdecimal() else text)
 
 
 def _encoding(name: str) -> str:
@@ -140,5 +146,12 @@ weights_and_windows = together(
         metavar="500|1h",
         help="Fade the rows, by their number or by time.",
     ),
+)
+pseudocount = click.option(
+    "--pseudocount",
+    type=lambda text: checked_pseudocount(float(text)),
+    default=0.5,
+    metavar="X",
+    help="Added on both sides to each label's count, to keep KL finite. The default is 0.5.",
 )
 save = click.option("--save", type=output_path, metavar="STATE", help="Save the final table.")

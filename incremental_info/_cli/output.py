@@ -48,6 +48,10 @@ def print_csv(rows: Iterable[Iterable[object]]) -> None:
     csv.writer(sys.stdout, lineterminator="\n").writerows(map(as_text, row) for row in rows)
 
 
+def print_json(objects: Iterable[object]) -> None:
+    sys.stdout.writelines(strict_json(each) + "\n" for each in objects)
+
+
 class ScorePrinter:
     """Prints readings: some counts, and `scores` by name."""
 
@@ -57,7 +61,7 @@ class ScorePrinter:
 
     def print(self, reading: dict[str, Any]) -> None:
         if self._form == "json":
-            sys.stdout.write(strict_json(reading) + "\n")
+            print_json([reading])
             return
         row = {name: value for name, value in reading.items() if name != "scores"}
         if self._form == "table" and row["total"].is_integer():

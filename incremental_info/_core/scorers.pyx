@@ -63,3 +63,41 @@ cdef class BivariateScorer(Scorer):
             y if self._y_binner is None else self._y_binner(y),
             w,
         )
+
+
+cdef class ComparisonScorer:
+    """`UnivariateScorer` for several measures, which are asked for by name."""
+
+    cdef readonly Table _table
+    cdef public object _binner
+    cdef dict readers
+
+    def __cinit__(self):
+        self._table = Table()
+        self.readers = {}
+
+    def _bind(self, Table table not None):
+        self._table = table
+        self.readers = {}
+
+    def update(self, x, w=1.0, t=None):
+        """Count one value with weight `w`, at time `t`, in O(1)."""
+        self._table.add(x if self._binner is None else self._binner(x), None, w, t)
+
+    def revert(self, x, w=1.0):
+        """Take back an earlier `update` exactly, in O(1). A window refuses this."""
+        self._table.remove(x if self._binner is None else self._binner(x), None, w)
+
+    def score(self, measure, *, base=None):
+        """The current value of one divergence; 0 while the stream is empty.
+
+        Costs O(1) for "kl" and "cross_entropy" against a fixed reference (unless a
+        pseudocount meets fading), and O(labels) otherwise.
+        """
+        if base is not None or type(measure) is not str:
+            reader = self._reader(measure, base)
+        else:
+            reader = self.readers.get(measure)
+            if reader is None:
+                reader = self.readers[measure] = self._reader(measure, base)
+        return (<Reader?>reader).read_guarded(self._table)

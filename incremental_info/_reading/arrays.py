@@ -14,6 +14,12 @@ def as_numpy(array: Any) -> Array:
     return np.from_dlpack(array) if len(array) else np.empty(0, np.int64)
 
 
+def as_arrow(places: Array) -> Any:
+    """Nor does this import pandas, as `pa.array` would."""
+    buffer = pa.py_buffer(np.ascontiguousarray(places, np.int64))
+    return pa.Array.from_buffers(pa.int64(), len(places), [None, buffer])
+
+
 def field_of(column: Any) -> Field:
     array = column
     if isinstance(column, pa.ChunkedArray):

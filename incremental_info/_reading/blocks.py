@@ -46,6 +46,13 @@ class Block:
     # The records' own keys, where they may differ from one to the next.
     keys: Sequence[str] | None = None
 
+    def matching(self, names: Iterable[str]) -> dict[str, str]:
+        """For each name that a field has, whatever its case or padding, the field's own."""
+        own = list(self.fields)
+        places = {name: find_column(name, own) for name in names if name not in self.fields}
+        exact = {name: name for name in names if name in self.fields}
+        return exact | {name: own[place] for name, place in places.items() if place is not None}
+
 
 NOT_UTF8 = "this is not UTF-8 text: name its encoding, as in --encoding cp1252 or --encoding utf-16"
 

@@ -7,8 +7,10 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from incremental_info._coding import Readings
 from incremental_info._columns import Column, relabelled
 from incremental_info._core.arguments import checked_weight
+from incremental_info._reading.arrays import as_arrow
 from incremental_info._reading.blocks import Block, Fault, Field, InputError, shown
 from incremental_info._types import Array, Floats
 
@@ -90,6 +92,26 @@ def parse_numbers(values: Any, decimal_comma: bool) -> tuple[Floats, dict[int, s
         except ValueError:
             problems[code] = f"{shown(text)} is not a number: write it as 1250 or 1.25"
     return numbers, problems
+
+
+def readings_of(block: Block, name: str, *, numeric: bool = True) -> Readings:
+    """With `numeric` off, no value is read as a number."""
+    codes, values = block.fields[name]
+    if values.type == pa.float32():
+        values = values.cast(pa.string())  # So that its 0.1 is a CSV's 0.1.
+    numbers = np.full(len(values), math.nan)
+    try:
+        if numeric:
+            numbers, _ = parse_numbers(values, block.decimal_comma)
+    except InputError as error:
+        # Among words, a stray 1,250 is only one more label.
+        if 2 * sum(bool(re.search("[a-zA-Z]", t or "")) for t in texts_of(values)) < len(values):
+            raise InputError(f"in column {shown(name)}, {error}") from None
+
+    def labels(which: Array) -> list[Any]:
+        return texts_of(values.take(as_arrow(which))) if len(which) else []
+
+    return Readings(codes, numbers, labels)
 
 
 def weights_of(block: Block, name: str, rows: Array | None) -> tuple[Floats, Array]:

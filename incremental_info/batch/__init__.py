@@ -23,23 +23,53 @@ from incremental_info.batch._clustering import (
     v_measure_score,
     variation_of_info_score,
 )
+from incremental_info.batch._distributions import (
+    cross_entropy,
+    hellinger,
+    js_divergence,
+    kl_divergence,
+    psi,
+    total_variation,
+)
+from incremental_info.batch._loss import log_loss
+from incremental_info.batch._variables import (
+    binary_entropy,
+    conditional_entropy,
+    conditional_mutual_info,
+    differential_entropy,
+    entropy,
+    self_information,
+)
 
 __all__ = [
     "aci_score",
     "adjusted_mutual_info_score",
     "adjusted_rand_score",
+    "binary_entropy",
     "completeness_score",
+    "conditional_entropy",
+    "conditional_mutual_info",
+    "cross_entropy",
+    "differential_entropy",
+    "entropy",
     "fowlkes_mallows_score",
+    "hellinger",
     "homogeneity_completeness_v_measure",
     "homogeneity_score",
+    "js_divergence",
+    "kl_divergence",
+    "log_loss",
     "mutual_info_score",
     "normalized_mutual_info_score",
     "pair_confusion_matrix",
+    "psi",
     "purity_score",
     "q0_score",
     "q2_score",
     "rand_score",
     "scores",
+    "self_information",
+    "total_variation",
     "v_measure_score",
     "variation_of_info_score",
 ]

@@ -17,6 +17,7 @@ from incremental_info.metrics._clustering import (
     VariationOfInfo,
     VBeta,
 )
+from incremental_info.metrics._losses import CrossEntropy, LogLoss
 from incremental_info.metrics._report import Report
 
 __all__ = [
@@ -27,8 +28,10 @@ __all__ = [
     "AdjustedRand",
     "BlockMean",
     "Completeness",
+    "CrossEntropy",
     "FowlkesMallows",
     "Homogeneity",
+    "LogLoss",
     "MutualInfo",
     "NormalizedMutualInfo",
     "Purity",

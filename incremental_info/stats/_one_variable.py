@@ -4,9 +4,14 @@ import math
 
 from river.stats.base import Univariate
 
+from incremental_info._bins import Bins, checked_bins
+from incremental_info._contents import cells_of
+from incremental_info._core.reference import Density
 from incremental_info._core.scorers import UnivariateScorer
+from incremental_info._core.table import Reader
+from incremental_info._measures import nats_per_unit
 from incremental_info._river import TableBacked
-from incremental_info._tables import Counts
+from incremental_info._tables import BaseTable, Counts
 from incremental_info._types import Floats, Times, Values, Weights
 from incremental_info._windows import Fading, Window
 
@@ -56,3 +61,38 @@ class Entropy(OneVariable):
         self.base = base
         self.window = window
         self._start(Counts(Fading(-1 / math.log2(fading_factor)) if fading_factor < 1 else window))
+
+
+class DifferentialEntropy(OneVariable):
+    """The differential entropy of numbers, from their histogram, at O(1) a sample.
+
+    It is that of the values between the first and the last edge; `outside` tells how
+    many that leaves out. Missing values are ignored. With nothing inside, it is 0.
+
+    >>> entropy = DifferentialEntropy(Bins([0, 1, 2, 4]), base=2)
+    >>> entropy.update_many([0.5, 1.5, 2.5, 3.5, 99.0])
+    >>> entropy.get(), entropy.outside
+    (2.0, 0.2)
+    """
+
+    def __init__(self, bins: Bins, *, window: Window = None, base: float = math.e) -> None:
+        self.bins = checked_bins(bins)
+        self.base = base
+        self.window = window
+        self._start(Counts(window))
+
+    def _make_reader(self, table: BaseTable) -> Reader:
+        self._binner = self.bins._label
+        return Density(dict(enumerate(self.bins._widths(), 1)), nats_per_unit(self.base))
+
+    def _labels(self, x: Values) -> Values:
+        return self.bins._column(x)
+
+    @property
+    def outside(self) -> float:
+        """The share of the numbers that lie beyond the edges, in O(bins log bins)."""
+        cells = cells_of(self._table)
+        weights = dict(zip(cells.keys(), cells.weights().tolist(), strict=True))
+        weights.pop(None, None)
+        beyond = weights.get(0, 0.0) + weights.get(len(self.bins.edges), 0.0)
+        return beyond / math.fsum(weights.values()) if beyond else 0.0

@@ -1,0 +1,99 @@
+"""The drift detector, as River and saved state meet it."""
+
+from collections.abc import Hashable
+from numbers import Integral, Real
+from typing import Any, Self
+
+from river.base import DriftAndWarningDetector
+
+from incremental_info import _saving
+from incremental_info._columns import as_column
+from incremental_info._core.detector import Detector
+from incremental_info._types import State, Values
+
+
+class InfoDrift(Detector, DriftAndWarningDetector):
+    """Raises an alarm when the distribution of a stream of labels changes.
+
+    On a steady stream of independent samples, false alarms come about `mean_run_length`
+    kept samples apart or more: a calibration, not a theorem. Autocorrelation brings them
+    far closer, and `thin=m`, which keeps every m-th sample, undoes that. After an alarm
+    the detector starts afresh. A sample costs O(1), and at most 65,536 labels are kept.
+
+    >>> detector = InfoDrift()
+    >>> detector.update_many(["a", "b"] * 500 + ["a"] * 100)
+    [1032]
+    >>> detector.last_change
+    {'a': 0.5, 'b': -0.5}
+    """
+
+    def __init__(self, *, mean_run_length: float = 1e6, thin: int = 1) -> None:
+        if not (isinstance(mean_run_length, Real) and 1 < mean_run_length <= 1e100):
+            raise ValueError(
+                f"mean_run_length must be above 1 and at most 1e100, not {mean_run_length!r}"
+            )
+        if isinstance(thin, bool) or not (isinstance(thin, Integral) and 1 <= thin <= 2**53):
+            raise ValueError(f"thin must be a whole number, 1 or more, not {thin!r}")
+        self.mean_run_length: float = mean_run_length
+        self.thin: int = thin
+        self._reset()
+
+    def _reset(self) -> None:
+        self._configure(self.mean_run_length, self.thin)
+
+    def update_many(self, xs: Values) -> list[int]:
+        """`update` for each label, all or none, in O(samples). Gives the positions of alarms."""
+        return [position for position, _ in self._feed(as_column(xs))]
+
+    @property
+    def last_change(self) -> dict[Hashable, float]:
+        """At the latest alarm, each label's recent share less its earlier one, largest first."""
+        return dict(sorted(self._change.items(), key=lambda item: (-abs(item[1]), -item[1])))
+
+    def _state(self) -> State:
+        with self._guard:
+            settings = {"mean_run_length": float(self.mean_run_length), "thin": int(self.thin)}
+            return {**settings, **self._export()}
+
+    def _restore(self, state: State) -> None:
+        InfoDrift.__init__(self, mean_run_length=state["mean_run_length"], thin=state["thin"])
+        self._import(state)
+
+    @classmethod
+    def _from_state(cls, state: State) -> Self:
+        detector = cls.__new__(cls)
+        detector._restore(state)
+        return detector
+
+    def to_bytes(self) -> bytes:
+        """The whole state, versioned and checksummed, in O(labels).
+
+        >>> InfoDrift.from_bytes(InfoDrift(thin=3).to_bytes()).thin
+        3
+        """
+        return _saving.pack("InfoDrift", self._state())
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> Self:
+        """What `to_bytes` saved. Runs no code from the data; damage raises ValueError."""
+        state = _saving.unpack(data, "InfoDrift")
+        with _saving.refusing_damage():
+            return cls._from_state(state)
+
+    def clone(
+        self, new_params: dict[str, Any] | None = None, include_attributes: bool = False
+    ) -> Self:
+        """A fresh copy with the same settings; with `include_attributes`, the same history too."""
+        clone = super().clone(new_params, include_attributes)
+        if include_attributes:
+            state = self._state()
+            clone._import({**state, "wait": state["wait"] % clone.thin})
+        return clone
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _saving.reduced(self, {"detector": self._state(), "attributes": vars(self)})
+
+    def __setstate__(self, state: State) -> None:
+        _saving.check_version(state["version"])
+        self._restore(state["detector"])
+        vars(self).update(state["attributes"])

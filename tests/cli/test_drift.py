@@ -1,0 +1,73 @@
+from collections import Counter
+
+import numpy as np
+import pandas as pd
+import pytest
+import scipy.stats
+
+from incremental_info._bins import Bins
+from incremental_info._coding import Coder
+from tests.cli.running import readings, refusal, run, start, strict, write_csv
+
+
+def frame(seed, shift=0.0, rows=2000):
+    random = np.random.default_rng(seed)
+    return pd.DataFrame(
+        {
+            "id": [f"row{seed}-{n}" for n in range(rows)],
+            "steady": random.normal(size=rows).round(3),
+            "price": random.normal(shift, size=rows).round(3),
+            "grade": random.integers(4, size=rows),
+            "site": random.choice(["=a", "b"], rows, p=[0.5 + shift / 8, 0.5 - shift / 8]),
+        }
+    )
+
+
+@pytest.fixture
+def files(tmp_path):
+    frame(1, shift=1).to_csv(tmp_path / "now.csv", index=False)
+    frame(0).to_csv(tmp_path / "before.csv", index=False)
+    return tmp_path / "now.csv", "--reference", tmp_path / "before.csv"
+
+
+def test_columns_are_ranked_and_judged(files):
+    results = readings("drift", *files, "--pseudocount", 0)
+    assert [(r["column"], r["more_than_chance"]) for r in results[:2]] == [
+        ("price", True),
+        ("site", True),
+    ]
+    assert {r["column"] for r in results if not r["more_than_chance"]} == {"steady", "grade"}
+    assert results[0]["moved"][0]["label"].startswith(">= 1.2")
+    sites = [[Counter(frame(n, n).site)[x] for x in ("=a", "b")] for n in (1, 0)]
+    assert results[1]["scores"]["kl"] == pytest.approx(scipy.stats.entropy(*sites))
+    test = scipy.stats.chi2_contingency(sites, correction=False)
+    assert results[1]["p_value"] == pytest.approx(test.pvalue, abs=0, rel=1e-9)
+    assert "like an id" in run("drift", *files).stderr
+    assert ",'=a: " in run("drift", *files, "--format", "csv").stdout
+
+
+def test_formats_and_spellings_meet(tmp_path, files):
+    expected = readings("drift", *files)
+    other = frame(1, shift=1).rename(columns=str.upper).astype({"GRADE": float})
+    other.to_parquet(tmp_path / "now.parquet")
+    other.to_json(tmp_path / "now.jsonl", orient="records", lines=True)
+    other.to_csv(tmp_path / "now.txt", sep=";", decimal=",", index=False)
+    for name in ("now.parquet", "now.jsonl", "now.txt"):
+        assert readings("drift", tmp_path / name, *files[1:]) == expected
+    with start("drift", files[0], "--reference", "-", "--format", "json") as process:
+        output, _ = process.communicate(files[2].read_text())
+    assert [strict(line) for line in output.splitlines()] == expected
+
+
+def test_unseen_and_empty_values(tmp_path):
+    before = write_csv(tmp_path / "a.csv", "xy", [("a", 1), ("a", 2)])
+    now = write_csv(tmp_path / "b.csv", "xy", [("new", 1), ("a", "NA"), ("", 1)])
+    x, y = readings("drift", now, "--reference", before, "--pseudocount", 0)
+    assert (x["scores"]["kl"], x["unseen"], x["skipped"], y["skipped"]) == ("Infinity", 0.5, 1, 1)
+    assert "no column 'z'" in refusal("drift", now, "--reference", before, "--columns", "z")
+
+
+def test_bins_have_readable_names():
+    bins = Bins.from_quantiles([0] * 50 + list(range(1, 51)), 5)
+    assert Coder(True, bins).bin_names == ["< 0", "0", "(0, 10.4)", "[10.4, 30.2]", "> 30.2"]
+    assert Coder(True, Bins([1.00001, 1.00002])).bin_names[1] == "[1.00001, 1.00002)"
