@@ -84,8 +84,10 @@ class Coder:
         self.bin_names = _bin_names(bins) if bins else []
 
     @classmethod
-    def fit(cls, numbers: Floats, mostly_numbers: bool, n_bins: int) -> Self:
-        if mostly_numbers and len(np.unique(numbers)) > FEW_VALUES:
+    def fit(
+        cls, numbers: Floats, mostly_numbers: bool, n_bins: int, few_values: int = FEW_VALUES
+    ) -> Self:
+        if mostly_numbers and len(np.unique(numbers)) > few_values:
             return cls(True, Bins.from_quantiles(numbers, n_bins))
         return cls(mostly_numbers)
 

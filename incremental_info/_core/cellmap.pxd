@@ -19,6 +19,7 @@ cdef struct CellMap:
     size_t used
     size_t room  # How many cells fit before the table grows.
     int shift
+    bint one_of_many
 
 
 cdef inline uint64_t pair_key(int32_t row, int32_t column) noexcept nogil:
@@ -49,9 +50,9 @@ cdef inline Cell* locate(CellMap* cells, uint64_t key) noexcept nogil:
     return &cells.places[place]
 
 
-cdef inline size_t room_in(size_t capacity) noexcept nogil:
-    # A small table is kept sparse for speed, a large one dense for memory.
-    return capacity // 4 if capacity <= 4096 else capacity // 8 * 5
+cdef inline size_t room_in(CellMap* cells, size_t capacity) noexcept nogil:
+    # A small table is kept sparse for speed; a large one, or thousands, dense for memory.
+    return capacity // 4 if capacity <= 4096 and not cells.one_of_many else capacity // 8 * 5
 
 
 cdef inline int fit(CellMap* cells, size_t count) except -1 nogil:
@@ -59,12 +60,12 @@ cdef inline int fit(CellMap* cells, size_t count) except -1 nogil:
     cdef CellMap old = cells[0]
     cdef size_t place, capacity = 8
     cdef int shift = 61
-    while room_in(capacity) < count:
+    while room_in(cells, capacity) < count:
         capacity *= 2
         shift -= 1
     cells.places = <Cell*>zeroed(capacity, sizeof(Cell))
     cells.capacity = capacity
-    cells.room = room_in(capacity)
+    cells.room = room_in(cells, capacity)
     cells.shift = shift
     for place in range(old.capacity):
         if not is_vacant(&old.places[place]):

@@ -1,11 +1,12 @@
 """A self-starting Shiryaev-Roberts mixture: does the recent past predict better than all of it?"""
 
-from libc.math cimport sqrt
+from libc.math cimport INFINITY, sqrt
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
 
 from .fixed cimport Fixed, fixed
 from .guard cimport Guard, enter, leave
 from .labels cimport Labels
+from .terms cimport n_log_n
 
 import numpy as np
 
@@ -28,6 +29,10 @@ cdef inline int64_t within(Fixed count, int span) noexcept:
     return count.fraction >> 16 * span & 0xFFFF
 
 
+cdef inline double split_term(int64_t recent, int64_t total) noexcept:
+    return n_log_n(fixed(recent, 0)) + n_log_n(fixed(total - recent, 0))
+
+
 cdef class Detector:
     cdef readonly Guard _guard
     cdef double threshold
@@ -45,7 +50,6 @@ cdef class Detector:
     cdef int32_t hand  # Where the search for a label to forget goes on.
     cdef double[COMPONENTS] sums  # R: likelihood ratios, summed over every possible start.
     cdef double[COMPONENTS] peaks  # Q: the largest of them.
-    cdef double[COMPONENTS] runs  # How long ago the largest started.
 
     def __cinit__(self):
         self._guard = Guard()
@@ -67,7 +71,7 @@ cdef class Detector:
         self.novelty[0] = self.novelty[1] = fixed(0, 0)
         cdef int which
         for which in range(COMPONENTS):
-            self.sums[which] = self.peaks[which] = self.runs[which] = 0
+            self.sums[which] = self.peaks[which] = 0
         return 0
 
     cdef int step(self, object label) except -1:
@@ -83,7 +87,7 @@ cdef class Detector:
         self.alarmed = False
         cdef double mean = self.weigh(self.labels.slots[id].tally.count, new)
         self.remember(id, new)
-        if mean >= self.threshold and self.peaks[self.strongest()] >= LEAST_EVIDENCE:
+        if mean >= self.threshold and self.evidence() >= LEAST_EVIDENCE:
             self.change = self.measure_change()
             self.start_afresh()
             self.alarmed = True
@@ -106,7 +110,6 @@ cdef class Detector:
             factors[RATIOS + which] = 0.25 + 0.75 * ratios[which]
         for which in range(COMPONENTS):
             self.sums[which] = (self.sums[which] + 1) * factors[which]
-            self.runs[which] = 1 + (self.runs[which] if self.peaks[which] > 1 else 0)
             self.peaks[which] = max(self.peaks[which], 1.0) * factors[which]
         for which in range(RATIOS):
             total += self.sums[which] + self.sums[RATIOS + which]
@@ -146,17 +149,32 @@ cdef class Detector:
         self.labels.slots[heir].tally.count.whole += least.whole
         self.labels.release(rarest)
 
-    cdef int strongest(self) noexcept:
-        cdef int which, best = 0
-        for which in range(COMPONENTS):
-            if self.peaks[which] > self.peaks[best]:
-                best = which
-        return best
+    cdef double evidence(self) noexcept:
+        cdef double peak, highest = 0
+        for peak in self.peaks[:COMPONENTS]:
+            highest = max(highest, peak)
+        return highest
+
+    cdef int64_t age_of_change(self) except -1:
+        """How many of the latest samples to set apart, so that two distributions fit best."""
+        cdef int64_t[::1] lately = np.zeros(len(self.labels.objects), np.int64)
+        cdef int64_t age, count, best_age = 1
+        cdef int32_t id
+        cdef double fit, gain = 0, best_fit = -INFINITY
+        for age in range(1, min(RING + 1, self.seen)):
+            id = self.recent[(self.seen - age) & (RING - 1)]
+            count = self.labels.slots[id].tally.count.whole
+            if lately[id] < count:
+                gain += split_term(lately[id] + 1, count) - split_term(lately[id], count)
+                lately[id] += 1
+            fit = gain - split_term(age, self.seen)
+            if fit > best_fit:
+                best_age, best_fit = age, fit
+        return best_age
 
     cdef dict measure_change(self):
         """The shares since the likeliest start of the change, less the shares before it."""
-        cdef int64_t back, count, since = <int64_t>self.runs[self.strongest()]
-        since = max(1, min(since, RING, self.seen - 1))
+        cdef int64_t back, count, since = self.age_of_change()
         cdef int32_t id
         cdef int64_t[::1] lately = np.zeros(len(self.labels.objects), np.int64)
         for back in range(since):
@@ -203,7 +221,7 @@ cdef class Detector:
         """Whether the evidence is half way to an alarm, on a log scale. Never at an alarm."""
         enter(self._guard)
         leave(self._guard)
-        return self.peaks[self.strongest()] >= max(LEAST_EVIDENCE, sqrt(self.threshold))
+        return self.evidence() >= max(LEAST_EVIDENCE, sqrt(self.threshold))
 
     @property
     def _change(self):
@@ -229,7 +247,7 @@ cdef class Detector:
                 for step in range(first, self.seen)
             ],
             "hand": self.hand,
-            "components": list(zip(self.sums, self.peaks, self.runs)),
+            "components": list(zip(self.sums, self.peaks)),
         }
 
     def _import(self, state):
@@ -267,6 +285,6 @@ cdef class Detector:
         for which in range(SPANS):
             self.per_recent[which] = 1.0 / max(1, min(self.seen, SPAN[which]))
         for which, values in zip(range(COMPONENTS), components, strict=True):
-            self.sums[which], self.peaks[which], self.runs[which] = values
+            self.sums[which], self.peaks[which] = values
         self.wait, self.alarmed, self.hand = state["wait"], state["alarmed"], state["hand"]
         self.change = {label: float(difference) for label, difference in state["change"]}

@@ -11,7 +11,8 @@ from .codes cimport code_length
 from .fixed cimport Fixed, from_term, is_zero, minus, to_double
 from .pairs cimport PairCounts, count_pairs
 from .peaks cimport peak_weight
-from .table cimport CLASS_CODES, CLUSTER_CODES, Reader, Table, n_log_n
+from .table cimport CLASS_CODES, CLUSTER_CODES, Reader, Table
+from .terms cimport n_log_n
 
 ctypedef double (*Function)(Table table, double option) except? -1
 

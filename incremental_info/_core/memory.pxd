@@ -8,6 +8,17 @@ cdef extern from "Python.h":
     void* PyMem_RawRealloc(void* block, size_t size) nogil
 
 
+cdef extern from *:
+    """
+    #if defined(__GNUC__)
+    #define II_PREFETCH(address) __builtin_prefetch(address)
+    #else
+    #define II_PREFETCH(address) ((void)0)
+    #endif
+    """
+    void prefetch "II_PREFETCH"(const void* address) nogil
+
+
 cdef inline void* zeroed(size_t count, size_t size) except NULL nogil:
     cdef void* block = PyMem_RawCalloc(count, size)
     if block == NULL:

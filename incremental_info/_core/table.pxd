@@ -16,9 +16,6 @@ cdef enum TrackerKind:
     TRACKER_KINDS
 
 
-cdef double n_log_n(Fixed count) noexcept
-
-
 cdef class Table(Ledger):
     cdef bint paired  # Whether there are two variables; if not, only `rows` counts.
     cdef Labels rows

@@ -1,7 +1,6 @@
 """Counts of one or two variables, with their sums of n ln n kept exact."""
 
 from cpython.list cimport PyList_GET_ITEM
-from libc.math cimport log
 from libc.stdint cimport int32_t, int64_t, uint64_t
 
 from .arguments cimport weight_of
@@ -26,44 +25,18 @@ from .fixed cimport (
     is_zero,
     negated,
     plus,
-    replaced,
     to_double,
 )
 from .guard cimport enter, leave
 from .labels cimport Labels
 from .ledger cimport FADE, Ledger, time_of
 from .memory cimport free
-
-cdef enum:
-    TABULATED = 65_536
-
-cdef double[TABULATED] TERMS
-cdef int tabulated
-for tabulated in range(1, TABULATED):
-    TERMS[tabulated] = tabulated * log(tabulated)
+from .terms cimport bump
 
 # Fading drops cells that together hold less than this share of the total.
 cdef double NEGLIGIBLE = 2.0**-52
 
 cdef Tally NOTHING  # Static storage starts at zero.
-
-
-cdef double n_log_n(Fixed count) noexcept:
-    cdef double n
-    if count.fraction:
-        n = to_double(count)
-    elif count.whole < TABULATED:
-        return TERMS[count.whole]
-    else:
-        n = count.whole
-    return n * log(n)
-
-
-cdef inline void bump(Tally* tally, Fixed weight, Fixed* total) noexcept:
-    cdef double old_term = tally.term
-    tally.count = plus(tally.count, weight)
-    tally.term = n_log_n(tally.count)
-    total[0] = replaced(total[0], old_term, tally.term)
 
 
 cdef inline bint is_unused(Labels labels, int32_t id) noexcept:

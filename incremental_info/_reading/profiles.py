@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from incremental_info._coding import Coder, Readings
+from incremental_info._coding import FEW_VALUES, Coder, Readings
 from incremental_info._columns import Column
 from incremental_info._reading.blocks import Block, Request
 from incremental_info._reading.files import is_regular, naming, open_input, read_blocks
@@ -60,18 +60,20 @@ class _Survey:
             kept = np.argpartition(self._draws, _SAMPLE_SIZE)[:_SAMPLE_SIZE]
             self._numbers, self._draws = self._numbers[kept], self._draws[kept]
 
-    def coder(self, n_bins: int) -> Coder:
-        return Coder.fit(self._numbers, self._lead > 0, n_bins)
+    def coder(self, n_bins: int, few_values: int) -> Coder:
+        return Coder.fit(self._numbers, self._lead > 0, n_bins, few_values)
 
 
-def fit_coders(blocks: Iterator[Block], n_bins: int) -> dict[str, Coder]:
+def fit_coders(
+    blocks: Iterator[Block], n_bins: int, few_values: int = FEW_VALUES
+) -> dict[str, Coder]:
     surveys: dict[str, _Survey] = {}
     for block in blocks:
         for name in block.fields:
             if name not in surveys:
                 surveys[name] = _Survey()
             surveys[name].see(readings_of(block, name))
-    return {name: survey.coder(n_bins) for name, survey in surveys.items()}
+    return {name: survey.coder(n_bins, few_values) for name, survey in surveys.items()}
 
 
 def coded(block: Block, name: str, coder: Coder) -> Column:

@@ -32,6 +32,7 @@ from incremental_info.batch._distributions import (
     total_variation,
 )
 from incremental_info.batch._loss import log_loss
+from incremental_info.batch._subsets import best_subset
 from incremental_info.batch._variables import (
     binary_entropy,
     conditional_entropy,
@@ -45,6 +46,7 @@ __all__ = [
     "aci_score",
     "adjusted_mutual_info_score",
     "adjusted_rand_score",
+    "best_subset",
     "binary_entropy",
     "completeness_score",
     "conditional_entropy",

@@ -1,9 +1,9 @@
 """The drift detector, as River and saved state meet it."""
 
 from collections.abc import Hashable
-from numbers import Integral, Real
 from typing import Any, Self
 
+import numpy as np
 from river.base import DriftAndWarningDetector
 
 from incremental_info import _saving
@@ -23,19 +23,23 @@ class InfoDrift(Detector, DriftAndWarningDetector):
     >>> detector = InfoDrift()
     >>> detector.update_many(["a", "b"] * 500 + ["a"] * 100)
     [1032]
-    >>> detector.last_change
-    {'a': 0.5, 'b': -0.5}
+    >>> detector.last_change['a']
+    0.5
     """
 
     def __init__(self, *, mean_run_length: float = 1e6, thin: int = 1) -> None:
-        if not (isinstance(mean_run_length, Real) and 1 < mean_run_length <= 1e100):
+        if not (
+            isinstance(mean_run_length, int | float | np.number) and 1 < mean_run_length <= 1e100
+        ):
             raise ValueError(
                 f"mean_run_length must be above 1 and at most 1e100, not {mean_run_length!r}"
             )
-        if isinstance(thin, bool) or not (isinstance(thin, Integral) and 1 <= thin <= 2**53):
+        if isinstance(thin, bool) or not (
+            isinstance(thin, int | np.integer) and 1 <= thin <= 2**53
+        ):
             raise ValueError(f"thin must be a whole number, 1 or more, not {thin!r}")
-        self.mean_run_length: float = mean_run_length
-        self.thin: int = thin
+        self.mean_run_length = mean_run_length
+        self.thin = thin
         self._reset()
 
     def _reset(self) -> None:

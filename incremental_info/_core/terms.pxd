@@ -1,0 +1,27 @@
+from libc.math cimport log
+
+from .fixed cimport Fixed, Tally, plus, replaced, to_double
+
+cdef enum:
+    TABULATED = 65_536
+
+cdef double[TABULATED] TERMS
+
+
+cdef inline double n_log_n(Fixed count) noexcept:
+    cdef double n
+    if count.fraction:
+        n = to_double(count)
+    elif count.whole < TABULATED:
+        return TERMS[count.whole]
+    else:
+        n = count.whole
+    return n * log(n)
+
+
+cdef inline void bump(Tally* tally, Fixed weight, Fixed* total) noexcept:
+    # Add a signed weight to a count, and keep a sum of n ln n in step.
+    cdef double old_term = tally.term
+    tally.count = plus(tally.count, weight)
+    tally.term = n_log_n(tally.count)
+    total[0] = replaced(total[0], old_term, tally.term)

@@ -1,0 +1,23 @@
+from collections.abc import Callable, Hashable, Sequence
+from typing import Self, final
+
+@final
+class Binning:
+    def __new__(
+        cls,
+        rule: Callable[[list[float]], Sequence[float] | None],
+        edges: Sequence[float] | None = None,
+        waiting: Sequence[float] = (),
+    ) -> Self: ...
+    def export(self) -> tuple[list[float] | None, list[float]]: ...
+
+@final
+class Variable:
+    @property
+    def name(self) -> Hashable: ...
+    @property
+    def slot(self) -> int: ...
+    @property
+    def like_an_id(self) -> bool: ...
+    @property
+    def overflowed(self) -> bool: ...

@@ -1,0 +1,27 @@
+import numpy as np
+import pandas as pd
+from sklearn.datasets import load_digits
+
+from tests.cli.running import readings, refusal, run
+
+
+def test_the_worked_order_on_digits(tmp_path):
+    load_digits(as_frame=True).frame.set_axis([*range(64), "Digit"], axis=1).to_csv(
+        path := tmp_path / "digits.csv", index=False
+    )
+    ranking = readings("select", path, "-k", 4, "--target", "digit")
+    assert [(row["rank"], row["feature"]) for row in ranking] == list(
+        enumerate(["21", "61", "26", "43"], 1)
+    )
+    assert "needs --target" in refusal("select", path, "-k", 4, "--method", "jmi")
+
+
+def test_numbers_need_bins(tmp_path):
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(900, 3)), columns=["a", "=b", "c"])
+    frame["y"] = (frame["=b"] > 0).where(frame.index > 4)
+    frame.to_csv(path := tmp_path / "floats.csv", index=False)
+    arguments = "select", path, "-k", 1, "--target", "y"
+    assert "'a' has a new value" in run(*arguments).stderr
+    result = run(*arguments, "--bins", 4, "--format", "csv")
+    assert result.stdout.splitlines()[1].startswith("1,'=b,0.6")
+    assert "skipped 5" in result.stderr
