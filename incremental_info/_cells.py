@@ -37,7 +37,7 @@ class Cells(NamedTuple):
         return (int(self.wholes.sum()) << 64) + (upper << 32) + lower
 
     def keys(self) -> list[Hashable]:
-        labels = [[c.labels[code] for code in c.codes.tolist()] for c in self.variables]
+        labels = [column.listed() for column in self.variables]
         return labels[0] if len(labels) == 1 else list(zip(*labels, strict=True))
 
 

@@ -3,19 +3,27 @@
 import math
 from collections.abc import Callable, Hashable, Sequence
 from itertools import pairwise
-from numbers import Real
-from typing import NamedTuple, Self
+from typing import NamedTuple, Self, TypeAlias
 
 import numpy as np
 
 from incremental_info._bins import Bins
 from incremental_info._columns import Column, relabelled
 from incremental_info._core.labels import canonical
-from incremental_info._types import Array, Floats, State
+from incremental_info._types import Array, Floats
 
-# A numeric column with no more values than this holds codes or grades, and is not binned.
+# A numeric column with no more values than this holds codes or grades: each gets a bin.
 FEW_VALUES = 20
 _NO_NUMBER = frozenset({"nan", "na", "n/a", "#n/a", "null", "none"})
+
+# A label, and the number that it spells or else NaN.
+Value: TypeAlias = tuple[Hashable, float]
+
+
+def value_of(value: object) -> Value:
+    label = canonical(value)
+    is_number = type(label) is float or (type(label) is int and abs(label) < 2**1000)
+    return label, float(label) if is_number else math.nan  # type: ignore[arg-type]
 
 
 class Readings(NamedTuple):
@@ -27,14 +35,20 @@ class Readings(NamedTuple):
     labels: Callable[[Array], list[Hashable]]
 
     @classmethod
-    def of(cls, values: Sequence[Hashable]) -> Self:
-        labels = [canonical(value) for value in values]
-        numbers = [x if isinstance(x, Real) and type(x) is not bool else math.nan for x in labels]
+    def of(cls, values: Sequence[Value]) -> Self:
         return cls(
-            np.arange(len(labels)),
-            np.array(numbers, np.float64),
-            lambda which: [labels[place] for place in which.tolist()],
+            np.arange(len(values)),
+            np.array([number for _, number in values], np.float64),
+            lambda which: [values[place][0] for place in which.tolist()],
         )
+
+    @classmethod
+    def of_labels(cls, column: Column) -> Self:
+        numbers = np.full(len(column.labels), math.nan)
+        return cls(column.codes, numbers, lambda which: Column(which, column.labels).listed())
+
+    def values(self) -> list[Value]:
+        return list(zip(self.labels(self.codes), self.numbers[self.codes].tolist(), strict=True))
 
     def take(self, places: Array | slice) -> Self:
         return self._replace(codes=self.codes[places])
@@ -60,12 +74,18 @@ def _written(number: float) -> str:
 def _bin_names(bins: Bins) -> list[str]:
     # An edge just past a round value is shown as that value, with the bracket turned.
     below = [math.nextafter(edge, -math.inf) for edge in bins.edges]
+    exact = set(below) & set(bins.edges)
     ends = [
-        (value, True) if float(f"{value:.6g}") == value and edge != 0 else (edge, False)
+        (value, True)
+        if value in exact or (edge and float(f"{value:.6g}") == value)
+        else (edge, False)
         for edge, value in zip(bins.edges, below, strict=True)
     ]
     for digits in range(4, 18):
-        shown = [(_written(float(f"{value:.{digits}g}")), past) for value, past in ends]
+        shown = [
+            (_written(value if value in exact else float(f"{value:.{digits}g}")), past)
+            for value, past in ends
+        ]
         if len(set(shown)) == len(shown):
             break
     inner = [
@@ -77,40 +97,29 @@ def _bin_names(bins: Bins) -> list[str]:
 
 
 class Coder:
-    """Labels stay as they are; numbers become bins, or go by value if there are few."""
+    """With bins, numbers get their bins' names. Other values keep their labels."""
 
-    def __init__(self, numeric: bool, bins: Bins | None = None) -> None:
-        self.numeric, self.bins = numeric, bins
+    def __init__(self, bins: Bins | None = None) -> None:
+        self.bins = bins
         self.bin_names = _bin_names(bins) if bins else []
 
     @classmethod
     def fit(
         cls, numbers: Floats, mostly_numbers: bool, n_bins: int, few_values: int = FEW_VALUES
     ) -> Self:
-        if mostly_numbers and len(np.unique(numbers)) > few_values:
-            return cls(True, Bins.from_quantiles(numbers, n_bins))
-        return cls(mostly_numbers)
+        values = np.unique(numbers[np.abs(numbers) < np.finfo(np.float64).max])
+        if not (mostly_numbers and len(values)):
+            return cls()
+        if len(values) > few_values:
+            return cls(Bins.from_quantiles(numbers, n_bins))
+        return cls(Bins(np.union1d(values, np.nextafter(values, np.inf))))
 
     def column(self, readings: Readings) -> Column:
-        """Text among numbers keeps its own label."""
-        if not self.numeric:
+        if not self.bins:
             used, codes = np.unique(readings.codes, return_inverse=True)
             return relabelled(codes, readings.labels(used))
         numbers = readings.numbers[readings.codes]
-        names: list[Hashable]
-        if self.bins:
-            codes, names = self.bins._column(numbers).codes, [*self.bin_names]
-        else:
-            distinct, codes = np.unique(numbers, return_inverse=True)
-            names = [_written(value) for value in distinct.tolist()]
+        codes, other = self.bins._column(numbers).codes, np.isnan(numbers)
         which, labels = readings.others()
-        other = np.isnan(numbers)
-        codes[other] = len(names) + np.searchsorted(which, readings.codes[other])
-        return relabelled(codes, names + labels)
-
-    def state(self) -> State:
-        return {"numeric": self.numeric, "edges": self.bins.edges if self.bins else None}
-
-    @classmethod
-    def from_state(cls, state: State) -> Self:
-        return cls(bool(state["numeric"]), Bins(state["edges"]) if state["edges"] else None)
+        codes[other] = len(self.bin_names) + np.searchsorted(which, readings.codes[other])
+        return relabelled(codes, [*self.bin_names, *labels])

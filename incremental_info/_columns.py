@@ -22,6 +22,9 @@ class Column(NamedTuple):
         used, codes = np.unique(codes, return_inverse=True)
         return Column(codes, [self.labels[code] for code in used.tolist()])
 
+    def listed(self) -> list[Hashable]:
+        return list(map(self.labels.__getitem__, self.codes.tolist()))
+
 
 # Integer arrays stay as they are, since they can often be counted without being encoded.
 Source: TypeAlias = Column | Array

@@ -11,8 +11,14 @@ class Scoreboard:
     """Reads the named measures or, without names, whichever the counts allow at the time."""
 
     def __init__(
-        self, measures: Iterable[str] | None, options: Mapping[str, object], window: Window
+        self,
+        measures: Iterable[str] | None,
+        options: Mapping[str, object],
+        window: Window,
+        *,
+        lenient: bool = False,
     ) -> None:
+        """If `lenient`, a named measure that the counts do not allow is left out, not refused."""
         chosen = find_measures(PAIR_MEASURES, PAIR_MEASURES if measures is None else measures)
         whole = [measure.name for measure in chosen if measure.needs_whole]
         if isinstance(window, Fading):
@@ -23,7 +29,8 @@ class Scoreboard:
                 )
             chosen = [measure for measure in chosen if not measure.needs_whole]
         self._all = make_readers(chosen, options)
-        self._fractional = {n: r for n, r in self._all.items() if measures or n not in whole}
+        strict = bool(measures) and not lenient
+        self._fractional = {n: r for n, r in self._all.items() if strict or n not in whole}
         self.names = list(self._all)
 
     def read(self, table: Contingency) -> Mapping[str, float | None]:

@@ -1,3 +1,7 @@
+import importlib.util
+import os
+import shutil
+
 import pytest
 from hypothesis import HealthCheck, settings
 
@@ -18,3 +22,18 @@ settings.load_profile("seeded")
 def pytest_sessionstart():
     if stale := stale_modules():
         pytest.exit(f"The compiled core is older than its source ({stale}): run `make build`.", 1)
+
+
+@pytest.fixture(scope="session")
+def need():
+    """A program or package that a user may lack, and that CI must have."""
+
+    def find(*programs, package=None):
+        path = next(filter(None, map(shutil.which, programs)), None)
+        lacks_package = package and importlib.util.find_spec(package) is None
+        if path and not lacks_package:
+            return path
+        reason = f"{package if path else programs[0]} is not installed"
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+
+    return find

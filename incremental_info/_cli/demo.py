@@ -1,5 +1,7 @@
 """`incremental-info demo`."""
 
+import itertools
+import random
 import sys
 import time
 from collections.abc import Iterator
@@ -10,9 +12,12 @@ import click
 from incremental_info import batch
 from incremental_info._cli.audit import TOLERANCE
 from incremental_info._cli.output import ScorePrinter, print_table
+from incremental_info._cli.serving import serve, serving_options
 from incremental_info._tables import Contingency
+from incremental_info._windows import Sliding
 
 _MEASURES = ["nmi", "ami", "homogeneity", "completeness", "ari", "q0"]
+_FEATURES = ["intensity-mean", "hue-mean"]
 
 
 def clustered_segments() -> Iterator[tuple[dict[str, float], str, int]]:
@@ -49,9 +54,38 @@ def _compare_cost(pairs: list[tuple[str, int]]) -> None:
     click.echo(f"\nThat is {theirs / ours:,.0f} times as fast.")
 
 
+def _serve_dashboard(flags: dict[str, Any]) -> None:
+    """Replays the clustered rows in random order, with something new done to them each act."""
+    from incremental_info._cli.intake import stopping_on_signals
+    from incremental_info.monitor import Monitor
+
+    rows, draw = list(clustered_segments())[300:], random.Random(0)
+    monitor = Monitor(name="ImageSegments", window=Sliding(1000), drift=_FEATURES)
+    with stopping_on_signals() as stop, serve(monitor, flags):
+        click.echo("Every 3,000 rows something changes. Ctrl-C ends it.", err=True)
+        for count in itertools.count():
+            features, label, cluster = draw.choice(rows)
+            act = count // 3000 % 4
+            if act:
+                cluster = (cluster + 1) % 7  # Renumbered, which does no harm.
+            if act == 2 and label in ("sky", "grass"):
+                cluster = 0
+            if act == 3:
+                features = {**features, _FEATURES[0]: features[_FEATURES[0]] + 20}
+            monitor.update(label, cluster, features=features)
+            # The first acts go by quickly, so that there is something to see at once.
+            if count % 25 == 0 and stop.wait(0.1 * (count > 4000)):
+                return
+
+
 @click.command()
-def demo() -> None:
+@click.option("--dashboard", is_flag=True, help="Serve the live page instead, until Ctrl-C.")
+@serving_options
+def demo(dashboard: bool, **flags: Any) -> None:
     """Watch a clusterer being scored, check the scores, and time them against River's."""
+    if dashboard:
+        _serve_dashboard(flags)
+        return
     click.secho("1. River's k-means learns ImageSegments (2,310 rows, 7 classes).\n", bold=True)
     table, pairs = Contingency(), []
     printer = ScorePrinter("table", _MEASURES, many=True)

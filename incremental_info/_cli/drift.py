@@ -1,16 +1,15 @@
 """`incremental-info drift`."""
 
-from collections.abc import Hashable, Mapping
 from typing import Any
 
 import click
-import numpy as np
 
 from incremental_info import batch
 from incremental_info._cli import options
 from incremental_info._cli.notices import Lookalikes
 from incremental_info._cli.output import notice, print_csv, print_json, print_table
 from incremental_info._coding import Coder
+from incremental_info._comparing import moved_most, p_value
 from incremental_info._heat_map import printable
 from incremental_info._measures import DIVERGENCES
 from incremental_info._reading.blocks import InputError, Request, listed, shown
@@ -27,31 +26,9 @@ from incremental_info._reading.profiles import (
 _FALSE_ALARM_RATE = 0.01
 _BATCH_NAMES = {"kl": "kl_divergence", "js": "js_divergence"}
 
-_Counts = Mapping[Hashable, int]
-
-
-def _p_value(now: _Counts, before: _Counts) -> float:
-    """Pearson's test that both samples come from one distribution, with rare labels pooled."""
-    from scipy.special import chdtrc
-
-    cells = np.array([(now.get(x, 0), before.get(x, 0)) for x in {**now, **before}], np.float64)
-    shares = cells.sum(0) / cells.sum()
-    least = 5 / shares.min()
-    rare = cells.sum(1) < least
-    pool, cells = cells[rare].sum(0), cells[~rare]
-    if pool.sum() >= least or not len(cells):
-        cells = np.vstack([cells, pool])
-    else:
-        cells[cells.sum(1).argmin()] += pool
-    expected = np.outer(cells.sum(1), shares)
-    statistic = ((cells - expected) ** 2 / expected).sum()
-    return float(chdtrc(len(cells) - 1, statistic)) if len(cells) > 1 else 1.0
-
 
 def _compare(now: Profile, before: Profile, pseudocount: float, base: float) -> dict[str, Any]:
     p, q, rows, reference_rows = now.counts, before.counts, now.rows, before.rows
-    shares = {x: (p.get(x, 0) / rows, q.get(x, 0) / reference_rows) for x in {**q, **p}}
-    moved = sorted(shares, key=lambda x: (-abs(shares[x][0] - shares[x][1]), str(x)))
     return {
         "rows": rows,
         "skipped": now.skipped,
@@ -63,12 +40,8 @@ def _compare(now: Profile, before: Profile, pseudocount: float, base: float) -> 
             for name, measure in DIVERGENCES.items()
         },
         "unseen": sum(count for x, count in p.items() if x not in q) / rows,
-        "p_value": _p_value(p, q),
-        "moved": [
-            {"label": x, "share": shares[x][0], "reference_share": shares[x][1]}
-            for x in moved[:3]
-            if shares[x][0] != shares[x][1]
-        ],
+        "p_value": p_value(p, q),
+        "moved": moved_most(p, q),
     }
 
 
@@ -84,7 +57,7 @@ def _obstacle(now: Profile | None, before: Profile, coder: Coder, named: bool) -
 
 
 def _notice_oddities(name: str, now: Profile, before: Profile, coder: Coder) -> None:
-    if not coder.numeric:
+    if not coder.bins:
         Lookalikes(name).see([*before.counts, *now.counts])
     empty = [side.skipped / (side.skipped + side.rows) for side in (now, before)]
     if abs(empty[0] - empty[1]) > 0.01:
@@ -170,7 +143,7 @@ def drift(
             continue
         _notice_oddities(name, now[name], before[name], coder)
         comparison = _compare(now[name], before[name], pseudocount, base)
-        results.append({"column": name, "binned": coder.bins is not None, **comparison})
+        results.append({"column": name, "numeric": coder.bins is not None, **comparison})
     if not results:
         raise click.ClickException("no column is left to compare")
     for result in results:

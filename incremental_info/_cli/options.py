@@ -42,7 +42,7 @@ def length(text: str) -> int | float | timedelta:
     return float(match[1]) if "." in match[1] else int(match[1])
 
 
-def _sliding(text: str) -> Sliding:
+def sliding_window(text: str) -> Sliding:
     size = length(text)
     if isinstance(size, float):
         raise ValueError(f"{text} is not a whole number of samples")
@@ -135,7 +135,7 @@ weights_and_windows = together(
     click.option(
         "--window",
         "sliding",
-        type=_sliding,
+        type=sliding_window,
         metavar="1000|5min",
         help="Count only the latest rows, or the latest period.",
     ),

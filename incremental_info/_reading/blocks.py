@@ -1,7 +1,7 @@
 """What every format is asked for, and what it gives back."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from incremental_info._types import Array
@@ -19,6 +19,8 @@ class Request(NamedTuple):
     numeric: frozenset[str] = frozenset()
     # Whether to read every other column too, under its own name.
     others: bool = False
+    # Whether a stream may open with a malformed record.
+    lenient: bool = False
 
 
 class Fault(NamedTuple):
@@ -45,6 +47,14 @@ class Block:
     decimal_comma: bool = False
     # The records' own keys, where they may differ from one to the next.
     keys: Sequence[str] | None = None
+
+    def has_column(self, name: str) -> bool:
+        return self.keys is None or plain_name(name) in map(plain_name, self.keys)
+
+    def only(self, names: Iterable[str]) -> "Block":
+        return replace(
+            self, fields={n: self.fields[own] for n, own in self.matching(names).items()}
+        )
 
     def matching(self, names: Iterable[str]) -> dict[str, str]:
         """For each name that a field has, whatever its case or padding, the field's own."""

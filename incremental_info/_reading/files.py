@@ -17,7 +17,6 @@ from incremental_info._reading.blocks import (
     Block,
     InputError,
     Request,
-    find_column,
     missing_column,
 )
 from incremental_info._reading.splitter import Piece, Splitter
@@ -126,11 +125,7 @@ def read_blocks(file: io.BufferedReader, request: Request, encoding: str | None)
         refuse_faults(block)
         if block.keys is not None and unseen != []:
             keys = keys or dict.fromkeys(block.keys)
-            unseen = [n for n in unseen or request.names if not _has_key(block, n)]
+            unseen = [n for n in unseen or request.names if not block.has_column(n)]
         yield block
     if unseen:
         raise missing_column(unseen, keys)
-
-
-def _has_key(block: Block, name: str) -> bool:
-    return any(find_column(name, [key]) is not None for key in block.keys or ())

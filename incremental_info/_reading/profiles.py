@@ -77,7 +77,7 @@ def fit_coders(
 
 
 def coded(block: Block, name: str, coder: Coder) -> Column:
-    return coder.column(readings_of(block, name, numeric=coder.numeric))
+    return coder.column(readings_of(block, name, numeric=coder.bins is not None))
 
 
 @dataclass

@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from incremental_info._core.arguments import microseconds
 from incremental_info._reading.arrays import as_numpy
-from incremental_info._reading.blocks import Block, InputError, shown
+from incremental_info._reading.blocks import Block, shown
 from incremental_info._reading.values import as_floats, report, texts_of
 from incremental_info._samples import checked_times
 from incremental_info._types import Array, Integers
@@ -59,7 +59,7 @@ class TimeReader:
         times, problems = _all_at_once(field.values), {}
         if times is None:
             texts = texts_of(field.values)
-            self._settle_order(block, name, texts)
+            self._settle_order(texts)
             times = np.zeros(len(texts), np.int64)
             for code, text in enumerate(texts):
                 try:
@@ -75,21 +75,12 @@ class TimeReader:
                 )
         return times[field.codes], report(block, name, problems, rows)
 
-    def _settle_order(self, block: Block, name: str, texts: list[str | None]) -> None:
-        doubtful = None
-        for code, text in enumerate(texts):
+    def _settle_order(self, texts: list[str | None]) -> None:
+        for text in texts:
             if self.date_order is None and (match := _YEAR_LAST.search(text or "")):
                 first, second = int(match[1]), int(match[3])
                 if (first > 12) != (second > 12):
                     self.date_order = "dmy" if first > 12 else "mdy"
-                elif first != second and first <= 12 and doubtful is None:
-                    doubtful = code, match[0]
-        if self.date_order is None and doubtful:
-            line = block.line_of(int(np.argmax(block.fields[name].codes == doubtful[0])))
-            raise InputError(
-                f"{block.unit} {line}: the date {shown(doubtful[1])} is ambiguous, as the day or "
-                "the month may come first: pass --date-order dmy or --date-order mdy"
-            )
 
     def _parse(self, text: str | None) -> datetime | float:
         if text is None:
@@ -105,6 +96,11 @@ class TimeReader:
         from dateutil import parser
 
         year_last = _YEAR_LAST.search(text)
+        if year_last and not self.date_order and 12 >= int(year_last[1]) != int(year_last[3]):
+            raise ValueError(
+                f"the date {shown(year_last[0])} is ambiguous, as the day or the month may come "
+                "first: pass --date-order dmy or --date-order mdy"
+            )
         day_first = year_last is not None and self.date_order == "dmy"
         if year_last and int(year_last[3 if day_first else 1]) > 12:
             raise ValueError(f"{shown(text)} is not a date in the order {self.date_order or 'mdy'}")

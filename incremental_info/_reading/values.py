@@ -16,6 +16,7 @@ from incremental_info._types import Array, Floats
 
 _DECIMAL_COMMA = re.compile(r"[+-]?(\d*|\d{1,3}(\.\d{3})+),\d+([eE][+-]?\d+)?")
 _THOUSANDS_OR_DECIMALS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
+_AMBIGUOUS = "may mark thousands or decimals: write numbers as 1250 or 1.25"
 
 
 def texts_of(values: Any) -> list[str | None]:
@@ -82,10 +83,8 @@ def parse_numbers(values: Any, decimal_comma: bool) -> tuple[Floats, dict[int, s
             continue
         if "," in text and _DECIMAL_COMMA.fullmatch(text):
             if not settled or (not decimal_comma and _THOUSANDS_OR_DECIMALS.fullmatch(text)):
-                raise InputError(
-                    f"the comma in {shown(text)} may mark thousands or decimals: "
-                    "write numbers as 1250 or 1.25"
-                )
+                problems[code] = f"the comma in {shown(text)} {_AMBIGUOUS}"
+                continue
             text = text.replace(".", "").replace(",", ".")
         try:
             numbers[code] = float(text.replace("_", "?").replace("\N{MINUS SIGN}", "-"))
@@ -94,19 +93,20 @@ def parse_numbers(values: Any, decimal_comma: bool) -> tuple[Floats, dict[int, s
     return numbers, problems
 
 
-def readings_of(block: Block, name: str, *, numeric: bool = True) -> Readings:
-    """With `numeric` off, no value is read as a number."""
+def readings_of(
+    block: Block, name: str, *, numeric: bool = True, lenient: bool = False
+) -> Readings:
+    """With `numeric` off, no value is read as a number. If `lenient`, 1,250 is a label."""
     codes, values = block.fields[name]
     if values.type == pa.float32():
         values = values.cast(pa.string())  # So that its 0.1 is a CSV's 0.1.
     numbers = np.full(len(values), math.nan)
-    try:
-        if numeric:
-            numbers, _ = parse_numbers(values, block.decimal_comma)
-    except InputError as error:
+    if numeric:
+        numbers, problems = parse_numbers(values, block.decimal_comma)
+        doubtful = [problem for problem in problems.values() if problem.endswith(_AMBIGUOUS)]
         # Among words, a stray 1,250 is only one more label.
-        if 2 * sum(bool(re.search("[a-zA-Z]", t or "")) for t in texts_of(values)) < len(values):
-            raise InputError(f"in column {shown(name)}, {error}") from None
+        if doubtful and not lenient and 2 * (len(problems) - len(doubtful)) < len(values):
+            raise InputError(f"in column {shown(name)}, {doubtful[0]}")
 
     def labels(which: Array) -> list[Any]:
         return texts_of(values.take(as_arrow(which))) if len(which) else []

@@ -60,7 +60,7 @@ def _part(source: Source, places: slice) -> Source:
 
 def _listed(source: Source) -> list[Any]:
     if isinstance(source, Column):
-        return [source.labels[code] for code in source.codes.tolist()]
+        return source.listed()
     return [canonical(value) for value in source.tolist()]
 
 

@@ -69,5 +69,7 @@ def test_unseen_and_empty_values(tmp_path):
 
 def test_bins_have_readable_names():
     bins = Bins.from_quantiles([0] * 50 + list(range(1, 51)), 5)
-    assert Coder(True, bins).bin_names == ["< 0", "0", "(0, 10.4)", "[10.4, 30.2]", "> 30.2"]
-    assert Coder(True, Bins([1.00001, 1.00002])).bin_names[1] == "[1.00001, 1.00002)"
+    assert Coder(bins).bin_names == ["< 0", "0", "(0, 10.4)", "[10.4, 30.2]", "> 30.2"]
+    assert Coder(Bins([1.00001, 1.00002])).bin_names[1] == "[1.00001, 1.00002)"
+    codes = Coder.fit(np.array([1234567.0, 2.0]), True, 10)
+    assert codes.bin_names == ["< 2", "2", "(2, 1234567)", "1234567", "> 1234567"]

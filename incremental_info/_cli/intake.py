@@ -1,0 +1,181 @@
+"""Carries a source's rows into a monitor, until a signal says to stop."""
+
+import queue
+import signal
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import NamedTuple
+
+import numpy as np
+
+from incremental_info._cli.checkpoint import Checkpoint
+from incremental_info._cli.notices import Lookalikes
+from incremental_info._cli.output import notice
+from incremental_info._reading.blocks import Block, Request, listed, missing_column
+from incremental_info._reading.deliveries import Delivery
+from incremental_info._reading.times import TimeReader
+from incremental_info._reading.values import labels_of, readings_of, weights_of
+from incremental_info._types import State
+from incremental_info.monitor import Monitor
+from incremental_info.monitor._rows import Rows, has_label, no_labels
+
+_IDLE_SECONDS = 0.2
+
+
+class Columns(NamedTuple):
+    pred: str
+    true: str | None
+    id: str | None
+    weight: str | None
+    time: str | None
+    drift: Sequence[str]
+
+    def request(self) -> Request:
+        labels = [name for name in (self.pred, self.true, self.id) if name]
+        numbers = [name for name in (self.weight, self.time) if name]
+        names = list(dict.fromkeys([*labels, *numbers, *self.drift]))
+        return Request(names, frozenset([*numbers, *self.drift]) - set(labels), lenient=True)
+
+
+@contextmanager
+def stopping_on_signals() -> Iterator[threading.Event]:
+    """A flag rather than an exception, so that no block is ever left half counted."""
+    stop = threading.Event()
+    numbers = signal.SIGINT, signal.SIGTERM
+    previous = [signal.signal(number, lambda *_: stop.set()) for number in numbers]
+    try:
+        yield stop
+    finally:
+        for number, handler in zip(numbers, previous, strict=True):
+            signal.signal(number, handler)
+
+
+def _read_ahead(
+    source: Iterator[Delivery | None], stop: threading.Event
+) -> Iterator[Delivery | None]:
+    """On a thread, as a read of a pipe may block for ever. None says that it has for a while."""
+    items: queue.Queue[Delivery | Exception | None] = queue.Queue(2)
+
+    def read() -> None:
+        try:
+            for item in source:
+                items.put(item)
+                if stop.is_set():
+                    return
+            items.put(StopIteration())
+        except Exception as error:
+            items.put(error)
+
+    reader = threading.Thread(target=read, daemon=True)
+    reader.start()
+    while not stop.is_set():
+        try:
+            item = items.get(timeout=_IDLE_SECONDS)
+        except queue.Empty:
+            item = None
+        if isinstance(item, StopIteration):
+            return
+        if isinstance(item, Exception):
+            raise item
+        yield item
+    # Lets the reader reach its end, so that it is not inside Arrow as the interpreter exits.
+    while not items.empty():
+        items.get()
+    reader.join(2 * _IDLE_SECONDS)
+
+
+class Intake:
+    def __init__(
+        self,
+        monitor: Monitor,
+        columns: Columns,
+        date_order: str | None,
+        checkpoint: Checkpoint | None,
+    ) -> None:
+        self._monitor, self._columns, self._checkpoint = monitor, columns, checkpoint
+        progress = (checkpoint and checkpoint.load()) or {}
+        self.position: State | None = progress.get("position")
+        self._times = TimeReader(date_order or progress.get("date_order"), notice)
+        self._watchers = Lookalikes(columns.pred), Lookalikes(columns.true or "")
+        # The columns that no JSON record has had so far, and the keys that the first had.
+        awaited = columns.true if columns.id else None
+        self._unseen = [n for n in columns.request().names if n != awaited and not progress]
+        self._keys: Sequence[str] | None = None
+
+    def _rows_of(self, block: Block) -> Rows:
+        names = self._columns
+        true, pred, ids = (
+            labels_of(block.fields[name]) if name else no_labels(block.length)
+            for name in (names.true, names.pred, names.id)
+        )
+        usable, weights, times = np.ones(block.length, bool), np.ones(block.length), None
+        if names.weight:
+            # A label that comes by itself needs no weight: its prediction has one.
+            given, bad = weights_of(block, names.weight, predicted := has_label(pred))
+            weights, usable = np.where(predicted, given, 1.0), ~bad
+        if names.time:
+            times, bad = self._times.read(block, names.time, usable)
+            usable &= ~bad
+        features = {name: readings_of(block, name, lenient=True) for name in names.drift}
+        for watcher, column in zip(self._watchers, (pred, true), strict=True):
+            watcher.see(column.labels)
+        return Rows(true, pred, ids, weights, times, features).where(usable)
+
+    def _check_keys(self, block: Block) -> None:
+        self._unseen = [name for name in self._unseen if not block.has_column(name)]
+        if self._keys is None and block.keys:
+            self._keys = block.keys
+            if self._unseen:
+                notice(
+                    f"the first records have no {listed(self._unseen)}, only {listed(block.keys)}"
+                )
+
+    def _take(self, delivery: Delivery) -> None:
+        block, place = delivery.block, delivery.place or (lambda line: f"{block.unit} {line}")
+        self._check_keys(block)
+        rows = self._rows_of(block)
+        with self._monitor._lock:
+            for line, message in sorted(block.faults):
+                self._monitor._skip(f"{place(line)}: {message}")
+            self._monitor._add(rows)
+        self.position = delivery.position
+
+    def _save(self) -> None:
+        if self._checkpoint:
+            self._checkpoint.save({"position": self.position, "date_order": self._times.date_order})
+
+    def _save_if_due(self, saved: object) -> object:
+        """`saved` stands for what the last checkpoint held; an idle monitor writes nothing."""
+        current = self._monitor._revision()
+        if current == saved or not (self._checkpoint and self._checkpoint.is_due()):
+            return saved
+        try:
+            self._save()
+        except OSError as error:
+            notice(f"the state could not be saved ({error.strerror}); trying again")
+            return saved
+        return current
+
+    def run(
+        self, source: Iterator[Delivery | None], stop: threading.Event, report: Callable[[], None]
+    ) -> None:
+        """`report` is called once: when the source ends, or else when the signal comes."""
+        saved = self._monitor._revision()
+        for delivery in _read_ahead(source, stop):
+            if delivery:
+                self._take(delivery)
+            else:
+                self._monitor._idle()
+            saved = self._save_if_due(saved)
+        if not stop.is_set():
+            if self._keys and self._unseen:
+                raise missing_column(self._unseen, self._keys)
+            self._monitor._idle(ended=True)
+        self._save()
+        report()
+        if not stop.is_set():
+            notice("the source has ended; serving on until Ctrl-C")
+            while not stop.wait(_IDLE_SECONDS):
+                saved = self._save_if_due(saved)
+            self._save()

@@ -1,0 +1,42 @@
+"""What the commands that serve the dashboard share."""
+
+import os
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from incremental_info._cli import options
+
+if TYPE_CHECKING:
+    from incremental_info._dashboard.server import Server
+    from incremental_info.monitor import Monitor
+
+serving_options = options.together(
+    click.option(
+        "--host", default="127.0.0.1", metavar="ADDRESS", help="The default is this machine only."
+    ),
+    click.option(
+        "--port",
+        type=click.IntRange(0, 65_535),
+        default=8765,
+        metavar="N",
+        help="The default is 8765; 0 picks a free one.",
+    ),
+    click.option(
+        "--allow-host", multiple=True, metavar="NAME", help="A name that it may be reached under."
+    ),
+)
+
+
+def serve(monitor: "Monitor", flags: Mapping[str, Any]) -> "Server":
+    host, port = flags["host"], flags["port"]
+    try:
+        server = monitor.serve(host=host, port=port, allowed_hosts=flags["allow_host"])
+    except OSError as error:
+        cause = os.strerror(error.errno) if error.errno and error.errno > 0 else "unknown address"
+        raise click.ClickException(
+            f"cannot listen on {host}, port {port} ({cause}): choose another --host or --port"
+        ) from None
+    click.echo(f"Serving the dashboard at {server.url}", err=True)
+    return server

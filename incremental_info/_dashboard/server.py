@@ -1,0 +1,65 @@
+"""Runs the web application on a thread."""
+
+import ipaddress
+import logging
+import socket
+import threading
+from collections.abc import Iterable
+from typing import Self
+
+import uvicorn
+
+from incremental_info._dashboard.app import Watched, make_app
+
+_LOG = logging.getLogger("incremental_info.monitor")
+
+
+class Server:
+    """A running dashboard at `url`, until `close()` or the end of a `with` block."""
+
+    def __init__(
+        self, monitor: Watched, host: str, port: int, allowed_hosts: Iterable[str]
+    ) -> None:
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        listener = socket.create_server((host, port), family=family)
+        address, port = listener.getsockname()[:2]
+        names = {
+            "localhost",
+            host,
+            *([allowed_hosts] if isinstance(allowed_hosts, str) else allowed_hosts),
+        }
+        if not ipaddress.ip_address(address).is_loopback:
+            names.add(socket.gethostname())
+            _LOG.warning(
+                "Warning: %s is open to other machines, and the dashboard has no password: "
+                "anyone who can reach it sees your labels and can reset the reference.",
+                address,
+            )
+        self.url = f"http://{f'[{address}]' if ':' in address else address}:{port}/"
+        self._closing = threading.Event()
+        config = uvicorn.Config(
+            make_app(monitor, {name.lower() for name in names}, self._closing),
+            log_config=None,
+            log_level="critical",
+            lifespan="off",
+            ws="none",
+            proxy_headers=False,
+            timeout_graceful_shutdown=1,
+        )
+        self._server = uvicorn.Server(config)
+        self._thread = threading.Thread(target=self._server.run, args=([listener],), daemon=True)
+        self._thread.start()
+
+    def close(self) -> None:
+        """Stop serving, and free the port."""
+        self._closing.set()
+        while not self._server.started and self._thread.is_alive():
+            self._thread.join(0.01)
+        self._server.should_exit = True
+        self._thread.join()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()

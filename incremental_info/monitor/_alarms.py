@@ -1,0 +1,102 @@
+"""The log of alarms, and the verdicts on those about labelled pairs."""
+
+import copy
+from collections import Counter
+from collections.abc import Hashable
+from typing import Any
+
+from incremental_info._heat_map import printable
+from incremental_info._types import Integers, State
+from incremental_info.monitor._diagnosis import diagnose
+from incremental_info.monitor._sentry import Change, Sentry
+
+PAIRS = "(true, predicted)"
+_MOST_KEPT = 200
+_PAIRS_BEFORE, _PAIRS_AFTER, _FEWEST_PAIRS = 4000, 300, 30
+
+
+def _movers(change: Change, sign: int, column: str) -> list[dict[str, Any]]:
+    largest = sorted(change, key=lambda label: -sign * change[label])[:3]
+    return [
+        {
+            "label": " → ".join(map(printable, x)) if column == PAIRS else printable(x),  # type: ignore[call-overload]
+            "change": change[x],
+        }
+        for x in largest
+        if sign * change[x] > 0
+    ]
+
+
+class AlarmLog:
+    def __init__(self, prediction: str) -> None:
+        self._prediction = prediction
+        self._alarms: list[dict[str, Any]] = []
+        self.counts: Counter[str] = Counter()
+        # The pairs since the last alarm on them, and those before it while it has no verdict.
+        self._pairs: list[Any] = []
+        self._before: list[Any] = []
+
+    def watch(
+        self, column: str, sentry: Sentry, labels: list[Hashable], rows: Integers, times: Integers
+    ) -> None:
+        """Feed a sentry, given each label's row in the stream and its time."""
+        done = 0
+        for place, change, stride in sentry.feed(labels):
+            if column == PAIRS:
+                self._see_pairs(labels[done : place + 1])
+                self.conclude()
+                # The later half may hold the change itself.
+                self._before, self._pairs = self._pairs[: len(self._pairs) // 2], []
+                done = place + 1
+            self.counts[column] += 1
+            self._alarms.append(
+                {
+                    "row": int(rows[place]),
+                    "time": int(times[place]) / 1e6,
+                    "column": column,
+                    "thin": stride,
+                    "rose": _movers(change, 1, column),
+                    "fell": _movers(change, -1, column),
+                    "verdict": None,
+                }
+            )
+        if column == PAIRS:
+            self._see_pairs(labels[done:])
+        self._alarms.sort(key=lambda alarm: (alarm["row"], alarm["column"]))
+        del self._alarms[:-_MOST_KEPT]
+
+    def _see_pairs(self, pairs: list[Hashable]) -> None:
+        self._pairs += pairs
+        if len(self._pairs) >= _PAIRS_AFTER:
+            self.conclude()
+        del self._pairs[:-_PAIRS_BEFORE]
+
+    def conclude(self) -> None:
+        """Judge the latest alarm on pairs by what has come since, if that is enough."""
+        alarm = next((a for a in reversed(self._alarms) if a["column"] == PAIRS), None)
+        if alarm and min(len(self._before), len(self._pairs)) >= _FEWEST_PAIRS:
+            alarm |= diagnose(self._before, self._pairs[:_PAIRS_AFTER])
+            self._before = []
+
+    def listed(self) -> list[dict[str, Any]]:
+        """An alarm on the predictions shares the verdict of a renumbering beside it."""
+        alarms = [dict(alarm) for alarm in self._alarms]
+        for cause in (each for each in self._alarms if each["verdict"] == "renumbered"):
+            for alarm in alarms:
+                near = abs(alarm["row"] - cause["row"]) <= _PAIRS_AFTER * alarm["thin"]
+                if near and alarm["column"] == self._prediction:
+                    alarm |= {"verdict": "renumbered", "renumbered": cause["renumbered"]}
+        return alarms
+
+    def state(self) -> State:
+        return {
+            "alarms": copy.deepcopy(self._alarms),
+            "counts": dict(self.counts),
+            "pairs": list(self._pairs),
+            "before": list(self._before),
+        }
+
+    def restore(self, state: State) -> None:
+        self._alarms = [dict(alarm) for alarm in state["alarms"]]
+        self.counts = Counter(state["counts"])
+        self._pairs, self._before = list(state["pairs"]), list(state["before"])

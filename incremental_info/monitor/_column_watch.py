@@ -1,0 +1,166 @@
+"""One column's drift: its reference, its divergences from that, and its sentry."""
+
+from collections.abc import Hashable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from incremental_info._bins import Bins
+from incremental_info._coding import Coder, Readings, Value
+from incremental_info._comparing import moved_most
+from incremental_info._samples import Samples
+from incremental_info._tables import Counts
+from incremental_info._types import Array, Floats, Integers, State
+from incremental_info._windows import Fading, Sliding, window_state
+from incremental_info.drift import Divergence
+from incremental_info.monitor._rows import has_label
+from incremental_info.monitor._sentry import Sentry
+
+BINS = 10
+_MOST_IN_REFERENCE = 100_000
+_HISTORY = 2000
+
+
+class Reference(NamedTuple):
+    coder: Coder
+    counts: dict[Hashable, float]
+
+    @classmethod
+    def of(cls, readings: Readings, weights: Floats | None, numeric: bool) -> "Reference":
+        numbers, texts = readings.split()
+        coder = Coder.fit(numbers, numeric and len(numbers) > texts, BINS)
+        counts = Counts()
+        counts.update_many(coder.column(readings), weights)
+        return cls(coder, {x: n for x, n in counts.cells().items() if x is not None})
+
+
+class Settings(NamedTuple):
+    window: Sliding | Fading
+    pseudocount: float
+    base: float
+    mean_run_length: float
+
+
+class ColumnWatch:
+    """Without a reference, it takes the stream's first window for one."""
+
+    def __init__(self, settings: Settings, may_be_numeric: bool) -> None:
+        self._settings, self._may_be_numeric = settings, may_be_numeric
+        self.reset()
+
+    def reset(self) -> None:
+        self._reference: Reference | None = None
+        self._divergence: Divergence | None = None
+        self._collected: list[tuple[Value, float, int]] = []
+        self.sentry = Sentry(self._settings.mean_run_length)
+
+    def _adopt(self, reference: Reference) -> Divergence:
+        self._reference, self._collected = reference, []
+        self._divergence = Divergence(
+            reference.counts, window=self._settings.window, pseudocount=self._settings.pseudocount
+        )
+        return self._divergence
+
+    def start_from(self, reference: Reference) -> None:
+        """The sentry gets a sample of it as history, and so can tell if the stream differs."""
+        self._adopt(reference)
+        labels, counts = list(reference.counts), np.array(list(reference.counts.values()))
+        size = int(min(_HISTORY, counts.sum()))
+        drawn = np.random.default_rng(0).choice(len(labels), size, p=counts / counts.sum())
+        self.sentry.prime([labels[place] for place in drawn.tolist()])
+
+    def _wanted(self, times: Integers) -> int:
+        """How many more rows belong to the first window."""
+        window = window_state(self._settings.window) or {}
+        room = _MOST_IN_REFERENCE - len(self._collected)
+        if not window["timed"]:
+            return min(room, max(1, int(window["length"])) - len(self._collected))
+        start = self._collected[0][2] if self._collected else int(times[0])
+        beyond = np.flatnonzero(times >= start + window["length"])
+        return min(room, int(beyond[0])) if len(beyond) else room
+
+    def _count(self, readings: Readings, weights: Floats, times: Integers) -> tuple[Any, Array]:
+        assert self._reference is not None
+        assert self._divergence is not None
+        column, table = self._reference.coder.column(readings), self._divergence._table
+        places = np.flatnonzero(has_label(column))
+        samples = Samples([column], weights, times if table._timed else None).take(places)
+        table._add_samples(samples)
+        return samples.columns()[0].listed(), places
+
+    def add(self, readings: Readings, weights: Floats, times: Integers) -> tuple[Any, Array]:
+        """The labels for the sentry, and their places among these rows."""
+        labels: list[Hashable] = []
+        places, done = np.empty(0, np.int64), 0
+        while self._reference is None and done < len(weights):
+            wanted = self._wanted(times[done:])
+            part = slice(done, done + wanted)
+            rows = readings.take(part).values(), weights[part].tolist(), times[part].tolist()
+            self._collected += zip(*rows, strict=True)
+            done += wanted
+            if done <= len(weights):
+                labels = self._finish_collecting()
+                places = np.full(len(labels), max(0, done - 1))
+        if done < len(weights):
+            rest = slice(done, None)
+            more, found = self._count(readings.take(rest), weights[rest], times[rest])
+            labels, places = labels + more, np.append(places, found + done)
+        return labels, places
+
+    def _finish_collecting(self) -> Any:
+        values, weights, times = zip(*self._collected, strict=True)
+        readings, self._collected = Readings.of(values), []
+        reference = Reference.of(readings, np.array(weights), self._may_be_numeric)
+        if not reference.counts:
+            return []
+        self._adopt(reference)
+        return self._count(readings, np.array(weights), np.array(times))[0]
+
+    def move_clock(self, time: int) -> None:
+        if self._divergence and self._divergence._table._timed:
+            self._divergence._table._move_clock(time)
+
+    def level(self) -> float | None:
+        """The Jensen-Shannon divergence, which is bounded and so suits a chart."""
+        if not (self._divergence and self._divergence.total):
+            return None
+        return self._divergence.score("js", base=self._settings.base)
+
+    def summary(self) -> dict[str, Any]:
+        summary = {
+            "has_reference": self._reference is not None,
+            "numeric": bool(self._reference and self._reference.coder.bins),
+            **self.sentry.summary(),
+        }
+        divergence = self._divergence
+        cells = divergence._table._cell_weights() if divergence else {}
+        if not (self._reference and divergence and cells):
+            return {**summary, "scores": None, "unseen": None, "moved": []}
+        return {
+            **summary,
+            "scores": divergence.scores(base=self._settings.base),
+            "unseen": divergence.unseen,
+            "moved": moved_most(cells, self._reference.counts),
+        }
+
+    def state(self) -> State:
+        state: State = {
+            "sentry": self.sentry.state(),
+            "collected": list(self._collected),
+            "table": None,
+        }
+        if self._reference and self._divergence:
+            bins = self._reference.coder.bins
+            state["edges"] = bins and bins.edges
+            state["reference"] = list(self._reference.counts.items())
+            state["table"] = self._divergence._table._export()
+        return state
+
+    def restore(self, state: State) -> None:
+        if state["table"] is not None:
+            reference = Reference(
+                Coder(state["edges"] and Bins(state["edges"])), dict(state["reference"])
+            )
+            self._adopt(reference)._bind(Counts._from_state(state["table"]))
+        self._collected = list(state["collected"])
+        self.sentry.restore(state["sentry"])

@@ -1,0 +1,76 @@
+"""Pairs predictions with labels that arrive at another time."""
+
+from collections import OrderedDict
+from collections.abc import Hashable
+
+import numpy as np
+
+from incremental_info._columns import as_column
+from incremental_info._types import Array, Integers, State
+from incremental_info.monitor._rows import Rows
+
+
+class Join:
+    """Whichever half comes first waits. Of two like halves with one id, the later counts."""
+
+    def __init__(self, timeout: int, most_pending: int) -> None:
+        self._timeout, self._most_pending = timeout, most_pending
+        # By id, oldest first: the true label, the prediction, its weight and the deadline.
+        self._pending: OrderedDict[Hashable, tuple[Hashable, Hashable, float, int]] = OrderedDict()
+        self._unmatched = self._duplicates = 0
+
+    def expire(self, clock: int) -> None:
+        pending = self._pending
+        while pending and (
+            len(pending) > self._most_pending or next(iter(pending.values()))[3] < clock
+        ):
+            pending.popitem(last=False)
+            self._unmatched += 1
+
+    def pair(self, rows: Rows, clocks: Integers) -> tuple[Rows, Array]:
+        """The pairs that these rows complete, each at its later half's time, and those places."""
+        pending, places, pairs = self._pending, [], []
+        columns = rows.true.listed(), rows.pred.listed(), rows.ids.listed(), rows.weights.tolist()
+        halves = zip(*columns, clocks.tolist(), strict=True)
+        for place, (true, pred, key, weight, clock) in enumerate(halves):
+            other = None if key is None else pending.pop(key, None)
+            if other and other[3] < clock:
+                self._unmatched += 1
+            elif other and true is None and other[0] is not None:
+                true = other[0]
+            elif other and pred is None and other[1] is not None:
+                pred, weight = other[1:3]
+            elif other:
+                self._duplicates += 1
+            if true is None or pred is None:
+                pending[key] = true, pred, weight, clock + self._timeout
+                if len(pending) > self._most_pending:
+                    self.expire(clock)
+            else:
+                places.append(place)
+                pairs.append((true, pred, weight))
+        if len(clocks):
+            self.expire(int(clocks[-1]))
+        trues, preds, weights = zip(*pairs, strict=True) if pairs else ((), (), ())
+        found = np.array(places, np.int64)
+        paired = rows.take(found)._replace(
+            true=as_column(trues), pred=as_column(preds), weights=np.array(weights, np.float64)
+        )
+        return paired, found
+
+    def counts(self) -> dict[str, int]:
+        return {
+            "pending": len(self._pending),
+            "unmatched": self._unmatched,
+            "duplicates": self._duplicates,
+        }
+
+    def state(self) -> State:
+        return {**self.counts(), "pending": list(self._pending.items())}
+
+    def restore(self, state: State) -> None:
+        self._pending = OrderedDict(
+            (key, (true, pred, float(weight), int(deadline)))
+            for key, (true, pred, weight, deadline) in state["pending"]
+        )
+        self._unmatched, self._duplicates = int(state["unmatched"]), int(state["duplicates"])

@@ -1,0 +1,54 @@
+"""A snapshot as Prometheus metrics. A value that is unknown is left out, never made up."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+
+from incremental_info._measures import DIVERGENCES, PAIR_MEASURES
+
+_COUNTERS = {
+    "rows": "Rows scored",
+    "received": "Well-formed rows read, halves of a pair included",
+    "skipped": "Rows skipped as malformed, unlabelled or from the future",
+    "late": "Rows that were too old for the window",
+    "unmatched": "Predictions and labels whose other half never came",
+    "duplicates": "Predictions and labels replaced by a later one with their id",
+}
+_GAUGES = {
+    "window_weight": ("total", "Weight counted now"),
+    "clusters": ("clusters", "Clusters present now"),
+    "cluster_entropy": ("cluster_entropy", "Entropy of the cluster sizes, labelled or not"),
+    "pending": ("pending", "Predictions and labels that wait for their other half"),
+    "silence_seconds": ("silence", "Time since the last row, or since the start"),
+}
+_COLUMN_GAUGES = {
+    "unseen": "Share of the window whose labels the reference lacks",
+    "thin": "The detector keeps one row in this many",
+    "autocorrelation": "Estimated autocorrelation at lag 1",
+}
+
+
+def metric_families(snapshot: Mapping[str, Any]) -> Iterator[Metric]:
+    def family(kind: Any, name: str, text: str, values: Mapping[str | None, Any]) -> Any:
+        labels = ["stream"] if None in values else ["stream", "column"]
+        metric = kind(f"incremental_info_{name}", f"{text}.", labels=labels)
+        for column, value in values.items():
+            if value is not None:
+                metric.add_metric([snapshot["stream"], column][: len(labels)], value)
+        return [metric] if metric.samples else []
+
+    for name, value in snapshot["scores"].items():
+        yield from family(GaugeMetricFamily, name, PAIR_MEASURES[name].title, {None: value})
+    for name, (key, text) in _GAUGES.items():
+        yield from family(GaugeMetricFamily, name, text, {None: snapshot[key]})
+    for name, text in _COUNTERS.items():
+        yield from family(CounterMetricFamily, name, text, {None: snapshot[name]})
+    yield from family(CounterMetricFamily, "alarms", "Drift alarms", snapshot["alarm_counts"])
+    columns = snapshot["drift"].items()
+    for name, measure in DIVERGENCES.items():
+        scores = {column: (each["scores"] or {}).get(name) for column, each in columns}
+        yield from family(GaugeMetricFamily, name, f"{measure.title} from the reference", scores)
+    for name, text in _COLUMN_GAUGES.items():
+        values = {column: each[name] for column, each in columns}
+        yield from family(GaugeMetricFamily, name, text, values)

@@ -1,0 +1,157 @@
+import json
+import socket
+import subprocess
+from datetime import timedelta
+from pathlib import Path
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+import incremental_info as ii
+from incremental_info.monitor import Monitor
+from tests.monitor.watching import eventually, fetch, watching
+from tests.strategies import agreeing
+
+MARKUP = '<script>document.title="run"</script><img src=x>"\\\n'
+RULES = Path(__file__).parents[2] / "examples" / "alerts.yml"
+
+
+def changed_monitor():
+    monitor = Monitor(name=MARKUP, window=ii.Sliding(500), drift=[MARKUP])
+    for n, (true, pred) in enumerate(zip(*agreeing(2500, 3), strict=True)):
+        label = MARKUP if n > 2000 and true == 0 else pred
+        monitor.update(f"{true}{MARKUP}", label, features={MARKUP: label})
+    return monitor
+
+
+def test_other_sites_are_kept_out():
+    monitor = changed_monitor()
+    with monitor.serve(port=0, allowed_hosts=["dash.example"]) as server:
+        hosts = ["evil.example", "127.0.0.1.evil.example", "localhost:1", "DASH.example", "[::1]:2"]
+        codes = [fetch(server.url, headers={"Host": host})[0] for host in hosts]
+        assert codes == [400, 400, 200, 200, 200]
+        reset, own = server.url + "api/reference/reset", {"X-Requested-With": "incremental-info"}
+        assert fetch(reset)[0] == fetch(reset, method="OPTIONS")[0] == 405
+        assert fetch(reset, method="POST")[0] == 403
+        assert fetch(reset, method="POST", headers=own | {"Sec-Fetch-Site": "cross-site"})[0] == 403
+        assert monitor.snapshot()["drift"]["prediction"]["has_reference"]
+        assert fetch(reset, method="POST", headers=own)[0] == 204
+        assert not monitor.snapshot()["drift"]["prediction"]["has_reference"]
+
+
+def test_promtool_accepts_the_metrics_and_the_rules(need):
+    promtool = need("promtool")
+    with changed_monitor().serve(port=0) as server:
+        text = fetch(server.url + "metrics")[1]
+    for check in (["metrics"], ["rules", RULES]):
+        result = subprocess.run(
+            [promtool, "check", *check], input=text, text=True, capture_output=True
+        )
+        assert result.returncode == 0, result.stderr
+    used = {word.split("[")[0] for word in RULES.read_text().replace("(", " ").split()}
+    assert all(f"\n{name}{{" in text for name in used if name.startswith("incremental_info_"))
+
+
+def test_prometheus_scrapes_it(need, tmp_path):
+    program, monitor = need("prometheus"), changed_monitor()
+    with socket.create_server(("127.0.0.1", 0)) as spare:
+        address = f"127.0.0.1:{spare.getsockname()[1]}"
+
+    def query():
+        try:
+            status, text = fetch(f"http://{address}/api/v1/query?query=incremental_info_nmi")
+        except OSError:
+            return None
+        return status == 200 and json.loads(text)["data"]["result"]
+
+    with monitor.serve(port=0) as server:
+        job = {"job_name": "monitor", "static_configs": [{"targets": [server.url.split("/")[2]]}]}
+        config = {"global": {"scrape_interval": "1s"}, "scrape_configs": [job]}
+        (tmp_path / "prometheus.yml").write_text(json.dumps(config))
+        flags = [f"--web.listen-address={address}", "--config.file=prometheus.yml"]
+        command = [program, *flags, "--storage.tsdb.path=data"]
+        with subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.DEVNULL) as process:
+            try:
+                (series,) = eventually(query)
+            finally:
+                process.kill()
+    assert float(series["value"][1]) == monitor.snapshot()["scores"]["nmi"]
+    assert series["metric"]["stream"].startswith("<script>")
+
+
+@pytest.fixture(scope="module")
+def browser(need):
+    path = need("chromium", "chromium-browser", "google-chrome")
+    with sync_playwright() as playwright:
+        quiet = ["--disable-background-networking", "--disable-component-update"]
+        yield playwright.chromium.launch(executable_path=path, args=quiet)
+
+
+@pytest.fixture
+def page(browser):
+    page, errors, addresses = browser.new_page(), [], []
+    page.on("pageerror", lambda error: errors.append(error))
+    page.on("request", lambda request: addresses.append(request.url))
+    expect.set_options(timeout=20_000)
+    yield page
+    page.close()
+    assert errors == []
+    assert all(address.startswith("http://127.0.0.1:") for address in addresses)
+
+
+def test_the_page_shows_scores_and_alarms_and_labels_stay_text(page):
+    monitor = changed_monitor()
+    with monitor.serve(port=0) as server:
+        page.goto(server.url)
+        expect(page.locator("#ratios")).to_contain_text(
+            f"{monitor.snapshot()['scores']['nmi']:.3f}"
+        )
+        expect(page.locator("#alarms")).to_contain_text("A real change")
+        for place in ("#stream", "#heat-map", "#drift", "#drift-curves", "#alarms"):
+            expect(page.locator(place)).to_contain_text("<script>")
+        assert page.locator("body script, body img").count() == 0
+        page.on("dialog", lambda dialog: dialog.accept())
+        page.click("#reset")
+        expect(page.locator("#drift")).to_contain_text("Collecting the reference")
+
+
+def test_the_page_through_empty_live_stalled_and_disconnected(page, monkeypatch):
+    monitor, status = Monitor(window=ii.Sliding(timedelta(seconds=5))), page.locator("#status")
+    with monitor.serve(port=0) as server:
+        page.goto(server.url)
+        expect(page.locator("#banner")).to_have_text("Waiting for the first row.")
+        monitor.update("a", 1, t=100)
+        expect(page.locator("#ratios")).to_contain_text("1.000")
+        monitor.advance(200)
+        monkeypatch.setattr("incremental_info.monitor._pulse._STALLED_AFTER", 0)
+        expect(status).to_have_text("stalled")
+        expect(page.locator("#banner")).to_contain_text("no scores")
+        expect(page.locator("#ratios")).not_to_contain_text("1.000")
+    expect(status).to_have_text("disconnected")
+    monkeypatch.undo()
+    with monitor.serve(port=int(server.url.split(":")[2].strip("/"))):
+        monitor.update("a", 1, t=201)
+        expect(status).to_have_text("live")
+
+
+@pytest.mark.parametrize("scheme", ["light", "dark"])
+def test_hundreds_of_labels_fit_a_phone(page, scheme):
+    monitor = Monitor()
+    for true, pred in zip(*agreeing(5000, 400), strict=True):
+        monitor.update(f"a class with a long name {true}", pred)
+    page.set_viewport_size({"width": 360, "height": 700})
+    page.emulate_media(color_scheme=scheme)
+    with monitor.serve(port=0) as server:
+        page.goto(server.url)
+        expect(page.locator("#heat-map")).to_contain_text("(377 more)")
+        assert page.evaluate("document.documentElement.scrollWidth") == 360
+        red = page.evaluate("parseInt(getComputedStyle(document.body).backgroundColor.slice(4))")
+        assert (red < 128) == (scheme == "dark")
+
+
+def test_the_demo_dashboard(page):
+    with watching("--dashboard", command="demo") as demo:
+        page.goto(demo.url)
+        expect(page.locator("#alarms")).to_contain_text("Only renumbered")
+        demo.process.terminate()
+        assert demo.process.wait(30) == 0

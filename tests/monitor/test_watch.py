@@ -1,0 +1,238 @@
+import json
+import random
+import shutil
+import signal
+import threading
+import time
+from contextlib import contextmanager
+from pathlib import Path
+
+import confluent_kafka
+import pytest
+
+from incremental_info import batch
+from tests.cli.running import readings, refusal, strict, write_csv
+from tests.monitor.watching import COLUMNS, append, eventually, fetch, json_lines, watching
+
+KEPT = Path(__file__).parents[1] / "data" / "format_1" / "checkpoint.state"
+
+
+def scores_of(lines):
+    rows = [json.loads(line) for line in lines]
+    return pytest.approx(batch.scores([r["y"] for r in rows], [r["c"] for r in rows]), abs=1e-12)
+
+
+@pytest.fixture
+def log(tmp_path):
+    (path := tmp_path / "log.jsonl").touch()
+    return path
+
+
+@pytest.fixture
+def state(tmp_path):
+    return tmp_path / "monitor.state"
+
+
+def test_a_file_gives_what_score_gives_and_bad_rows_are_skipped(log):
+    lines = [
+        line.replace("}", f', "t": {1e9 + n}, "w": 2}}') for n, line in enumerate(json_lines(900))
+    ]
+    options = *COLUMNS, "--window", "5min", "--time", "t", "--weight", "w"
+    append(log, *lines)
+    (expected,) = readings("score", log, *options)
+    good = json.loads(lines[500])
+    faults = [{"t": 4e9}, {"t": 1e12}, {"t": "01/02/2024"}, {"w": -1}, {"w": "1,250"}, {"c": [1]}]
+    bad = [
+        json.dumps(good | fault) + "\n" for fault in [*faults, {"w": 2**53}, {"y": None, "w": 0}]
+    ]
+    log.write_text("".join(["oops\n", *lines[:500], *bad, '{"y": \n', *lines[500:]]))
+    with watching(log, *options, "--format", "json") as watch:
+        snapshot = watch.until(status="ended")
+        assert {key: snapshot[key] for key in expected} == expected | {"skipped": 10}
+        assert strict(watch.process.stdout.readline()) == expected | {"skipped": 10}
+        assert fetch(watch.url + "healthz") == (200, "ok\n")
+        watch.process.terminate()
+        assert "line 510" in watch.process.communicate()[1]
+        assert watch.process.returncode == 0
+
+
+def test_following_through_half_lines_rotation_and_truncation(log):
+    lines = json_lines(400)
+    with watching(log, *COLUMNS, "--follow") as watch:
+        assert set(watch.until(status="waiting")["scores"].values()) == {None}
+        append(log, *lines[:100], lines[100][:9])
+        watch.until(rows=100)
+        append(log, lines[100][9:], *lines[101:150])
+        log.rename(rotated := log.with_suffix(".1"))
+        append(log, *lines[200:300])
+        append(rotated, *lines[150:200])
+        watch.until(rows=300)
+        log.write_text("".join(lines[300:]) + "\n" * 5000)  # Longer than what it replaces.
+        snapshot = watch.until(rows=400)
+    assert (snapshot["scores"], snapshot["skipped"]) == (scores_of(lines), 0)
+
+
+def test_a_followed_csv_may_lose_its_header_or_hold_a_stray_quote(tmp_path):
+    path = write_csv(tmp_path / "log.csv", "yc", [(1, 2)] * 5)
+    with watching(path, *COLUMNS, "--follow") as watch:
+        watch.until(rows=5)
+        path.write_text("3,4\n")
+        watch.until(rows=6)
+        path.write_text('c,y\n"7,8\n' + "7,8\n" * 30)
+        assert watch.until(rows=36)["skipped"] == 1
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])
+def test_a_signal_saves_and_a_pipe_adds_to_what_was_saved(state, number):
+    lines = json_lines(60)
+    for rows in (30, 60):
+        with watching("-", *COLUMNS, "--state", state) as watch:
+            watch.process.stdin.writelines(lines[rows - 30 : rows])
+            watch.process.stdin.flush()
+            snapshot = watch.until(rows=rows)
+            watch.process.send_signal(number)
+            assert watch.process.wait(30) == 0
+    assert snapshot["scores"] == scores_of(lines)
+
+
+def test_silence_expires_a_live_stream_but_not_a_replay(tmp_path):
+    options = *COLUMNS, "--follow", "--window", "2s", "--time", "t"
+    old = write_csv(tmp_path / "old.csv", "yct", [(1, 1, 1e9)])
+    new = write_csv(tmp_path / "new.csv", "yct", [(1, 1, time.time())])
+    with watching(old, *options) as replay, watching(new, *options) as live:
+        assert live.until(rows=1, total=0)["scores"]["nmi"] is None
+        assert replay.until(rows=1)["total"] == 1
+
+
+@contextmanager
+def trickling(send, lines):
+    def run():
+        for start in range(0, len(lines), 100):
+            send(lines[start : start + 100])
+            time.sleep(0.02)
+
+    (thread := threading.Thread(target=run)).start()
+    yield
+    thread.join()
+
+
+def survive_kills(arguments, state, rows):
+    draw = random.Random(0)
+    for _ in range(4):
+        with watching(*arguments, "--state", state):
+            time.sleep(draw.uniform(0.05, 1.6))
+    assert state.exists()
+    with watching(*arguments, "--state", state) as watch:
+        watch.until(received=rows)
+        time.sleep(0.3)  # For any row that is counted twice.
+        return watch.snapshot()
+
+
+def test_kill_9_on_a_file_loses_nothing(log, state):
+    def halves(n, line):
+        row = json.loads(line)
+        return f'{{"id": {n}, "y": {row.pop("y")}}}\n', json.dumps(row | {"id": n}) + "\n"
+
+    pairs = json_lines(8000) + json_lines(7000, k=9)
+    labels, predictions = zip(*(halves(*each) for each in enumerate(pairs)), strict=True)
+    lines = [*predictions[:500]]
+    lines += [line for pair in zip(predictions[500:], labels, strict=False) for line in pair]
+    arguments = log, *COLUMNS, "--id", "id", "--drift", "x", "--window", 9000, "--follow"
+    with trickling(lambda part: append(log, *part), lines):
+        broken = survive_kills(arguments, state, len(lines))
+    with watching(*arguments) as watch:
+        unbroken = watch.until(received=len(lines))
+    for snapshot in (broken, unbroken):
+        snapshot["alarms"] = [alarm | {"time": None} for alarm in snapshot["alarms"]]
+    assert broken["scores"] == scores_of(pairs[5500:14_500])
+    assert broken["alarms"]
+    for key in ("rows", "received", "skipped", "pending", "drift", "alarms"):
+        assert broken[key] == unbroken[key]
+
+
+@pytest.fixture
+def kafka():
+    producer = confluent_kafka.Producer(
+        {"test.mock.num.brokers": 3, "enable.metrics.push": False, "log_level": 0}
+    )
+    broker = next(iter(producer.list_topics(timeout=30).brokers.values()))
+
+    draw = random.Random(0)
+
+    def send(lines):
+        for line in lines:
+            producer.produce("predictions", line, partition=draw.randrange(4))
+        producer.flush(30)
+
+    return f"kafka://{broker.host}:{broker.port}/predictions", send
+
+
+def test_kill_9_on_kafka_loses_nothing(kafka, state, tmp_path):
+    (address, send), lines = kafka, json_lines(20_000)
+    send([b"\xff not json", None, json.dumps(json.loads(lines[0]), indent=2)])
+    (config := tmp_path / "client.properties").write_text("# a comment\nclient.id = test\n")
+    with trickling(send, lines[1:]):
+        snapshot = survive_kills([address, *COLUMNS, "--kafka-config", config], state, len(lines))
+    assert (snapshot["rows"], snapshot["skipped"]) == (len(lines), 2)
+    assert snapshot["scores"] == scores_of(lines)
+    wrong = "--port", 0, "--kafka-option", "sasl.pasword=secret"
+    assert "sasl.pasword" in refusal("watch", address, *COLUMNS, *wrong)
+
+
+def test_a_file_rotated_while_the_monitor_was_down(log, state):
+    lines, arguments = json_lines(300), (log, *COLUMNS, "--follow", "--state", state)
+    append(log, *lines[:100])
+    with watching(*arguments):
+        eventually(state.exists)
+    append(log, *lines[100:200])
+    log.rename(f"{log}.1")
+    append(log, *lines[200:])
+    with watching(*arguments) as watch:
+        assert watch.until(rows=300)["scores"] == scores_of(lines)
+
+
+def test_the_kept_state_of_format_1_resumes_and_refuses_other_settings(tmp_path, state):
+    """It was saved after the first 40 rows."""
+    rows = [(n % 3, n * n % 5) for n in range(70)]
+    path = write_csv(tmp_path / "kept.csv", "yc", rows)
+    shutil.copy(KEPT, state)
+    arguments = path, *COLUMNS, "--state", state
+    assert "--window" in refusal("watch", *arguments, "--window", 51)
+    assert "--weight" in refusal("watch", *arguments, "--window", 50, "--weight", "y")
+    assert "not a state" in refusal("watch", "-", *COLUMNS, "--state", path)
+    assert state.read_bytes() == KEPT.read_bytes()
+    with watching(*arguments, "--window", 50) as watch:
+        snapshot = watch.until(status="ended")
+    assert snapshot["rows"] == 70
+    assert snapshot["scores"] == pytest.approx(batch.scores(*zip(*rows[20:], strict=True)))
+
+
+@pytest.mark.parametrize("last_newline", ["", "\n"])
+def test_a_finished_file_may_grow_before_the_restart(log, state, last_newline):
+    lines = json_lines(20)
+    for rows in (10, 20):
+        log.write_text("".join(lines[:rows]).rstrip() + last_newline)
+        with watching(log, *COLUMNS, "--state", state) as watch:
+            assert watch.until(status="ended")["scores"] == scores_of(lines[:rows])
+            watch.process.terminate()
+            watch.process.wait(30)
+
+
+def test_a_reference_file(tmp_path):
+    reference = write_csv(tmp_path / "before.csv", ["C", "x"], [(n % 2, n) for n in range(1000)])
+    path = write_csv(tmp_path / "now.csv", "cx", [(n % 2, 5000 + n) for n in range(600)])
+    with watching(path, "--pred", "c", "--drift", "x", "--reference", reference) as watch:
+        snapshot = watch.until(status="ended")
+    assert snapshot["drift"]["c"]["scores"]["js"] == pytest.approx(0)
+    assert snapshot["drift"]["x"]["scores"]["total_variation"] == pytest.approx(0.9, abs=0.01)
+    assert snapshot["alarm_counts"] == {"c": 0, "x": 1}
+
+
+def test_mistakes(log):
+    append(log, *json_lines(3))
+    assert "no column 'z'" in refusal("watch", log, "--pred", "z", "--port", 0)
+    assert "No such file" in refusal("watch", f"{log}.gone", "--pred", "c")
+    assert "kafka://host:port/topic" in refusal("watch", "kafka://", "--pred", "c")
+    with watching(log, *COLUMNS) as watch:
+        port = watch.url.split(":")[2].strip("/")
+        assert "--port" in refusal("watch", log, *COLUMNS, "--port", port)

@@ -1,0 +1,69 @@
+import json
+import re
+import time
+import urllib.error
+import urllib.request
+from contextlib import contextmanager
+
+from tests.cli.running import start, strict
+from tests.strategies import agreeing
+
+COLUMNS = ["--true", "y", "--pred", "c"]
+_DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+
+
+def fetch(url, **request):
+    try:
+        with _DIRECT.open(urllib.request.Request(url, **request), timeout=30) as response:
+            return response.status, response.read().decode()
+    except urllib.error.HTTPError as error:
+        return error.code, error.read().decode()
+
+
+def eventually(read, wanted=bool, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not wanted(value := read()):
+        assert time.monotonic() < deadline, f"still {value}"
+        time.sleep(0.03)
+    return value
+
+
+def json_lines(count, k=5, seed=0):
+    pairs = zip(*(side.tolist() for side in agreeing(count, k, seed)), strict=True)
+    return [
+        json.dumps({"y": y, "c": c, "x": n * 37 % 101}) + "\n" for n, (y, c) in enumerate(pairs)
+    ]
+
+
+def append(path, *lines):
+    with path.open("a") as file:
+        file.writelines(lines)
+
+
+class Watch:
+    def __init__(self, process):
+        self.process = process
+        said = []
+        while not (address := re.search(r"http://\S+", line := process.stderr.readline())):
+            said.append(line)
+            assert line, said
+        self.url = address[0]
+
+    def snapshot(self):
+        return strict(fetch(self.url + "api/snapshot")[1])
+
+    def until(self, **wanted):
+        def matches(snapshot):
+            return all(snapshot[key] == value for key, value in wanted.items())
+
+        return eventually(self.snapshot, matches)
+
+
+@contextmanager
+def watching(*arguments, command="watch"):
+    """Ends with kill -9, unless the process has ended by then."""
+    with start(command, "--port", 0, *arguments) as process:
+        try:
+            yield Watch(process)
+        finally:
+            process.kill()
