@@ -1,0 +1,200 @@
+"""The same scores from Spark, which does the counting; only each group's cells reach Python."""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import timedelta
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+try:
+    from pyspark.sql import Column, DataFrame, types
+    from pyspark.sql import functions as sql
+except ModuleNotFoundError as error:
+    raise ImportError("incremental_info.spark needs its extra: pip install '.[spark]'") from error
+
+from incremental_info._columns import as_column
+from incremental_info._measures import PAIR_MEASURES, find_measures
+from incremental_info._scoreboard import Scoreboard
+from incremental_info._tables import Contingency
+
+__all__ = ["contingency", "scores"]
+
+_NUMBERS = (types.NumericType, types.BooleanType)
+
+
+def _find(df: DataFrame, name: str) -> types.StructField:
+    """Names match as Spark matches them, but a dot is never a path into a struct."""
+    if not isinstance(name, str):
+        raise TypeError(f"a column must be given by its name, not as {name!r}")
+    fields = [field for field in df.schema if field.name == name]
+    fields = fields or [field for field in df.schema if field.name.lower() == name.lower()]
+    if len(fields) != 1:
+        problem = "more than one column" if fields else "no column"
+        raise ValueError(f"there is {problem} {name!r}; the columns are {df.columns}")
+    return fields[0]
+
+
+def _column(field: types.StructField) -> Column:
+    return sql.col("`" + field.name.replace("`", "``") + "`")
+
+
+def _label(df: DataFrame, name: str) -> Column:
+    """Spark's NaN and null stay two cells, which the library then adds up as None."""
+    field = _find(df, name)
+    if not isinstance(field.dataType, types.AtomicType | types.NullType):
+        kind = field.dataType.simpleString()
+        raise TypeError(f"column {name!r} holds {kind}, not single labels: cast it to a string")
+    return _column(field)
+
+
+def _weight(df: DataFrame, name: str | None) -> Column:
+    if name is None:
+        return sql.lit(1)
+    field = _find(df, name)
+    if not isinstance(field.dataType, _NUMBERS):
+        raise TypeError(f"the weights in {name!r} are {field.dataType.simpleString()}, not numbers")
+    weight = _column(field).cast("double")
+    # A sum would hide a negative weight, so each row's is checked where it is read.
+    valid = (weight == 0) | weight.between(2.0**-64, 2.0**53)
+    problem = sql.concat(
+        sql.lit("a weight must be 0, or from 2**-64 to 2**53, not "),
+        sql.coalesce(weight.cast("string"), sql.lit("null")),
+    )
+    return sql.when(valid, weight).otherwise(sql.raise_error(problem))
+
+
+def _interval(length: str | timedelta) -> str:
+    if isinstance(length, timedelta):
+        return f"{length // timedelta(microseconds=1)} microseconds"
+    if not isinstance(length, str):
+        raise TypeError(f"a duration is a timedelta, or text such as '5 minutes', not {length!r}")
+    return length
+
+
+def _time(df: DataFrame, name: str) -> Column:
+    field = _find(df, name)
+    if not isinstance(field.dataType, types.NumericType | types.DatetimeType | types.DateType):
+        raise TypeError(
+            f"the times in {name!r} are {field.dataType.simpleString()}: give timestamps or "
+            "epoch seconds, as to_timestamp makes"
+        )
+    if isinstance(field.dataType, types.TimestampType):
+        return _column(field)
+    if isinstance(field.dataType, types.NumericType):
+        return sql.timestamp_micros(sql.bround(_column(field).cast("double") * 1e6).cast("long"))
+    # Naive means UTC, whatever the session's zone.
+    since = _column(field).cast("timestamp_ntz") - sql.expr("timestamp_ntz'1970-01-01 00:00:00'")
+    return sql.timestamp_micros((since.cast("decimal(20,6)") * 1_000_000).cast("long"))
+
+
+def _cells(rows: DataFrame, keys: Sequence[Column | str], weighted: bool) -> DataFrame:
+    total = sql.sum("weight") if weighted else sql.count(sql.lit(1))
+    return rows.groupBy(*keys, "true", "pred").agg(total.alias("weight"))
+
+
+def _labelled(df: DataFrame, true: str, pred: str, weight: str | None) -> list[Column]:
+    return [
+        _label(df, true).alias("true"),
+        _label(df, pred).alias("pred"),
+        _weight(df, weight).alias("weight"),
+    ]
+
+
+def _score_groups(
+    names: list[str], options: Mapping[str, Any], named: bool, groups: pa.Array
+) -> pa.Array:
+    """Runs on the executors: each group's list of cells becomes a struct of scores."""
+    board = Scoreboard(names, options, None, lenient=not named)
+    cells, ends = groups.flatten(), np.cumsum(np.asarray(groups.value_lengths()))
+    true, pred = (as_column(cells.field(name)) for name in ("true", "pred"))
+    weights, rows, start = np.asarray(cells.field("weight"), np.float64), [], 0
+    for end in ends.tolist():
+        table, part = Contingency(), slice(start, end)
+        table.update_many(true.take(part), pred.take(part), weights[part])
+        rows.append(board.read(table))
+        start = end
+    return pa.array(rows, pa.struct([(name, pa.float64()) for name in names]))
+
+
+def scores(
+    df: DataFrame,
+    true: str,
+    pred: str,
+    measures: Iterable[str] | None = None,
+    *,
+    by: str | Iterable[str] | None = None,
+    weight: str | None = None,
+    time: str | None = None,
+    window: str | timedelta | None = None,
+    slide: str | timedelta | None = None,
+    watermark: str | timedelta | None = None,
+    base: float = math.e,
+    beta: float = 1.0,
+    average_method: str = "arithmetic",
+) -> DataFrame:
+    """A row for each group and window, with a column for each measure; batch or streaming.
+
+    Costs Spark one `groupBy().count()` of the cells, and Python O(cells) for each group,
+    whose cells must fit on one executor. A stream needs `time`, `window` and `watermark`,
+    and append mode. A group without weight has null scores, as do the measures that need
+    whole counts where these are fractional; asking for one of those by name then fails.
+
+    >>> df = session.createDataFrame([(0, 0), (0, 0), (1, 1), (1, 2)], ["y", "c"])
+    >>> scores(df, "y", "c", ["nmi"]).first()
+    Row(nmi=0.8)
+    """
+    chosen = find_measures(PAIR_MEASURES, PAIR_MEASURES if measures is None else measures)
+    names = list(dict.fromkeys(measure.name for measure in chosen))
+    options = {"base": base, "beta": beta, "average_method": average_method}
+    named = measures is not None
+    Scoreboard(names, options, None)  # Refuses a bad option here, on the driver.
+    if not names:
+        raise ValueError("give at least one measure")
+    if (time is None) != (window is None) or (window is None and (slide or watermark)):
+        raise ValueError("time= and window= go together, and slide= and watermark= need both")
+    if df.isStreaming and (window is None or watermark is None):
+        raise ValueError("a stream needs time=, window= and watermark=, or no row is ever final")
+    groups = [_find(df, name) for name in dict.fromkeys([by] if isinstance(by, str) else by or [])]
+    if clash := {g.name.lower() for g in groups} & {*names, *(["window"] if window else [])}:
+        raise ValueError(f"the result has its own column {clash.pop()!r}: rename the one in by=")
+
+    # Under names of our own, which cannot collide with the user's.
+    keys = [f"key{place}" for place in range(len(groups))]
+    columns = [_column(group).alias(key) for group, key in zip(groups, keys, strict=True)]
+    results = [sql.col(key).alias(group.name) for group, key in zip(groups, keys, strict=True)]
+    columns += _labelled(df, true, pred, weight)
+    if time is None or window is None:
+        cells = _cells(df.select(*columns), keys, weight is not None)
+    else:
+        rows = df.select(*columns, _time(df, time).alias("time"))
+        if df.isStreaming and watermark is not None:
+            rows = rows.withWatermark("time", _interval(watermark))
+        periods = sql.window("time", _interval(window), _interval(slide or window))
+        cells = _cells(rows, [periods, *keys], weight is not None)
+        keys, results = ["window", *keys], [*results, sql.col("window")]
+
+    @sql.arrow_udf(types.StructType([types.StructField(n, types.DoubleType()) for n in names]))  # type: ignore[attr-defined, untyped-decorator]
+    def score(groups: pa.Array) -> pa.Array:
+        return _score_groups(names, options, named, groups)
+
+    lists = cells.groupBy(*keys).agg(
+        sql.collect_list(sql.struct("true", "pred", "weight")).alias("cells")
+    )
+    return lists.select(*results, sql.inline(sql.array(score("cells"))))
+
+
+def contingency(df: DataFrame, true: str, pred: str, *, weight: str | None = None) -> Contingency:
+    """One table on the driver, for the cost of a `groupBy().count()` and O(cells) there.
+
+    >>> df = session.createDataFrame([("a", 0), ("a", 0)], ["y", "c"])
+    >>> contingency(df, "y", "c").cells()
+    {('a', 0): 2.0}
+    """
+    if df.isStreaming:
+        raise ValueError("a stream has no final table: use scores, or call this in foreachBatch")
+    cells = _cells(df.select(*_labelled(df, true, pred, weight)), [], weight is not None).toArrow()
+    table = Contingency()
+    table.update_many(cells["true"], cells["pred"], cells["weight"])
+    return table
