@@ -33,7 +33,7 @@ def columns_of(frame: Any) -> dict[Hashable, Any]:
     if isinstance(frame, Mapping):
         return dict(frame)
     if not is_frame(frame):
-        return dict(enumerate(as_matrix(frame).T))
+        return dict(enumerate(np.require(as_matrix(frame).T, requirements="C")))
     names = list(frame.column_names if library_of(frame) == "pyarrow" else frame.columns)
     if len(set(names)) < len(names):
         raise ValueError("X has two columns of one name: rename one")

@@ -143,14 +143,14 @@ def test_scores_follow_their_definitions_as_features_come_and_go(choice, stream,
 
 
 @pytest.mark.parametrize("window", [None, ii.Sliding(150), ii.Fading(20)])
-@pytest.mark.parametrize("count", [120, 700])
-def test_batches_of_any_library_equal_the_loop(count, window):
+@pytest.mark.parametrize(("count", "method"), [(120, "jmi"), (700, "jmi"), (700, "top")])
+def test_batches_of_any_library_equal_the_loop(count, method, window):
     random = np.random.default_rng(0)
     frame = pd.DataFrame({"x": random.normal(size=count), "n": random.integers(9, size=count)})
     frame["word"] = random.choice(["a", "b"], count)
     frame.loc[::11, "x"] = np.nan
     y = frame.x.fillna(0) + frame.n
-    looped = MutualInfoSelector(2, n_bins=4, window=window)
+    looped = MutualInfoSelector(2, method=method, n_bins=4, window=window)
     for x, target in zip(frame.to_dict("records"), y, strict=True):
         looped.learn_one(x, target)
     for X in (frame, pl.from_pandas(frame), pl.from_pandas(frame).to_arrow()):

@@ -4,15 +4,18 @@ cimport cython
 from cpython.list cimport PyList_GET_ITEM
 from libc.stdint cimport int32_t, int64_t, uint64_t
 
-from .cellmap cimport Cell, column_of, fit, is_vacant, pair_key, row_of
+from .cellmap cimport Cell, column_of, fit, home_of, is_vacant, pair_key, row_of
 from .fixed cimport Fixed, fixed
 from .guard cimport enter, leave
 from .held cimport Sample
 from .labels cimport Labels
-from .memory cimport free, zeroed
+from .memory cimport free, prefetch, zeroed
 from .table cimport Reader, Table
 
 import numpy as np
+
+cdef enum:
+    AHEAD = 16
 
 
 @cython.final
@@ -47,6 +50,13 @@ cdef class Translation:
             self.ids[code] = id + 1
             self.owners[code] = self.target.objects[id]
         return id
+
+    cdef inline int32_t lasting_id_at(self, Py_ssize_t sample) except -1:
+        """`id_at` for a caller that frees no id."""
+        cdef int64_t code = self.codes[sample]
+        if self.ids[code] == 0:
+            self.ids[code] = self.target.find(self.labels[code], True) + 1
+        return self.ids[code] - 1
 
 
 cdef inline uint64_t key_at(Translation rows, Translation columns, Py_ssize_t sample) except? 0:
@@ -96,6 +106,8 @@ def add_cells(
     """Add positive, exact counts to distinct cells, past the window if there is one."""
     cdef Py_ssize_t cell
     cdef size_t count = wholes.shape[0]
+    cdef uint64_t key
+    cdef uint64_t[AHEAD] keys
     cdef Translation rows, columns
     enter(table._guard)
     try:
@@ -103,8 +115,18 @@ def add_cells(
         columns = Translation(table.columns, variables[1]) if table.paired else None
         if table.paired and count > table.pairs.room:
             fit(&table.pairs, count)
-        for cell in range(wholes.shape[0]):
-            table.apply(key_at(rows, columns, cell), fixed(wholes[cell], fractions[cell]))
+        # A large table is out of cache, so each cell is sent for a few steps ahead of its use.
+        for cell in range(wholes.shape[0] + AHEAD):
+            if cell >= AHEAD:
+                table.apply(keys[cell % AHEAD], fixed(wholes[cell - AHEAD], fractions[cell - AHEAD]))
+            if cell < wholes.shape[0]:
+                if columns is not None and cell + AHEAD < wholes.shape[0]:
+                    prefetch(&columns.ids[columns.codes[cell + AHEAD]])
+                key = keys[cell % AHEAD] = pair_key(
+                    rows.lasting_id_at(cell), 0 if columns is None else columns.lasting_id_at(cell)
+                )
+                prefetch(&table.pairs.places[home_of(&table.pairs, key)])
+                prefetch(&table.columns.slots[column_of(key)])
     finally:
         leave(table._guard)
 

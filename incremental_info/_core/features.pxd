@@ -37,6 +37,8 @@ cdef class FeatureCounts(Ledger):
     cdef int32_t class_of(self, int32_t id) except -1
     cdef int submit(self, Entry* row, double weight, int64_t time) except -1
     cdef void abandon(self, Entry* row) noexcept
+    cdef int add_value(self, Variable variable, int32_t id, int32_t target, Fixed weight) except -1
+    cdef int add_class(self, int32_t id, Fixed weight) except -1
     cdef int apply_to_pairs(self, Entry* row, Fixed weight) except -1
     cdef int add_missing(self, Variable variable, Joint* joint) except -1
 

@@ -139,17 +139,25 @@ cdef class FeatureCounts(Ledger):
             if arriving and variable.notice(entry.id):
                 self._suspects.append(variable)
             if entry.id >= 0:
-                if self.supervised:
-                    add_to(&variable.with_target, joint_key(entry.id + 1, 0, row.id), weight)
-                variable.add(entry.id, weight)
+                self.add_value(variable, entry.id, row.id, weight)
         if self.depth:
             self.apply_to_pairs(row, weight)
-        if arriving and self._target.notice(row.id):
-            self._suspects.append(self._target)
-        self._target.add(row.id, weight)
-        self.weight = plus(self.weight, weight)
+        self.add_class(row.id, weight)
         if not arriving:
             free(row)
+        return 0
+
+    cdef int add_value(self, Variable variable, int32_t id, int32_t target, Fixed weight) except -1:
+        if self.supervised:
+            add_to(&variable.with_target, joint_key(id + 1, 0, target), weight)
+        variable.add(id, weight)
+        return 0
+
+    cdef int add_class(self, int32_t id, Fixed weight) except -1:
+        if weight.whole >= 0 and self._target.notice(id):
+            self._suspects.append(self._target)
+        self._target.add(id, weight)
+        self.weight = plus(self.weight, weight)
         return 0
 
     cdef int apply_to_pairs(self, Entry* row, Fixed weight) except -1:

@@ -3,17 +3,22 @@
 cimport cython
 from cpython.list cimport PyList_GET_ITEM
 from libc.stdint cimport int32_t, int64_t, uint64_t
+from libc.string cimport memset
 
 from .features cimport Entry, FeatureCounts, joints_of
 from .fixed cimport Fixed, fixed, from_term, is_less, is_zero, minus, plus, to_double
 from .guard cimport enter, leave
 from .held cimport Sample, ring_push
 from .joint cimport Joint, export_joint, import_joint, open_joint
+from .ledger cimport KEEP
 from .memory cimport free
 from .terms cimport n_log_n
 from .variable cimport MISSING, Variable
 
 import numpy as np
+
+cdef enum:
+    GRID = 32
 
 
 @cython.final
@@ -41,6 +46,40 @@ cdef class Source:
         return self.variable.id_of(self.labels[self.codes[row]])
 
 
+cdef int count_column(FeatureCounts counts, Source source, int32_t[::1] classes) except -1:
+    """Rows of weight 1 without a window may be counted on a grid, and added cell by cell."""
+    cdef Variable variable = source.variable
+    cdef int64_t[GRID][GRID] grid
+    cdef Py_ssize_t place
+    cdef int32_t id, target
+    memset(grid, 0, sizeof(grid))
+    for place in range(classes.shape[0]):
+        id, target = source.id_at(place), classes[place]
+        if id != MISSING and variable.notice(id):
+            counts._suspects.append(variable)
+        if 0 <= id < GRID and target < GRID and variable.values.slots[id].tally.count.whole:
+            grid[id][target] += 1
+        elif id >= 0:
+            counts.add_value(variable, id, target, fixed(1, 0))
+    for id in range(min(<int>GRID, len(variable.values.objects))):
+        for target in range(GRID):
+            if grid[id][target]:
+                counts.add_value(variable, id, target, fixed(grid[id][target], 0))
+    return 0
+
+
+cdef int feed_by_column(FeatureCounts counts, list sources, Source target, size_t rows) except -1:
+    cdef int32_t[::1] classes = np.empty(rows, np.int32)
+    cdef size_t place
+    for place in range(rows):
+        classes[place] = counts.class_of(MISSING if target is None else target.id_at(place))
+        counts.add_class(classes[place], fixed(1, 0))
+    counts._rows += rows
+    for source in sources:
+        count_column(counts, source, classes)
+    return 0
+
+
 def feed(
     FeatureCounts counts not None,
     dict columns not None,
@@ -57,6 +96,9 @@ def feed(
     try:
         counts._welcome(columns)
         sources = [Source(counts._by_name[name], values) for name, values in columns.items()]
+        if counts.retention == KEEP and not counts.depth and (np.asarray(weights) == 1).all():
+            feed_by_column(counts, sources, classes, weights.shape[0])
+            return
         for place in range(weights.shape[0]):
             row = counts.new_row(len(sources))
             try:

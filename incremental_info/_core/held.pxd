@@ -3,7 +3,7 @@
 
 from libc.stdint cimport int64_t, uint64_t
 
-from .memory cimport free, zeroed
+from .memory cimport free, resized, zeroed
 
 
 cdef struct Sample:
@@ -27,6 +27,11 @@ cdef inline Sample* sample_at(Buffer* buffer, size_t offset) noexcept:
 cdef inline int refit(Buffer* buffer) except -1:
     # A fifth to spare, and `trim` at a third, keep 24-byte samples under 32 bytes each.
     cdef size_t offset, capacity = buffer.count + buffer.count // 5 + 8
+    if buffer.start == 0:
+        # A large block then grows by remapping its pages, with no copy.
+        buffer.samples = <Sample*>resized(buffer.samples, capacity, sizeof(Sample))
+        buffer.capacity = capacity
+        return 0
     cdef Sample* samples = <Sample*>zeroed(capacity, sizeof(Sample))
     for offset in range(buffer.count):
         samples[offset] = sample_at(buffer, offset)[0]

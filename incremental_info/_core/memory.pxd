@@ -15,7 +15,19 @@ cdef extern from *:
     #else
     #define II_PREFETCH(address) ((void)0)
     #endif
+
+    #if defined(__linux__)
+    #include <sys/mman.h>
+    #endif
+    static CYTHON_INLINE void ii_advise_large(void* block, size_t size) {
+    #if defined(MADV_HUGEPAGE)
+        size_t skipped = (size_t)(-(uintptr_t)block % 4096);
+        if (size >= (size_t)1 << 22) madvise((char*)block + skipped, size - skipped, MADV_HUGEPAGE);
+    #endif
+    }
     """
+    # As NumPy does: huge pages spare a large table most of its page faults and TLB misses.
+    void advise_large "ii_advise_large"(void* block, size_t size) nogil
     void prefetch "II_PREFETCH"(const void* address) nogil
 
 
@@ -24,6 +36,7 @@ cdef inline void* zeroed(size_t count, size_t size) except NULL nogil:
     if block == NULL:
         with gil:
             raise MemoryError()
+    advise_large(block, count * size)
     return block
 
 

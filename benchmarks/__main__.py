@@ -1,0 +1,30 @@
+"""Prints the figures of docs/performance.md: python -m benchmarks [section ...]."""
+
+import argparse
+import importlib
+import sys
+
+from benchmarks.freshness import stale_modules
+
+SECTIONS = {
+    "targets": ["per_sample.targets", "bulk.targets", "processes.targets", "selection.targets"],
+    "ordinary": ["per_sample.ordinary", "bulk.ordinary"],
+    "growth": ["growth.run"],
+    "soak": ["soak.run"],
+    "alarms": ["alarms.run"],
+    "monitor": ["monitor.run"],
+    "spark": ["spark.run"],
+    "chart": ["chart.run"],
+}
+
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("sections", nargs="*", metavar="section", help=", ".join(SECTIONS))
+sections = parser.parse_args().sections or ["targets"]
+if unknown := set(sections) - set(SECTIONS):
+    parser.error(f"unknown section {unknown.pop()}; choose from {', '.join(SECTIONS)}")
+if stale := stale_modules():
+    sys.exit(f"The compiled core is older than its source ({stale}): run `make build`.")
+for section in sections:
+    for part in SECTIONS[section]:
+        module, function = part.split(".")
+        getattr(importlib.import_module(f"benchmarks.{module}"), function)()

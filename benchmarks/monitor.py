@@ -1,0 +1,93 @@
+"""`watch` on a JSON Lines file of 10^7 rows, with its page open in Chromium."""
+
+import json
+import re
+import shutil
+import socket
+import subprocess
+import tempfile
+import time
+import urllib.request
+from contextlib import contextmanager
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import polars as pl
+from playwright.sync_api import sync_playwright
+
+from benchmarks.harness import agreeing, duration, resident_megabytes, row, table
+from benchmarks.processes import COMMAND, running
+
+ROWS = 10**7
+OPTIONS = "--true", "y", "--pred", "c", "--window", "10000"
+_DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+
+
+@contextmanager
+def watching(path):
+    command = [*COMMAND, "watch", path, *OPTIONS, "--follow", "--port", "0"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+        try:
+            yield process.pid, re.search(r"http://\S+", process.stderr.readline())[0]
+        finally:
+            process.kill()
+
+
+def intake(pid, url, rows_file, path):
+    """Rows a second once the file appears, and the memory at each fifth of the way."""
+    shutil.copy(rows_file, draft := path.with_suffix(".draft"))
+    draft.replace(path)
+    start, rows, memory = time.perf_counter(), 0, {}
+    while rows < ROWS:
+        time.sleep(0.25)
+        with _DIRECT.open(url + "api/snapshot") as response:
+            rows = json.load(response)["rows"]
+        memory[5 * rows // ROWS] = resident_megabytes(pid)
+    return ROWS / (time.perf_counter() - start), memory
+
+
+def latency(page, path):
+    times = []
+    for rows in range(ROWS + 1, ROWS + 21):
+        start = time.perf_counter()
+        with path.open("a") as file:
+            file.write('{"y": 1, "c": 1}\n')
+        page.wait_for_function(f"() => document.body.innerText.includes('{rows:,}')")
+        times.append(time.perf_counter() - start)
+        time.sleep(0.013 * (rows % 20))
+    return max(times)
+
+
+def run():
+    table("The monitor, on 10^7 rows of JSON Lines", "What", "Measured")
+    with tempfile.TemporaryDirectory() as folder, sync_playwright() as playwright:
+        rows_file, path = Path(folder, "rows.jsonl"), Path(folder, "log.jsonl")
+        pl.DataFrame(dict(zip("yc", agreeing(ROWS, 10), strict=True))).write_ndjson(rows_file)
+        start = time.perf_counter()
+        running(*COMMAND, "score", rows_file, *OPTIONS)()
+        row("score, rows a second", f"{ROWS / (time.perf_counter() - start):,.0f}")
+        quiet = ["--disable-background-networking", "--disable-component-update"]
+        page = playwright.chromium.launch(
+            executable_path=shutil.which("chromium"), args=quiet
+        ).new_page()
+        path.write_text("")
+        with watching(path) as (pid, url):
+            page.goto(url)
+            rate, memory = intake(pid, url, rows_file, path)
+            row("watch with the page open, rows a second (target 200,000)", f"{rate:,.0f}")
+            row(
+                "Its memory at each fifth of the rows, MB",
+                ", ".join(f"{m:.0f}" for m in memory.values()),
+            )
+            row(
+                "From a new row to the page, worst of 20 (target 1 s)",
+                duration(latency(page, path)),
+            )
+        page.close()
+        path.write_text("")
+        with watching(path) as (pid, url), socket.socket() as stalled:
+            stalled.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 1024)
+            stalled.connect((urlsplit(url).hostname, urlsplit(url).port))
+            stalled.sendall(b"GET /api/events HTTP/1.1\r\nHost: localhost\r\n\r\n")
+            rate, _ = intake(pid, url, rows_file, path)
+            row("watch with a client that has stopped reading, rows a second", f"{rate:,.0f}")

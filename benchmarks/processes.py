@@ -1,0 +1,61 @@
+"""Whole processes, start-up included."""
+
+import os
+import subprocess
+import sys
+import tempfile
+
+import polars as pl
+
+from benchmarks.harness import agreeing, at_most, best_times, duration, row, table
+
+COMMAND = [sys.executable, "-m", "incremental_info"]
+# A child's own peak: the figure that `wait` gives starts from its parent's size.
+_MEASURED = """
+import atexit, runpy, sys
+def report():
+    print(open("/proc/self/status").read().split("VmHWM:")[1].split()[0], file=sys.stderr)
+atexit.register(report)
+runpy.run_module("incremental_info", run_name="__main__")
+"""
+
+
+def running(*command):
+    return lambda: subprocess.run(command, check=True, capture_output=True)
+
+
+def peak_megabytes(*arguments):
+    return int(running(sys.executable, "-c", _MEASURED, *arguments)().stderr.split()[-1]) / 1024
+
+
+def targets():
+    table("Whole processes", "Work", "Ours", "Beside", "Ratio")
+    imports = (running(sys.executable, "-c", f"import {n}") for n in ("incremental_info", "numpy"))
+    ours, floor = best_times(*imports, seconds=3)
+    row("import", duration(ours), f"import numpy {duration(floor)}", at_most(ours / floor, 1.5))
+    with tempfile.TemporaryDirectory() as folder:
+        path = f"{folder}/rows.csv"
+        frame = pl.DataFrame(dict(zip("yc", agreeing(5_000_000, 100), strict=True)))
+        frame.write_csv(path)
+        score = "score", path, "--true", "y", "--pred", "c"
+        peer = f"import polars; polars.read_csv({path!r}).group_by('y', 'c').len()"
+        times = best_times(
+            running(*COMMAND, *score), running(sys.executable, "-c", peer), seconds=6
+        )
+        ours, theirs = map(duration, times)
+        row(
+            "score, CSV of 5 million rows",
+            ours,
+            f"Polars {theirs}",
+            at_most(times[0] / times[1], 1.5),
+        )
+        if os.path.exists("/proc/self/status"):
+            short = peak_megabytes(*score)
+            pl.concat([frame] * 10).write_csv(path)
+            long = peak_megabytes(*score)
+            row(
+                "its peak memory at 50 million",
+                f"{long:.0f} MB",
+                f"{short:.0f} MB at 5 million",
+                at_most(long / short),
+            )
