@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 import incremental_info as ii
+from tests import leaks
 from tests.strategies import agreeing, assert_same_scores, table_of
 
 
@@ -143,3 +144,7 @@ def test_a_label_cannot_use_the_table_that_is_hashing_it():
         table.update(Meddler())
     table.update("still works")
     assert table.total == 1
+
+
+def test_no_reference_leaks():
+    assert "none left" in leaks.check(10_000)

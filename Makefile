@@ -1,0 +1,62 @@
+# Every target makes the virtual environment and builds the core first, if it has to.
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(abspath $(VENV))/bin
+CORE := $(wildcard incremental_info/_core/*.pyx incremental_info/_core/*.pxd) setup.py
+SANITIZERS := -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all
+CORE_TESTS := $(filter-out %spark.py %docs.py %surface.py,$(wildcard tests/test_*.py))
+
+.PHONY: build demo test spark lint benchmark sanitize leaks wheel-check
+.PRECIOUS: $(VENV)/extra-%
+
+build: $(VENV)/built
+
+demo: $(VENV)/extra-plot build
+	$(BIN)/incremental-info demo
+
+test: $(VENV)/extra-test build
+	$(BIN)/python -m pytest
+
+# Adds PySpark, which is large, so that `make test` runs its tests too.
+spark: $(VENV)/extra-spark
+
+lint: $(VENV)/extra-lint build
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/cython-lint incremental_info/_core
+	$(BIN)/mypy
+	$(BIN)/python -m mypy.stubtest incremental_info._core --concise \
+		--mypy-config-file pyproject.toml --allowlist .ci/stubtest_allowlist
+
+benchmark: $(VENV)/extra-test build
+	$(BIN)/python -m benchmarks $(SECTIONS)
+
+# On a copy, so that the usual build stays as it is. Needs GCC on Linux.
+sanitize: $(VENV)/extra-test
+	rm -rf build/sanitize && mkdir -p build/sanitize
+	cp -r incremental_info tests benchmarks setup.py pyproject.toml README.md LICENSE build/sanitize
+	cd build/sanitize && rm -f incremental_info/_core/*.so && \
+		CFLAGS="$(SANITIZERS)" LDFLAGS="$(SANITIZERS)" $(BIN)/python setup.py -q build_ext -i
+	cd build/sanitize && PYTHONMALLOC=malloc ASAN_OPTIONS=detect_leaks=0 \
+		LD_PRELOAD="$$($(CC) -print-file-name=libasan.so) $$($(CC) -print-file-name=libstdc++.so)" \
+		$(BIN)/python -m pytest -q --capture=sys $(CORE_TESTS)
+
+leaks: $(VENV)/extra-test build
+	$(BIN)/python -m tests.leaks
+
+wheel-check: $(VENV)/extra-lint
+	rm -rf dist && $(BIN)/python -m build
+	PYTHON=$(PYTHON) bash .ci/try_install dist/*.whl
+
+$(VENV)/tools:
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install --quiet --upgrade pip "setuptools>=77" "Cython>=3.1"
+	touch $@
+
+$(VENV)/extra-%: pyproject.toml | $(VENV)/tools
+	$(BIN)/python -m pip install --quiet --no-build-isolation --editable ".[$*]"
+	touch $@ $(VENV)/built
+
+$(VENV)/built: $(CORE) | $(VENV)/tools
+	$(BIN)/python setup.py --quiet build_ext --inplace
+	touch $@
