@@ -1,7 +1,9 @@
 import importlib.util
 import os
+import random
 import shutil
 
+import confluent_kafka
 import pytest
 from hypothesis import HealthCheck, settings
 
@@ -37,3 +39,21 @@ def need():
         (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
 
     return find
+
+
+@pytest.fixture
+def kafka():
+    """The address of a topic on librdkafka's mock cluster, and a way to send to it."""
+    producer = confluent_kafka.Producer(
+        {"test.mock.num.brokers": 3, "enable.metrics.push": False, "log_level": 0}
+    )
+    broker = next(iter(producer.list_topics(timeout=30).brokers.values()))
+
+    draw = random.Random(0)
+
+    def send(lines):
+        for line in lines:
+            producer.produce("predictions", line, partition=draw.randrange(4))
+        producer.flush(30)
+
+    return f"kafka://{broker.host}:{broker.port}/predictions", send

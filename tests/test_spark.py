@@ -4,7 +4,6 @@ import json
 import math
 import runpy
 from datetime import UTC, datetime, timedelta
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -12,6 +11,7 @@ import pytest
 import incremental_info as ii
 from benchmarks.local_spark import local_session
 from tests.strategies import agreeing, table_of
+from tests.test_docs import ROOT, blocks, run_snippets
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*pandas")
 TRUE, PRED = (side.tolist() for side in agreeing(3000, 6))
@@ -138,6 +138,7 @@ def test_the_docstrings_and_the_example(session, spark, capsys):
         spark, extraglobs={"session": session}, optionflags=doctest.ELLIPSIS
     )
     assert failed == 0 < tried
-    names = runpy.run_path(str(Path(__file__).parents[1] / "examples" / "spark_sites.py"))
+    run_snippets("".join(blocks(ROOT / "docs" / "spark.md", "python")))
+    names = runpy.run_path(str(ROOT / "examples" / "spark_sites.py"))
     assert names["hourly"].where("site = 'south' and nmi < 0.5").count() == 1
     assert isinstance(spark.contingency(names["predictions"], "label", "cluster"), ii.Contingency)

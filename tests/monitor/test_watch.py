@@ -7,7 +7,6 @@ import time
 from contextlib import contextmanager
 from pathlib import Path
 
-import confluent_kafka
 import pytest
 
 from incremental_info import batch
@@ -148,23 +147,6 @@ def test_kill_9_on_a_file_loses_nothing(log, state):
     assert broken["alarms"]
     for key in ("rows", "received", "skipped", "pending", "drift", "alarms"):
         assert broken[key] == unbroken[key]
-
-
-@pytest.fixture
-def kafka():
-    producer = confluent_kafka.Producer(
-        {"test.mock.num.brokers": 3, "enable.metrics.push": False, "log_level": 0}
-    )
-    broker = next(iter(producer.list_topics(timeout=30).brokers.values()))
-
-    draw = random.Random(0)
-
-    def send(lines):
-        for line in lines:
-            producer.produce("predictions", line, partition=draw.randrange(4))
-        producer.flush(30)
-
-    return f"kafka://{broker.host}:{broker.port}/predictions", send
 
 
 def test_kill_9_on_kafka_loses_nothing(kafka, state, tmp_path):

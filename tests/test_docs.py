@@ -1,0 +1,109 @@
+"""Every example and snippet runs. Spark's are in test_spark.py, and CI runs the make targets."""
+
+import doctest
+import os
+import re
+import runpy
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from incremental_info._core import table
+from incremental_info._measures import PAIR_MEASURES
+from incremental_info.monitor import Monitor
+from tests.monitor.watching import watching
+from tests.strategies import agreeing
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
+
+
+def run_snippets(text):
+    """A number has to match to the digits shown."""
+
+    class Checker(doctest.OutputChecker):
+        def check_output(self, want, got, flags):
+            digits = (len(number) for number in re.findall(r"\d\.(\d+)", want))
+            shown = re.sub(r"\d+\.\d+", lambda m: f"{float(m[0]):.{next(digits, 9)}f}", got)
+            return super().check_output(want, shown, flags)
+
+    test = doctest.DocTestParser().get_doctest(text, {}, "snippet", None, 0)
+    failed, tried = doctest.DocTestRunner(Checker()).run(test)
+    assert failed == 0 < tried
+
+
+@pytest.mark.parametrize(
+    "page", [p for p in PAGES if blocks(p, "python") and p.stem != "spark"], ids=lambda p: p.name
+)
+def test_python_snippets(page):
+    run_snippets("\n".join(blocks(page, "python")))
+
+
+def test_the_compiled_docstring():
+    run_snippets(table.Table.score.__doc__)
+
+
+@pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "sh")], ids=lambda p: p.name)
+def test_commands(page, tmp_path, monkeypatch, kafka):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
+    label, cluster = agreeing(2000, 4)
+    columns = {"label": label, "cluster": cluster, "site": cluster % 2, "weight": 2}
+    frame = pd.DataFrame({**columns, "price": np.sqrt(np.arange(2000))})
+    frame = frame.assign(id=frame.index, time=1.7e9 + frame.index)
+    for name in ("predictions.csv", "last_week.csv"):
+        frame.to_csv(name, index=False)
+    frame.to_json("predictions.jsonl", orient="records", lines=True)
+    address, send = kafka
+    send(Path("predictions.jsonl").read_text().splitlines())
+    for line in "".join(blocks(page, "sh")).splitlines():
+        words = shlex.split(re.sub(r"kafka://\S+", address, line))
+        if words[1] == "watch" or "--dashboard" in words:
+            with watching(*words[2:], command=words[1]) as watch:
+                assert watch.until(**{} if words[1] == "demo" else {"rows": 2000})["stream"]
+        elif words[0] not in ("make", "pip"):
+            assert subprocess.check_output(line, shell=True)
+
+
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    [("rank_clusterers", "CluStream"), ("changing_features", "8000  gh        gh")],
+)
+def test_examples(name, expected, capsys):
+    runpy.run_path(str(ROOT / "examples" / f"{name}.py"))
+    assert expected in capsys.readouterr().out
+
+
+def test_the_table_of_measures_follows_the_registry():
+    lines = (ROOT / "docs" / "measures.md").read_text().splitlines()
+    for measure in PAIR_MEASURES.values():
+        better = {True: "higher", False: "lower", None: ""}[measure.bigger_is_better]
+        cells = next(line for line in lines if line.startswith(f"| `{measure.name}` |")).split("|")
+        assert [cell.strip() for cell in cells[3:-1]] == [
+            f"{measure.low:g} to {measure.high:g}",
+            better,
+            "yes" * measure.needs_whole,
+            measure.cost,
+        ]
+
+
+def test_every_snapshot_key_is_documented():
+    page = (ROOT / "docs" / "monitor.md").read_text()
+    assert [key for key in Monitor().snapshot() if f"`{key}`" not in page] == []
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links(page):
+    for path, anchor in re.findall(r"\]\(([^)#]+)#?([^)]*)\)", page.read_text()):
+        assert (target := page.parent / path).exists()
+        if anchor:
+            assert f"# {anchor.replace('-', ' ')}\n" in target.read_text().lower()
