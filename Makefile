@@ -54,7 +54,7 @@ $(VENV)/tools:
 	touch $@
 
 $(VENV)/extra-%: pyproject.toml | $(VENV)/tools
-	$(BIN)/python -m pip install --quiet --no-build-isolation --editable ".[$*]"
+	$(BIN)/python -m pip install -qq --no-build-isolation --editable ".[$*]"
 	touch $@ $(VENV)/built
 
 $(VENV)/built: $(CORE) | $(VENV)/tools

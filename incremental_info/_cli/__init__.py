@@ -1,6 +1,8 @@
 """The `incremental-info` command. Each subcommand is imported only when it is called for."""
 
 import importlib
+import io
+import sys
 from typing import Any
 
 import click
@@ -41,3 +43,5 @@ class _Commands(click.Group):
 @click.version_option(__version__, prog_name="incremental-info")
 def main() -> None:
     """Exact information-theoretic scores of a stream, current after every sample."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # A label must not cost the results.

@@ -1,5 +1,6 @@
 """`incremental-info drift`."""
 
+import re
 from typing import Any
 
 import click
@@ -8,7 +9,7 @@ from incremental_info import batch
 from incremental_info._cli import options
 from incremental_info._cli.notices import Lookalikes
 from incremental_info._cli.output import notice, print_csv, print_json, print_table
-from incremental_info._coding import Coder
+from incremental_info._coding import FEW_VALUES, Coder
 from incremental_info._comparing import moved_most, p_value
 from incremental_info._heat_map import printable
 from incremental_info._measures import DIVERGENCES
@@ -59,6 +60,16 @@ def _obstacle(now: Profile | None, before: Profile, coder: Coder, named: bool) -
 def _notice_oddities(name: str, now: Profile, before: Profile, coder: Coder) -> None:
     if not coder.bins:
         Lookalikes(name).see([*before.counts, *now.counts])
+    texts = [x for x in {**before.counts, **now.counts} if x not in coder.bin_names]
+    numbers = [x for x in texts if re.fullmatch(r"[+-]?\d+[.,]\d+", str(x))]
+    if coder.bins and texts:
+        notice(
+            f"column {shown(name)} holds numbers, but {listed(map(str, texts), 3)} count as text"
+        )
+    elif not coder.bins and len(numbers) > FEW_VALUES:
+        notice(
+            f"column {shown(name)} is mostly text in the reference, so its numbers are not binned"
+        )
     empty = [side.skipped / (side.skipped + side.rows) for side in (now, before)]
     if abs(empty[0] - empty[1]) > 0.01:
         notice(

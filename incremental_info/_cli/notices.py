@@ -1,5 +1,6 @@
 """What a user would want to know about their labels before trusting a score."""
 
+import unicodedata
 from collections.abc import Hashable, Iterable
 from decimal import Decimal, InvalidOperation
 
@@ -13,15 +14,16 @@ _MUCH_BY_CHANCE = 0.2
 
 
 def _meaning(label: str) -> Hashable:
+    text = unicodedata.normalize("NFKC", label).casefold().removesuffix(".")
     try:
-        number = Decimal(label)
+        number = Decimal(text)
     except InvalidOperation:
-        return label.casefold()
-    return number if number.is_finite() else label.casefold()
+        return text
+    return number if number.is_finite() else text
 
 
 class Lookalikes:
-    """Names the labels of a column that differ only in case or in how a number is spelled."""
+    """Names the labels of a column that differ only in case, or in how they are spelled."""
 
     def __init__(self, column: str) -> None:
         self._column = column

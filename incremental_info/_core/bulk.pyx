@@ -104,7 +104,7 @@ def add_cells(
     Table table not None, variables, const int64_t[::1] wholes, const uint64_t[::1] fractions
 ):
     """Add positive, exact counts to distinct cells, past the window if there is one."""
-    cdef Py_ssize_t cell
+    cdef Py_ssize_t cell, due
     cdef size_t count = wholes.shape[0]
     cdef uint64_t key
     cdef uint64_t[AHEAD] keys
@@ -118,7 +118,8 @@ def add_cells(
         # A large table is out of cache, so each cell is sent for a few steps ahead of its use.
         for cell in range(wholes.shape[0] + AHEAD):
             if cell >= AHEAD:
-                table.apply(keys[cell % AHEAD], fixed(wholes[cell - AHEAD], fractions[cell - AHEAD]))
+                due = cell - AHEAD
+                table.apply(keys[due % AHEAD], fixed(wholes[due], fractions[due]))
             if cell < wholes.shape[0]:
                 if columns is not None and cell + AHEAD < wholes.shape[0]:
                     prefetch(&columns.ids[columns.codes[cell + AHEAD]])

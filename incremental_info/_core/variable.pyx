@@ -4,7 +4,7 @@ cimport cython
 from cpython.float cimport PyFloat_AS_DOUBLE, PyFloat_Check
 from libc.stdint cimport int32_t, int64_t
 
-from .fixed cimport Fixed, Tally, fixed, is_zero, plus
+from .fixed cimport Fixed, fixed, is_zero, plus
 from .joint cimport export_joint, import_joint, open_joint, rescale_joint, scaled
 from .labels cimport Labels, canonical
 from .memory cimport free
@@ -19,6 +19,8 @@ cdef enum:
     # A variable is like an id while this many of a block's values were new.
     BLOCK = 100
     MOSTLY = 90
+    # It is so at once if a block begins with this many new values in a row.
+    STREAK = 30
 
 
 @cython.final
@@ -109,6 +111,7 @@ cdef class Variable:
         self.overflowed |= id == ONE_TOO_MANY
         self.novelties += id == ONE_TOO_MANY or is_zero(self.values.slots[id].tally.count)
         self.arrivals += 1
+        self.like_an_id |= self.novelties == self.arrivals == STREAK
         if self.arrivals == BLOCK:
             self.like_an_id = self.novelties >= MOSTLY
             self.arrivals = self.novelties = 0
@@ -135,7 +138,8 @@ cdef class Variable:
         self.sum = self.present = fixed(0, 0)
         for id in self.values.order[:self.values.live]:
             count = scaled(self.values.slots[id].tally.count, factor)
-            self.values.slots[id].tally = Tally(fixed(0, 0), 0)
+            self.values.slots[id].tally.count = fixed(0, 0)
+            self.values.slots[id].tally.term = 0
             self.add(id, count)
         return rescale_joint(&self.with_target, factor)
 

@@ -67,6 +67,14 @@ def test_unseen_and_empty_values(tmp_path):
     assert "no column 'z'" in refusal("drift", now, "--reference", before, "--columns", "z")
 
 
+def test_spellings_that_would_pass_for_drift_get_a_notice(tmp_path):
+    before = write_csv(tmp_path / "a.csv", "xy", [("\xe9", 1), ("b", 2)])
+    now = write_csv(tmp_path / "b.csv", "xy", [("e\u0301", "$1"), ("b", 2)])
+    notices = run("drift", now, "--reference", before).stderr
+    assert "different labels" in notices
+    assert "'$1' count as text" in notices
+
+
 def test_bins_have_readable_names():
     bins = Bins.from_quantiles([0] * 50 + list(range(1, 51)), 5)
     assert Coder(bins).bin_names == ["< 0", "0", "(0, 10.4)", "[10.4, 30.2]", "> 30.2"]
