@@ -15,6 +15,7 @@ from incremental_info._core.labels import canonical
 from incremental_info._types import Array, Floats, Values
 
 MOST_BINS = 1_000_000
+_LARGEST = 2.0**1022
 
 
 def _number(value: object) -> float:
@@ -82,6 +83,8 @@ class Bins:
         values = values[np.isfinite(values)]
         if not len(values):
             raise ValueError("bins cannot be made from a sample without a finite number")
+        # Sentinels near the largest float would overflow between the quantiles.
+        values = values.clip(-_LARGEST, _LARGEST)
         edges = np.quantile(values, shares)
         # An edge that repeats, or that has nothing below it, moves just past its value.
         moved = np.diff(edges, prepend=np.nan) == 0

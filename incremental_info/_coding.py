@@ -101,6 +101,8 @@ class Coder:
 
     def __init__(self, bins: Bins | None = None) -> None:
         self.bins = bins
+        # Whether the reference held ever larger whole numbers, as an id or a time does.
+        self.counts_up = False
         self.bin_names = _bin_names(bins) if bins else []
 
     @classmethod

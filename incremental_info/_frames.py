@@ -47,5 +47,7 @@ def select_columns(frame: Any, names: list[Any]) -> Any:
     if isinstance(frame, Mapping):
         return {name: frame[name] for name in kept}
     if not is_frame(frame):
+        if any(isinstance(name, str) for name in names):
+            raise ValueError("the features were learned by name, so X must be a dataframe")
         return as_matrix(frame)[:, kept]
     return frame.loc[:, kept] if library_of(frame) == "pandas" else frame.select(kept)

@@ -165,3 +165,8 @@ def test_it_retrains_a_model_inside_river(in_background):
             right[name] += row >= 2500 and model.predict_one({"x": x}) == y
             model.learn_one({"x": x}, y)
     assert right["plain"] < 100 < 450 < right["retrained"]
+
+
+def test_raw_floats_get_a_warning():
+    with pytest.warns(UserWarning, match="Bins"):
+        InfoDrift().update_many(np.random.default_rng(0).normal(size=600))

@@ -219,3 +219,11 @@ def test_an_empty_live_reference_shares_nothing():
 def test_refusals(call, message):
     with pytest.raises((ValueError, TypeError), match=message):
         call()
+
+
+@pytest.mark.filterwarnings("error")
+def test_tails_that_underflow():
+    p, q = (scipy.stats.binom.pmf(np.arange(2001), 2000, share) for share in (0.5, 0.505))
+    assert batch.js_divergence(p, q) == pytest.approx(0.0244, abs=1e-4)
+    density = scipy.stats.norm.pdf(np.arange(-40, 40, 0.01))
+    assert batch.psi(density, density) == 0

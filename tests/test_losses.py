@@ -3,6 +3,8 @@ import pickle
 
 import numpy as np
 import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
 import river.metrics
 import sklearn.metrics
@@ -101,3 +103,19 @@ def test_beside_rivers_own_in_progressive_validation():
     evaluate.progressive_val_score(datasets.Phishing(), model, ours + theirs + general)
     evaluate.progressive_val_score(datasets.Phishing(), model.clone(), rolling)
     assert [ours.get(), general.get(), rolling.get()] == pytest.approx([theirs.get()] * 3)
+
+
+def test_columns_of_other_libraries():
+    table = pa.table({"0": [0.9, 0.2], "1": [0.1, 0.8]})
+    expected = sklearn.metrics.log_loss([0, 1], [0.1, 0.8])
+    for kind, predictions in [
+        (metrics.CrossEntropy, table),
+        (metrics.CrossEntropy, pl.from_arrow(table)),
+        (metrics.LogLoss, table["1"]),
+    ]:
+        assert kind().trace(pa.array([0, 1]), predictions)[-1] == pytest.approx(expected)
+    rows = [[0.9, 0.1], [0.2, 0.8]]
+    assert batch.log_loss([[1, 0], [0, 1]], rows) == pytest.approx(expected)
+    assert batch.log_loss([(1, 2), "b"], rows, labels=[(1, 2), "b"]) == pytest.approx(expected)
+    with pytest.raises(ValueError, match="matrix"):
+        metrics.LogLoss().update_many([0, 1], np.array(rows))

@@ -195,7 +195,7 @@ def test_an_id_is_named_passed_over_and_bounded():
         numbers = np.arange(start, start + 20_000)
         selector.learn_many({"id": numbers, "parity": numbers % 2}, numbers % 4)
 
-    with pytest.warns(UserWarning, match="'id' has a new value"):
+    with pytest.warns(UserWarning, match="'id' has had a new value"):
         feed(0)
     size = len(pickle.dumps(selector))
     feed(20_000)
@@ -246,3 +246,46 @@ def test_best_subset_is_the_yardstick():
     assert batch.best_subset({"b": [0, 1, 2, 3], "a": [0, 0, 1, 1]}, 1) == ["b"]
     with pytest.raises(ValueError, match="100,000"):
         batch.best_subset(PIXELS, 8)
+
+
+NOISE = np.random.default_rng(0).normal(size=5000)
+
+
+def test_bins_come_from_enough_values_that_count():
+    sparse = np.concatenate([np.full(199, np.nan), [5.0], NOISE[200:]])
+    assert learned(MutualInfoSelector(1, n_bins=8), {"x": sparse}, NOISE > 0).scores["x"] > 0.5
+    selector = learned(MutualInfoSelector(1, n_bins=8), {"x": NOISE + 99}, NOISE > 0, w=0)
+    for _ in range(200):
+        with pytest.raises(TypeError):
+            selector.learn_one({"x": 99.0, "bad": []}, True)
+    assert learned(selector, {"x": NOISE}, NOISE > 0).scores["x"] > 0.5
+
+
+def test_extremes_during_the_warm_up():
+    selector = MutualInfoSelector(1, n_bins=4)
+    with pytest.raises(ValueError, match="total weight"):
+        selector.learn_one({"x": 1.0}, 1, 2.0**53)
+    sentinels = np.where(NOISE > 0, np.finfo(float).max, NOISE)
+    assert learned(selector, {"x": sentinels}, NOISE > 0).scores["x"] > 0.6
+
+
+def test_the_bins_of_vanished_features_are_freed():
+    selector = EntropySelector(1, method="top", n_bins=4, window=ii.Sliding(10))
+    for row in range(20_000):
+        selector.learn_one({f"word {row}": 0.5})
+    assert len(pickle.dumps(selector)) < 60_000
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_burst_of_new_values_does_not_make_an_id():
+    rows = np.arange(10_100)
+    columns = {"good": np.where(rows < 10_000, rows % 4, rows), "noise": rows % 7}
+    assert learned(MutualInfoSelector(1, method="top"), columns, rows % 4).selected == ["good"]
+
+
+def test_transform_one_keeps_up_with_a_short_window_by_time():
+    selector = MutualInfoSelector(1, window=ii.Sliding(timedelta(seconds=20)))
+    for row, (a, b) in enumerate((NOISE[:4100] > 0).reshape(-1, 2).tolist()):
+        kept = selector.transform_one({"a": a, "b": b})
+        selector.learn_one({"a": a, "b": b}, a if row < 2025 else b, t=row)
+    assert list(kept) == ["b"]

@@ -52,8 +52,8 @@ def _obstacle(now: Profile | None, before: Profile, coder: Coder, named: bool) -
     if not (now.counts and before.counts):
         return "it is empty in " + ("the reference" if now.counts else "the file")
     unique = POOLED in before.counts or len(before.counts) > max(20, 0.9 * before.rows)
-    if unique and not (named or coder.bins):
-        return "it has too many labels, like an id or a time; name it in --columns to keep it"
+    if not named and (coder.counts_up or (unique and not coder.bins)):
+        return "it hardly repeats a value, like an id or a time; name it in --columns to keep it"
     return None
 
 

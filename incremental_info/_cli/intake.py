@@ -52,9 +52,9 @@ def stopping_on_signals() -> Iterator[threading.Event]:
 
 
 def _read_ahead(
-    source: Iterator[Delivery | None], stop: threading.Event
+    source: Iterator[Delivery | None], stop: threading.Event, is_pipe: bool
 ) -> Iterator[Delivery | None]:
-    """On a thread, as a read of a pipe may block for ever. None says that it has for a while."""
+    """On a thread, as a read of a pipe may block for ever. Only a pipe's wait means silence."""
     items: queue.Queue[Delivery | Exception | None] = queue.Queue(2)
 
     def read() -> None:
@@ -73,6 +73,8 @@ def _read_ahead(
         try:
             item = items.get(timeout=_IDLE_SECONDS)
         except queue.Empty:
+            if not is_pipe:
+                continue
             item = None
         if isinstance(item, StopIteration):
             return
@@ -132,14 +134,16 @@ class Intake:
                 )
 
     def _take(self, delivery: Delivery) -> None:
-        block, place = delivery.block, delivery.place or (lambda line: f"{block.unit} {line}")
+        block, self.position = delivery.block, delivery.position
+        if block is None:
+            return
+        place = delivery.place or (lambda line: f"{block.unit} {line}")
         self._check_keys(block)
         rows = self._rows_of(block)
         with self._monitor._lock:
             for line, message in sorted(block.faults):
                 self._monitor._skip(f"{place(line)}: {message}")
             self._monitor._add(rows)
-        self.position = delivery.position
 
     def _save(self) -> None:
         if self._checkpoint:
@@ -147,7 +151,7 @@ class Intake:
 
     def _save_if_due(self, saved: object) -> object:
         """`saved` stands for what the last checkpoint held; an idle monitor writes nothing."""
-        current = self._monitor._revision()
+        current = self._monitor._revision(), self.position
         if current == saved or not (self._checkpoint and self._checkpoint.is_due()):
             return saved
         try:
@@ -158,11 +162,16 @@ class Intake:
         return current
 
     def run(
-        self, source: Iterator[Delivery | None], stop: threading.Event, report: Callable[[], None]
+        self,
+        source: Iterator[Delivery | None],
+        stop: threading.Event,
+        report: Callable[[], None],
+        *,
+        is_pipe: bool,
     ) -> None:
         """`report` is called once: when the source ends, or else when the signal comes."""
-        saved = self._monitor._revision()
-        for delivery in _read_ahead(source, stop):
+        saved: object = self._monitor._revision(), self.position
+        for delivery in _read_ahead(source, stop, is_pipe):
             if delivery:
                 self._take(delivery)
             else:

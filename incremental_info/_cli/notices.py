@@ -5,7 +5,7 @@ from collections.abc import Hashable, Iterable
 from decimal import Decimal, InvalidOperation
 
 from incremental_info._cli.output import notice
-from incremental_info._reading.blocks import listed, shown
+from incremental_info._reading.blocks import listed, plain_name, shown
 from incremental_info._tables import Contingency
 
 _MOST_LABELS_WATCHED = 50_000
@@ -38,6 +38,8 @@ class Lookalikes:
             if label in self._labels:
                 continue
             self._labels.add(label)
+            if not str(label).isdigit() and plain_name(str(label)) == plain_name(self._column):
+                notice(f"column {shown(self._column)} holds its own name: is a header repeated?")
             first = self._spellings.setdefault(_meaning(str(label)), str(label))
             if first != label:
                 self._notices += 1

@@ -57,12 +57,14 @@ def _deliveries(
 ) -> Iterator[Delivery | None]:
     if source.startswith("kafka://"):
         settings = _kafka_settings(flags["kafka_config"], flags["kafka_option"])
-        return Topic(source, settings, request, notice).deliveries(position)
+        return Topic(
+            source, settings, request, notice, flags["time"], flags["date_order"]
+        ).deliveries(position)
     if source != "-" and not position:
         os.stat(source)  # A wrong name is refused before anything is served.
     if flags["follow"] and source != "-":
         return Follower(source, request, flags["encoding"], notice).deliveries(position)
-    return read_to_end(source, request, flags["encoding"], position, notice)
+    return read_to_end(source, request, flags["encoding"], position)
 
 
 @click.command()
@@ -151,6 +153,7 @@ def watch(
         **columns._asdict(),
         "source": short_name,
         "encoding": flags["encoding"],
+        "date_order": flags["date_order"],
         "reference": zlib.crc32(ascii(digest).encode()),
     }
     checkpoint = Checkpoint(state, monitor, reading) if state else None
@@ -164,4 +167,5 @@ def watch(
         sys.stdout.flush()
 
     with stopping_on_signals() as stop, serve(monitor, flags), naming(source):
-        intake.run(deliveries, stop, report)
+        is_pipe = not (source.startswith("kafka://") or os.path.isfile(source))
+        intake.run(deliveries, stop, report, is_pipe=is_pipe)

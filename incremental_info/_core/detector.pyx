@@ -8,6 +8,8 @@ from .guard cimport Guard, enter, leave
 from .labels cimport Labels
 from .terms cimport n_log_n
 
+from warnings import warn
+
 import numpy as np
 
 cdef enum:
@@ -91,6 +93,8 @@ cdef class Detector:
             self.change = self.measure_change()
             self.start_afresh()
             self.alarmed = True
+        elif new and self.seen == 500 and self.novelty[1].whole > 450 and isinstance(label, float):
+            warn("InfoDrift takes labels, and these floats never repeat: bin them with Bins first")
         return self.alarmed
 
     cdef inline double weigh(self, Fixed count, bint new) noexcept:

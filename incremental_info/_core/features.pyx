@@ -13,12 +13,14 @@ from .cellmap cimport Cell
 from .fixed cimport Fixed, is_less, is_zero, minus, plus
 from .guard cimport enter, leave
 from .joint cimport Joint, add_to, expect, joint_key, open_joint, rescale_joint, target_of
-from .ledger cimport SLIDE, Ledger, time_of
+from .ledger cimport KEEP, SLIDE, Ledger, time_of
 from .memory cimport free, resized, zeroed
 from .variable cimport MISSING, Variable
 
 cdef enum:
     MOST_PAIRED = 256
+    # The bins of this many vanished features are kept, in case they come back.
+    SPARE_BINS = 500
 
 MOST_PAIRED_FEATURES = MOST_PAIRED
 MOST_VALUES = 10_000
@@ -75,6 +77,11 @@ cdef class FeatureCounts(Ledger):
             )
         for variable in vanished:
             self.spare_slots.append(self._by_name.pop(variable.name).slot)
+        if self.retention != KEEP and len(self._binnings) > len(self._by_name) + 2 * SPARE_BINS:
+            unused = [name for name in self._binnings if name not in self._by_name]
+            for name in unused[:len(unused) - SPARE_BINS]:
+                if name != TARGET:
+                    del self._binnings[name]
         for name in new:
             if not self.spare_slots:
                 self.add_slot()
@@ -138,6 +145,7 @@ cdef class FeatureCounts(Ledger):
             variable = variable_at(self, entry.slot)
             if arriving and variable.notice(entry.id):
                 self._suspects.append(variable)
+            variable.rows -= not arriving
             if entry.id >= 0:
                 self.add_value(variable, entry.id, row.id, weight)
         if self.depth:
@@ -240,6 +248,9 @@ cdef class FeatureCounts(Ledger):
             time = time_of(self, t)
             row = self.new_row(size)
             try:
+                if not weight:
+                    hash((*x.values(), y))
+                    x, y = {}, None  # It takes its place in a window, and has no say in bins.
                 for name, value in x.items():
                     variable = self._by_name.get(name)
                     if variable is None:

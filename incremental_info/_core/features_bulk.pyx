@@ -102,13 +102,14 @@ def feed(
         for place in range(weights.shape[0]):
             row = counts.new_row(len(sources))
             try:
-                for which in range(len(sources)):
+                for which in range(len(sources) if weights[place] else 0):
                     source = <Source>PyList_GET_ITEM(sources, which)
                     id = source.id_at(place)
                     if id != MISSING:
                         row.slot += 1
                         row[row.slot] = Entry(source.variable.slot, id)
-                row.id = counts.class_of(MISSING if classes is None else classes.id_at(place))
+                id = classes.id_at(place) if classes is not None and weights[place] else MISSING
+                row.id = counts.class_of(id)
             except BaseException:
                 counts.abandon(row)
                 raise

@@ -1,5 +1,5 @@
 cimport cython
-from libc.stdint cimport int32_t
+from libc.stdint cimport int32_t, int64_t
 
 from .fixed cimport Fixed
 from .joint cimport Joint
@@ -34,6 +34,7 @@ cdef class Variable:
     cdef Fixed sum
     cdef Joint with_target
     cdef int arrivals, novelties
+    cdef int64_t rows  # With a value; under fading, since the last rescaling.
 
     cdef int32_t id_of(self, object value) except -3
     cdef int32_t id_of_number(self, double value, bint is_float) except -3

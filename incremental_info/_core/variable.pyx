@@ -111,9 +111,13 @@ cdef class Variable:
         self.overflowed |= id == ONE_TOO_MANY
         self.novelties += id == ONE_TOO_MANY or is_zero(self.values.slots[id].tally.count)
         self.arrivals += 1
-        self.like_an_id |= self.novelties == self.arrivals == STREAK
+        self.rows += 1
+        if self.arrivals == BLOCK or self.novelties == self.arrivals == STREAK:
+            # A short burst of new values does not undo a long record of repeats.
+            self.like_an_id = 100 * self.novelties >= MOSTLY * self.arrivals and (
+                self.overflowed or 10 * self.values.live >= self.rows
+            )
         if self.arrivals == BLOCK:
-            self.like_an_id = self.novelties >= MOSTLY
             self.arrivals = self.novelties = 0
         return (self.like_an_id or self.overflowed) and not was_suspect
 
@@ -136,6 +140,7 @@ cdef class Variable:
         cdef int32_t id
         cdef Fixed count
         self.sum = self.present = fixed(0, 0)
+        self.rows = 0
         for id in self.values.order[:self.values.live]:
             count = scaled(self.values.slots[id].tally.count, factor)
             self.values.slots[id].tally.count = fixed(0, 0)
@@ -156,6 +161,7 @@ cdef class Variable:
                 for id in self.values.order[:self.values.live]
             },
             "with_target": export_joint(&self.with_target),
+            "rows": self.rows,
             "suspicion": (self.arrivals, self.novelties, self.like_an_id, self.overflowed),
         }
 
@@ -166,4 +172,5 @@ cdef class Variable:
             self.add(self.values.find(value, True), fixed(whole, fraction))
         self.discard_all_unused()
         self.arrivals, self.novelties, self.like_an_id, self.overflowed = state["suspicion"]
+        self.rows = state["rows"]
         return import_joint(&self.with_target, state["with_target"])

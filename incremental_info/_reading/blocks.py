@@ -19,7 +19,7 @@ class Request(NamedTuple):
     numeric: frozenset[str] = frozenset()
     # Whether to read every other column too, under its own name.
     others: bool = False
-    # Whether a stream may open with a malformed record.
+    # Whether bad rows will be skipped, so that none may stop or hold up the rest.
     lenient: bool = False
 
 

@@ -26,6 +26,8 @@ from incremental_info._reading.lines import LONGEST_RECORD, count_byte, end_of_l
 
 SEPARATORS = ",\t;|"
 HEADER_WITHIN = 100
+# For a lenient reader, a quote that stays open for longer is a stray one.
+MOST_LINES_IN_FIELD = 20
 
 csv.field_size_limit(max(csv.field_size_limit(), 2 * LONGEST_RECORD))
 
@@ -68,7 +70,10 @@ class Delimited:
         self._width = len(names)
         self._places = choose_columns(request, names)
         # A quote is special only at the start of a field.
-        field = rf'(?:"(?:[^"]++|"")*+"|(?!"))[^{separator}\r\n]*+'
+        line = r'(?:[^"\n]++|"")*+'
+        more = f"{{0,{MOST_LINES_IN_FIELD}}}+" if request.lenient else "*+"
+        field = rf'(?:"{line}(?:\n{line}){more}"|(?!"))[^{separator}\r\n]*+'
+        self._lenient = request.lenient
         self._records = re.compile(rf"(?:{field}(?:[{separator}]{field})*+[\r\n]++)*+".encode())
 
     @classmethod
@@ -102,7 +107,7 @@ class Delimited:
     def complete(self, data: bytes) -> int:
         """How many of the bytes make up whole records."""
         end = end_of_last_line(data)
-        if b'"' in data and count_byte(memoryview(data)[:end], b'"') % 2:
+        if b'"' in data and (self._lenient or count_byte(memoryview(data)[:end], b'"') % 2):
             match = self._records.match(data, 0, end)
             return match.end() if match else 0
         return end

@@ -6,7 +6,7 @@ import zlib
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from incremental_info._reading.blocks import Block, Request
+from incremental_info._reading.blocks import Block, InputError, Request
 from incremental_info._reading.files import blocks_from, is_regular, open_input
 from incremental_info._types import State
 
@@ -15,7 +15,8 @@ _SPAN = 4096
 
 
 class Delivery(NamedTuple):
-    block: Block
+    # None if there is nothing but a position.
+    block: Block | None
     # Where to go on from, once the block is counted.
     position: State | None
     # Names the place of a fault, where a line number would not do.
@@ -38,7 +39,7 @@ def continues(file: io.BufferedReader, position: State) -> bool:
 
 
 def read_to_end(
-    path: str, request: Request, encoding: str | None, position: State | None, notice: Notice
+    path: str, request: Request, encoding: str | None, position: State | None
 ) -> Iterator[Delivery]:
     """A file or a pipe. A pipe cannot be read again, so it has no position."""
     with open_input(path) as file:
@@ -46,8 +47,10 @@ def read_to_end(
             yield from (Delivery(block, None) for block, _ in blocks_from(file, request, encoding))
             return
         if position and not continues(file, position):
-            notice(f"{path} is not the file that the state was saved on, so it is read in full")
-            position = None
+            raise InputError(
+                "this is not the file that the state was saved on, nor that file grown: "
+                "name another --state, or use --follow for a log that is rotated"
+            )
         known = fingerprint(file, os.fstat(file.fileno()).st_size)
         for block, end in blocks_from(
             file, request, encoding, position["offset"] if position else 0

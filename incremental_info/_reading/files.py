@@ -40,15 +40,17 @@ def naming(path: str) -> Iterator[None]:
         raise InputError(f"{name_of(path)}: the gzip data is damaged or cut short") from None
 
 
-def transcoder(encoding: str | None) -> Callable[[bytes, bool], bytes]:
+def transcoder(encoding: str | None, lenient: bool) -> Callable[[bytes, bool], bytes]:
     """A function from the next bytes, and whether they are the last, to UTF-8."""
     if encoding is None:
         return lambda data, ended: data
-    decoder = codecs.getincrementaldecoder(encoding)()
+    decoder = codecs.getincrementaldecoder(encoding)("replace" if lenient else "strict")
 
     def transcode(data: bytes, ended: bool) -> bytes:
         try:
-            return decoder.decode(data, ended).encode()
+            text = decoder.decode(data, ended).encode()
+            # A byte that UTF-8 never has makes a fault of just the row that holds it.
+            return text.replace("\N{REPLACEMENT CHARACTER}".encode(), b"\xff") if lenient else text
         except UnicodeError:
             raise InputError(f"this is not {encoding} text: try another --encoding") from None
 
@@ -63,10 +65,13 @@ def is_regular(file: io.BufferedReader) -> bool:
     return stat.S_ISREG(os.fstat(file.fileno()).st_mode)
 
 
-def _pieces(file: io.BufferedReader, splitter: Splitter, encoding: str | None) -> Iterator[Piece]:
+def _pieces(
+    file: io.BufferedReader, request: Request, start: int, encoding: str | None
+) -> Iterator[Piece]:
     live = not is_regular(file)
     stream: Any = gzip.GzipFile(fileobj=file) if file.peek(1)[:1] == b"\x1f" else file
-    transcode, ended = transcoder(encoding), False
+    splitter, ended = Splitter(request, start), False
+    transcode = transcoder(encoding, request.lenient)
     while not ended:
         data = stream.read1(CHUNK) if live else stream.read(CHUNK)
         ended = not data
@@ -107,7 +112,7 @@ def blocks_from(
     """Each block, faults and all, with the position to `start` from to go on after it."""
     if file.peek(5)[:5] == b"PAR1\x15":
         return _parquet(file, request, start)
-    pieces = _pieces(file, Splitter(request, start), encoding)
+    pieces = _pieces(file, request, start, encoding)
     return _parsed_ahead(pieces) if is_regular(file) else ((p.parse(), p.end) for p in pieces)
 
 

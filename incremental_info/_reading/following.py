@@ -1,6 +1,7 @@
 """A growing file, through rotation, truncation and half-written lines."""
 
 import io
+import math
 import os
 import time
 from collections.abc import Iterator
@@ -17,21 +18,26 @@ _POLL_SECONDS = 0.05
 _GRACE_SECONDS = 0.5
 
 
-def _is_at(path: Path, file: io.BufferedReader) -> bool:
+def _has_successor(path: Path, file: io.BufferedReader) -> bool:
+    """Until the new file has something in it, the writer may still be on the old one."""
     try:
-        return os.path.samestat(path.stat(), os.fstat(file.fileno()))
+        current = path.stat()
     except FileNotFoundError:
-        return True  # Its successor is not there yet.
+        return False
+    return current.st_size > 0 and not os.path.samestat(current, os.fstat(file.fileno()))
 
 
 def _find_again(path: Path, position: State) -> Path | None:
     """The file that was being read, which may have been rotated to a name like its own."""
-    siblings = (other for other in path.parent.iterdir() if other.name.startswith(path.stem))
-    for candidate in (path, *sorted(siblings)):
-        if candidate.is_file() and os.access(candidate, os.R_OK):
-            with candidate.open("rb") as file:
-                if continues(file, position):
-                    return candidate
+    siblings = sorted(other for other in path.parent.iterdir() if other.name.startswith(path.stem))
+    candidates = [each for each in (path, *siblings) if each.is_file() and os.access(each, os.R_OK)]
+    # Every log begins alike, so where little was read, only the inode tells them apart.
+    for candidate in sorted(
+        candidates, key=lambda each: each.stat().st_ino != position.get("inode")
+    ):
+        with candidate.open("rb") as file:
+            if continues(file, position):
+                return candidate
     return None
 
 
@@ -41,7 +47,7 @@ class Follower:
     def __init__(self, path: str, request: Request, encoding: str | None, notice: Notice) -> None:
         self._path, self._request = Path(path), request
         self._encoding, self._notice = encoding, notice
-        # The last CSV header, for a successor that has none of its own.
+        # The last file's header, for a successor that has none of its own.
         self._header = b""
 
     def deliveries(self, position: State | None) -> Iterator[Delivery | None]:
@@ -63,37 +69,38 @@ class Follower:
             start, offset = self._path, 0
 
     def _until_replaced(self, file: io.BufferedReader, offset: int) -> Iterator[Delivery | None]:
+        # Unbuffered, since a buffer would go on showing what a truncation has removed.
+        raw: io.BufferedReader = file.raw  # type: ignore[assignment]
+        raw.seek(0)
         splitter = Splitter(self._request, offset, spare_header=self._header)
-        transcode = transcoder(self._encoding)
-        position: State = {"fingerprint": fingerprint(file.raw, 0)}  # type: ignore[arg-type]
-        last_grew = time.monotonic()
+        transcode = transcoder(self._encoding, lenient=True)
+        known: State = {"inode": os.fstat(raw.fileno()).st_ino, "fingerprint": fingerprint(raw, 0)}
+        leave_at = math.inf
 
         def delivered(pieces: list[Piece]) -> Iterator[Delivery]:
             self._header = splitter.header or self._header
             for piece in pieces:
                 yield Delivery(
-                    piece.parse(), {**position, "offset": piece.end, "header": self._header}
+                    piece.parse(), {**known, "offset": piece.end, "header": self._header}
                 )
 
-        # Unbuffered, since a buffer would go on showing what a truncation has removed.
-        raw: io.BufferedReader = file.raw  # type: ignore[assignment]
-        raw.seek(0)
+        if not offset:
+            yield Delivery(None, {**known, "offset": 0, "header": self._header})
         while True:
             data = raw.read(CHUNK)
-            if not continues(raw, position):
+            if not continues(raw, known):
                 self._notice(f"{self._path} was truncated, so it is read from its start")
                 return
             if data:
-                position, last_grew = (
-                    {"fingerprint": fingerprint(raw, raw.tell())},
-                    time.monotonic(),
-                )
+                known["fingerprint"], leave_at = fingerprint(raw, raw.tell()), math.inf
                 yield from delivered(splitter.push(transcode(data, False)))
-            elif time.monotonic() > last_grew + _GRACE_SECONDS and not _is_at(self._path, raw):
+            elif time.monotonic() > leave_at:
                 if raw.tell():
                     yield from delivered(splitter.push(transcode(b"", True), ended=True))
                 return
             else:
-                yield from delivered(splitter.unstick())
-                yield None
+                if _has_successor(self._path, raw):
+                    leave_at = min(leave_at, time.monotonic() + _GRACE_SECONDS)
+                else:
+                    yield None
                 time.sleep(_POLL_SECONDS)

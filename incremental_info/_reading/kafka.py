@@ -5,10 +5,14 @@ import time
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+import numpy as np
+
 from incremental_info._reading.blocks import InputError, Request
 from incremental_info._reading.deliveries import Delivery, Notice
 from incremental_info._reading.json_lines import JsonLines
-from incremental_info._types import State
+from incremental_info._reading.time_merge import TimeMerge
+from incremental_info._reading.times import TimeReader
+from incremental_info._types import Integers, State
 
 _CONNECT_SECONDS = 15
 _LOOK_FOR_PARTITIONS_SECONDS = 5
@@ -23,12 +27,24 @@ def parse_address(address: str) -> tuple[str, str]:
     return match[1], match[2]
 
 
+def _as_lines(messages: list[Any]) -> bytes:
+    values = ((each.value() or b"").translate(_ON_ONE_LINE).strip() for each in messages)
+    return b"".join((value or b"null") + b"\n" for value in values)
+
+
 class Topic:
     """Reads every partition from offsets that the caller keeps: no group is joined."""
 
     def __init__(
-        self, address: str, settings: Mapping[str, str], request: Request, notice: Notice
+        self,
+        address: str,
+        settings: Mapping[str, str],
+        request: Request,
+        notice: Notice,
+        time_column: str | None,
+        date_order: str | None,
     ) -> None:
+        """Partitions are merged by `time_column`, or else by the messages' own timestamps."""
         try:
             import confluent_kafka
         except ImportError:
@@ -36,6 +52,8 @@ class Topic:
         self._kafka: Any = confluent_kafka
         brokers, self._topic = parse_address(address)
         self._parser, self._notice = JsonLines(request), notice
+        self._time_column, self._times = time_column, TimeReader(date_order, lambda _: None)
+        self._merge: TimeMerge[Any] = TimeMerge()
         self._last_error: str | None = None
         self._settings = {
             "group.id": "incremental-info",
@@ -46,6 +64,7 @@ class Topic:
             **settings,
             "bootstrap.servers": brokers,
             "enable.auto.commit": False,
+            "enable.partition.eof": True,
             "error_cb": self._report,
         }
         self._offsets: dict[int, int] = {}
@@ -69,16 +88,16 @@ class Topic:
             place.offset = self._offsets.get(partition, self._kafka.OFFSET_BEGINNING)
             consumer.incremental_assign([place])
             self._assigned.add(partition)
+            self._merge.open(partition)
 
     def _delivery(self, messages: list[Any]) -> Delivery:
-        lines = [(m.value() or b"").translate(_ON_ONE_LINE).strip() or b"null" for m in messages]
         for message in messages:
             self._offsets[message.partition()] = message.offset() + 1
 
         def place(line: int) -> str:
             return f"partition {messages[line].partition()}, offset {messages[line].offset()}"
 
-        block = self._parser.parse(b"\n".join(lines) + b"\n", 0)
+        block = self._parser.parse(_as_lines(messages), 0) if messages else None
         return Delivery(block, {"offsets": sorted(self._offsets.items())}, place)
 
     def deliveries(self, position: State | None) -> Iterator[Delivery | None]:
@@ -95,20 +114,49 @@ class Topic:
                 raise InputError(
                     f"no broker answered ({error.args[0].str()}): check the address and settings"
                 ) from None
+            yield self._delivery([])
             yield from self._poll(consumer)
         finally:
             consumer.close()
 
+    def _times_of(self, messages: list[Any]) -> Integers:
+        """A message without a time that can be read goes with the one before it."""
+        if self._time_column is None:
+            return np.array([message.timestamp()[1] for message in messages], np.int64)
+        block = JsonLines(Request([self._time_column], frozenset([self._time_column]))).parse(
+            _as_lines(messages), 0
+        )
+        times, bad = self._times.read(block, self._time_column, None)
+        lines = [block.line_of(row) for row in np.flatnonzero(~bad).tolist()]
+        before = np.searchsorted(lines, np.arange(len(messages)), "right") - 1
+        return times[~bad][before.clip(0)] if lines else np.full(len(messages), -(2**62))
+
+    def _fetch(self, consumer: Any) -> None:
+        fetched: dict[int, list[Any]] = {}
+        for message in consumer.consume(_BATCH, timeout=0.1):
+            error = message.error()
+            if error and error.code() != self._kafka.KafkaError._PARTITION_EOF:
+                self._report(error)
+                continue
+            self._merge.mark_end(message.partition(), error is not None)
+            if error is None:
+                fetched.setdefault(message.partition(), []).append(message)
+        for partition, messages in fetched.items():
+            self._merge.add(partition, messages, self._times_of(messages))
+
     def _poll(self, consumer: Any) -> Iterator[Delivery | None]:
-        looked_at = time.monotonic()
+        looked_at, paused = time.monotonic(), set[int]()
         while True:
-            messages = []
-            for message in consumer.consume(_BATCH, timeout=0.1):
-                if message.error():
-                    self._report(message.error())
-                else:
-                    messages.append(message)
-            yield self._delivery(messages) if messages else None
+            self._fetch(consumer)
+            messages, crowded = self._merge.take(), self._merge.crowded()
+            for act, numbers in (
+                (consumer.pause, crowded - paused),
+                (consumer.resume, paused - crowded),
+            ):
+                if numbers:
+                    act([self._kafka.TopicPartition(self._topic, number) for number in numbers])
+            paused = crowded
+            yield None if self._merge.is_caught_up() and not messages else self._delivery(messages)
             if time.monotonic() > looked_at + _LOOK_FOR_PARTITIONS_SECONDS:
                 try:
                     self._assign_new_partitions(consumer, 0.5)

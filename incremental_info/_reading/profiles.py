@@ -50,9 +50,14 @@ class _Survey:
         self._random = np.random.default_rng(0)
         self._numbers = self._draws = np.empty(0)
         self._lead = 0  # Of numbers over text.
+        self._last, self._counts_up = -np.inf, True
 
+    @np.errstate(invalid="ignore")
     def see(self, readings: Readings) -> None:
         numbers, texts = readings.split()
+        steps = np.diff(numbers, prepend=self._last)
+        self._counts_up &= bool((steps > 0).all() and (np.floor(numbers) == numbers).all())
+        self._last = numbers[-1] if len(numbers) else self._last
         self._lead += len(numbers) - texts
         self._numbers = np.append(self._numbers, numbers)
         self._draws = np.append(self._draws, self._random.random(len(numbers)))
@@ -61,7 +66,9 @@ class _Survey:
             self._numbers, self._draws = self._numbers[kept], self._draws[kept]
 
     def coder(self, n_bins: int, few_values: int) -> Coder:
-        return Coder.fit(self._numbers, self._lead > 0, n_bins, few_values)
+        coder = Coder.fit(self._numbers, self._lead > 0, n_bins, few_values)
+        coder.counts_up = self._counts_up and len(self._numbers) > FEW_VALUES
+        return coder
 
 
 def fit_coders(

@@ -7,13 +7,15 @@ from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
 from incremental_info._reading.blocks import Block, Fault, InputError, Request
-from incremental_info._reading.delimited import SEPARATORS, Delimited
+from incremental_info._reading.delimited import MOST_LINES_IN_FIELD, Delimited
 from incremental_info._reading.lines import LONGEST_RECORD, count_lines
 
 if TYPE_CHECKING:
     from incremental_info._reading.json_lines import JsonLines
 
-_STUCK_AFTER_LINES = 20
+_LINES_WITHOUT_HEADER = 8
+# Stands for the header of JSON Lines, which have none.
+_JSON = b"{"
 
 
 class Piece(NamedTuple):
@@ -28,7 +30,7 @@ class Splitter:
     """Takes bytes as they arrive, so that a live pipe's rows never wait for later ones."""
 
     def __init__(self, request: Request, resume_at: int = 0, spare_header: bytes = b"") -> None:
-        """`spare_header` serves if the text opens with a row that fits it, and no header."""
+        """`spare_header` is the `header` of the text before, for text that has none."""
         self._spare_header = spare_header
         self.header = b""
         self._request = request
@@ -46,42 +48,40 @@ class Splitter:
         return taken
 
     def _recognise(self, ended: bool) -> None:
+        lenient = self._request.lenient
         if self._offset == 0 and self._pending.startswith(codecs.BOM_UTF8):
             self._take(len(codecs.BOM_UTF8))
-        if self._pending.startswith(b"PK\3\4"):
+        if self._spare_header:
+            # What a writer leaves that goes on at its old offset after a truncation.
+            self._take(len(self._pending) - len(self._pending.lstrip(b"\0")))
+        elif self._pending.startswith(b"PK\3\4"):
             raise InputError("this is a zip archive or a spreadsheet: save the table as CSV")
-        if re.match(rb"\s*\[\s*\{", self._pending):
+        elif re.match(rb"\s*\[\s*\{", self._pending):
             raise InputError("this is a JSON array: write it as JSON Lines, one object to a line")
-        start = rb"\s*\{[^\0]|(?:.*\n){1,100}?\{\"" if self._request.lenient else rb"\s*\{[^\0]"
-        if re.match(start, self._pending):
+        start = rb'\s*\{[^\0]|(?:.*\n){1,100}?\{"' if lenient else rb"\s*\{[^\0]"
+        if self._spare_header == _JSON or (
+            not self._spare_header and re.match(start, self._pending)
+        ):
             from incremental_info._reading.json_lines import JsonLines
 
-            self._format = JsonLines(self._request)
-        elif self._lacks_header():
+            if self._pending.strip(b"\0"):
+                self._format, self.header = JsonLines(self._request), _JSON
+            return
+        # A live stream may never bring the 100 lines that a header is looked for in.
+        enough = ended or (lenient and self._pending.count(b"\n") >= _LINES_WITHOUT_HEADER)
+        try:
+            found = Delimited.from_head(self._pending, self._request, enough)
+        except InputError:
+            if not self._spare_header:
+                raise
+            found = None
+        if found:
+            self._format, self.header = found[0], self._take(found[1])
+        elif self._spare_header and b"\n" in self._pending.lstrip():
             found = Delimited.from_head(self._spare_header, self._request, ended=True)
             self._format = found and found[0]
-        elif found := Delimited.from_head(self._pending, self._request, ended):
-            self._format = found[0]
-            self.header = self._take(found[1])
         elif len(self._pending) > LONGEST_RECORD:
             raise InputError("there is no header row in the first 4 MB: is this the right file?")
-
-    def _lacks_header(self) -> bool:
-        line, ended, _ = self._pending.partition(b"\n")
-        if not (self._spare_header and ended):
-            return False
-        separator = max(SEPARATORS.encode(), key=self._spare_header.splitlines()[-1].count)
-        fits = line.count(separator) >= self._spare_header.splitlines()[-1].count(separator)
-        return fits and not Delimited.from_head(line + ended, self._request, ended=False)
-
-    def unstick(self) -> list[Piece]:
-        """In a pause, many whole lines that wait mean a wrong header or a stray quote."""
-        if self._pending.count(b"\n") < _STUCK_AFTER_LINES:
-            return []
-        if self._format is None:
-            self._recognise(ended=True)
-            return self.push(b"")
-        return [self._give_up_on_line(self._format), *self.push(b"")]
 
     def push(self, data: bytes, *, ended: bool = False) -> list[Piece]:
         self._pending += data
@@ -108,7 +108,8 @@ class Splitter:
                         min(self._offset, size_in_all),
                     )
                 )
-            if len(self._pending) <= (0 if ended else LONGEST_RECORD):
+            stuck = self._request.lenient and self._pending.count(b"\n") > MOST_LINES_IN_FIELD
+            if not stuck and len(self._pending) <= (0 if ended else LONGEST_RECORD):
                 return pieces
             pieces.append(self._give_up_on_line(self._format))
 

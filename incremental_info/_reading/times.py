@@ -106,6 +106,7 @@ class TimeReader:
             raise ValueError(f"{shown(text)} is not a date in the order {self.date_order or 'mdy'}")
         try:
             moment = parser.parse(text[:100], default=_NO_YEAR, dayfirst=day_first, tzinfos=_zone)
+            moment.utcoffset()  # Raises if it is impossible.
         except (ValueError, OverflowError):
             moment = _NO_YEAR
         if moment.year == _NO_YEAR.year:

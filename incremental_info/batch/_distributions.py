@@ -29,7 +29,9 @@ def _shares(p: Distribution, q: Distribution, pseudocount: float) -> tuple[Float
             raise ValueError(f"p has {len(first)} entries, but q has {len(second)}")
     present = (first > 0) | (second > 0)
     first, second = first[present] + extra, second[present] + extra
-    return first / math.fsum(first), second / math.fsum(second)
+    first, second = first / math.fsum(first), second / math.fsum(second)
+    present = (first > 0) | (second > 0)  # Again, as a far tail may have underflowed.
+    return first[present], second[present]
 
 
 def _expected(shares: Floats, logarithms: Floats) -> float:
@@ -80,7 +82,7 @@ def js_divergence(
     1.0
     """
     sides = _shares(p, q, pseudocount)
-    mean = (sides[0] + sides[1]) / 2
+    mean = np.maximum((sides[0] + sides[1]) / 2, math.ulp(0))
     # Adding mean - side, whose sum is 0, keeps the rounding of the shares out of the result.
     parts = [_expected(side, _log_ratio(side, mean)) + math.fsum(mean - side) for side in sides]
     return min(max(0.0, sum(parts) / 2), math.log(2)) / nats_per_unit(base)

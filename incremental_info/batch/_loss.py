@@ -24,7 +24,8 @@ def _sorted_labels(present: list[Any], width: int) -> list[Hashable]:
 
 
 def _likelihoods(y_true: Values, probabilities: Floats, labels: Values | None) -> Floats:
-    if np.ndim(y_true) == 2 and hasattr(y_true, "shape"):  # type: ignore[arg-type]
+    nested = isinstance(y_true, list) and all(isinstance(row, list) for row in y_true)
+    if nested or len(getattr(y_true, "shape", ())) == 2:
         marks = np.asarray(y_true)
         if marks.shape[1] > 1 and not (np.isin(marks, (0, 1)).all() and (marks.sum(1) == 1).all()):
             raise ValueError("a two-dimensional y_true must mark one label in each row with a 1")
@@ -64,7 +65,8 @@ def log_loss(
     """The mean of -log p(true label), with p clipped at float64's epsilon, in O(n labels).
 
     The columns of `y_proba` follow `labels` as given (scikit-learn would sort them), or
-    else the sorted labels of `y_true`. A single column is the probability of 1, or of the
+    else the sorted labels of `y_true`, whatever a dataframe calls them.
+    A single column is the probability of 1, or of the
     second label. A true label without a column has p = 0. Without `normalize`, the sum.
     `y_pred` is scikit-learn's older name for `y_proba`.
 

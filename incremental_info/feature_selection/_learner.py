@@ -16,7 +16,7 @@ from incremental_info._core.labels import canonical
 from incremental_info._core.variable import Binning
 from incremental_info._frames import columns_of
 from incremental_info._samples import Samples, checked_times, checked_weights
-from incremental_info._types import State, Time, Times, Values, Weights
+from incremental_info._types import Floats, State, Time, Times, Values, Weights
 from incremental_info._windows import Window, set_window
 
 
@@ -86,14 +86,16 @@ class Learner:
     def rows(self) -> int:
         return self.counts._rows if self._waiting is None else len(self._waiting)
 
-    def current_counts(self) -> FeatureCounts:
+    def current_counts(self, fewest_values: int = 0) -> FeatureCounts:
         """During the warm-up, these are made afresh with the quantiles so far."""
         if self._waiting is None:
             return self.counts
-        values: dict[Hashable, list[Any]] = {TARGET: [row.y for row in self._waiting]}
+        values: dict[Hashable, list[Any]] = {}
         for row in self._waiting:
-            for name, value in row.x.items():
-                values.setdefault(name, []).append(value)
+            for name, value in [(TARGET, row.y), *row.x.items()]:
+                if row.w and value is not None:
+                    values.setdefault(name, []).append(value)
+        values = {name: each for name, each in values.items() if len(each) >= fewest_values}
         n_bins = self._n_bins or 0
         counts = self._new_counts({n: (_edges(each, n_bins),) for n, each in values.items()})
         for row in self._waiting:
@@ -105,7 +107,13 @@ class Learner:
         assert self._waiting is not None
         self._waiting.append(row)
         if len(self._waiting) == warm_up_rows(self._n_bins or 0):
-            self.counts, self._waiting = self.current_counts(), None
+            # A feature that was mostly absent goes on collecting values for its bins.
+            self.counts, self._waiting = self.current_counts(len(self._waiting) // 4), None
+
+    def _check_total(self, weights: Floats) -> None:
+        total = self.counts.total + sum(row.w for row in self._waiting or [])
+        if Samples([weights], weights).may_overflow(total):
+            raise ValueError("the total weight of a selector must stay below 2**52")
 
     def _check_width(self, names: Any) -> None:
         """The rows that wait will be counted together."""
@@ -114,12 +122,14 @@ class Learner:
             self.counts._welcome({**self.counts._by_name, **names})
 
     def learn_one(self, x: dict[Any, Any], y: Hashable, w: float, t: Time | None) -> None:
+        if self._n_bins:
+            hash((*x.values(), y))  # Before any value goes towards bins.
         if self._waiting is None:
             self.counts._learn(x, y, w, t)
             return
         time = np.datetime64(microseconds(t), "us") if self.counts._timed else None
         row = _Row({n: canonical(v) for n, v in x.items()}, canonical(y), checked_weight(w), time)
-        hash((*row.x.values(), row.y))
+        self._check_total(np.array([row.w]))
         self._check_width(x)
         self._wait(row)
 
@@ -133,8 +143,7 @@ class Learner:
         weights = checked_weights(w, count)
         weights = np.ones(count) if weights is None else weights
         times = checked_times(t, count) if self.counts._timed else None
-        if Samples([weights], weights).may_overflow(self.counts.total):
-            raise ValueError("the total weight of a selector must stay below 2**52")
+        self._check_total(weights)
         start = 0
         if self._waiting is not None:
             self._check_width(columns)

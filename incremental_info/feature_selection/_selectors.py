@@ -3,6 +3,7 @@
 import math
 import warnings
 from collections.abc import Hashable, Iterator, Mapping
+from datetime import timedelta
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -54,10 +55,10 @@ class Selector(base.Estimator):
             self._warned_of.append(variable.name)
             if variable is counts._target:
                 problem = "the target has a new value in nearly every row"
-            elif variable.like_an_id:
+            elif not variable.overflowed or variable.like_an_id:
                 problem = (
-                    f"the feature {variable.name!r} has a new value in nearly every row, like an "
-                    "id, and is passed over while it does"
+                    f"the feature {variable.name!r} has had a new value in nearly every row, like "
+                    "an id, and is passed over while it does"
                 )
             else:
                 problem = (
@@ -90,7 +91,9 @@ class Selector(base.Estimator):
         length = None
         if isinstance(self.window, Sliding | Fading):
             length = self.window.size if isinstance(self.window, Sliding) else self.window.half_life
-        return length if isinstance(length, int | float) else math.inf
+        if isinstance(length, timedelta):
+            return self._learner.counts.total or self._learner.rows
+        return math.inf if length is None else length
 
     def _current_scores(self) -> dict[Hashable, float]:
         with self._learner.guard:
@@ -99,6 +102,7 @@ class Selector(base.Estimator):
                 counts = self._learner.current_counts()
                 self._scores = choose(counts, self.method, self._supervised, self.k)
                 self._made_at = rows
+                self._warn(counts)
             self._due_at = rows + min(_MOST_STALE_ROWS, 1 + int(min(rows, self._memory()) / 10))
             return self._scores
 
@@ -186,12 +190,12 @@ class EntropySelector(Selector, base.MiniBatchTransformer):
         super().__init__(k, method, window, n_bins, base)
 
     def learn_one(
-        self, x: dict[Any, Any], y: object = None, *, w: float = 1.0, t: Time | None = None
+        self, x: dict[Any, Any], y: object = None, w: float = 1.0, t: Time | None = None
     ) -> None:
         """Count one row with weight `w`, at time `t`. `y` is ignored."""
         self._learn_one(x, None, w, t)
 
-    def learn_many(self, X: Any, y: object = None, *, w: Weights = None, t: Times = None) -> None:
+    def learn_many(self, X: Any, y: object = None, w: Weights = None, t: Times = None) -> None:
         """`learn_one` for each row of a dataframe or an array, all or none."""
         self._learn_many(X, None, w, t)
 
@@ -229,12 +233,12 @@ class MutualInfoSelector(Selector, base.MiniBatchSupervisedTransformer, base.Sup
         return True
 
     def learn_one(  # type: ignore[override]
-        self, x: dict[Any, Any], y: Hashable, *, w: float = 1.0, t: Time | None = None
+        self, x: dict[Any, Any], y: Hashable, w: float = 1.0, t: Time | None = None
     ) -> None:
         """Count one row and its target with weight `w`, at time `t`."""
         self._learn_one(x, y, w, t)
 
-    def learn_many(self, X: Any, y: Values, *, w: Weights = None, t: Times = None) -> None:
+    def learn_many(self, X: Any, y: Values, w: Weights = None, t: Times = None) -> None:
         """`learn_one` for each row of a dataframe or an array, all or none."""
         if y is None:
             raise TypeError("y must hold a target for each row; EntropySelector needs none")

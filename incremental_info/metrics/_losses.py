@@ -6,8 +6,10 @@ from typing import Any
 
 from river.metrics.base import BinaryMetric, MultiClassMetric
 
-from incremental_info._columns import library_of
+from incremental_info._bins import as_numbers
+from incremental_info._columns import as_column
 from incremental_info._core.labels import canonical
+from incremental_info._frames import columns_of, is_frame
 from incremental_info._measures import nats_per_unit
 from incremental_info._samples import checked_every
 from incremental_info._types import Floats, Time, Times, Values, Weights
@@ -35,11 +37,18 @@ def _probability_of(label: Hashable, probabilities: Mapping[Any, float]) -> floa
     return next((float(p) for key, p in probabilities.items() if canonical(key) == label), None)
 
 
-def _rows(predictions: Any) -> Any:
-    """A dataframe, with a column for each label, as a dict for each row."""
-    if len(getattr(predictions, "shape", ())) == 2 and library_of(predictions) == "pandas":
-        return predictions.to_dict("records")
-    return predictions.to_dicts() if hasattr(predictions, "to_dicts") else predictions
+def _rows(predictions: Any, labels: list[Hashable]) -> list[Any]:
+    """A frame, with a column for each label, gives a dict for each row."""
+    if is_frame(predictions):
+        # Polars and Arrow can name a column by text only.
+        spelled = {str(label): label for label in set(labels) - set(columns_of(predictions))}
+        columns = {
+            spelled.get(n, n): as_numbers(c).tolist() for n, c in columns_of(predictions).items()
+        }
+        return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+    if len(getattr(predictions, "shape", ())) > 1:
+        raise ValueError("a matrix does not name its labels: give a dataframe, or dicts")
+    return predictions.to_pylist() if hasattr(predictions, "to_pylist") else list(predictions)  # type: ignore[no-any-return]
 
 
 class Loss(Averaged):
@@ -88,7 +97,8 @@ class Loss(Averaged):
         self, y_true: Values, y_pred: Values, *, every: int = 1, w: Weights = None, t: Times = None
     ) -> Floats:
         """`update_many`, giving the value after every `every`-th sample."""
-        labels, predictions = list(y_true), list(_rows(y_pred))
+        labels = as_column(y_true).listed()
+        predictions = _rows(y_pred, labels)
         if len(labels) != len(predictions):
             raise ValueError(f"there are {len(labels)} labels, but {len(predictions)} predictions")
         losses = list(map(self._loss, labels, predictions))

@@ -15,16 +15,27 @@ _MOST_KEPT = 200
 _PAIRS_BEFORE, _PAIRS_AFTER, _FEWEST_PAIRS = 4000, 300, 30
 
 
-def _movers(change: Change, sign: int, column: str) -> list[dict[str, Any]]:
-    largest = sorted(change, key=lambda label: -sign * change[label])[:3]
-    return [
-        {
-            "label": " → ".join(map(printable, x)) if column == PAIRS else printable(x),  # type: ignore[call-overload]
-            "change": change[x],
-        }
-        for x in largest
-        if sign * change[x] > 0
+def _named_pairs(change: dict[Any, float]) -> list[tuple[str, float]]:
+    """Each pair, and each cluster whose change is spread too thinly over its pairs to show."""
+    by_cluster: dict[Hashable, list[float]] = {}
+    for (_, pred), difference in change.items():
+        by_cluster.setdefault(pred, []).append(difference)
+    return [(f"{printable(true)} → {printable(pred)}", x) for (true, pred), x in change.items()] + [
+        (f"any → {printable(pred)}", sum(each))
+        for pred, each in by_cluster.items()
+        if abs(sum(each)) > 3 * max(map(abs, each))
     ]
+
+
+def _movers(change: Change, column: str) -> dict[str, list[dict[str, Any]]]:
+    named = (
+        _named_pairs(change) if column == PAIRS else [(printable(x), d) for x, d in change.items()]
+    )
+    named.sort(key=lambda item: item[1])
+    return {
+        "rose": [{"label": label, "change": x} for label, x in named[:-4:-1] if x > 0],
+        "fell": [{"label": label, "change": x} for label, x in named[:3] if x < 0],
+    }
 
 
 class AlarmLog:
@@ -55,8 +66,7 @@ class AlarmLog:
                     "time": int(times[place]) / 1e6,
                     "column": column,
                     "thin": stride,
-                    "rose": _movers(change, 1, column),
-                    "fell": _movers(change, -1, column),
+                    **_movers(change, column),
                     "verdict": None,
                 }
             )

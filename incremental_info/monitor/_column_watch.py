@@ -18,6 +18,7 @@ from incremental_info.monitor._sentry import Sentry
 
 BINS = 10
 _MOST_IN_REFERENCE = 100_000
+_FEWEST_IN_PERIOD = 100
 _HISTORY = 2000
 
 
@@ -69,43 +70,43 @@ class ColumnWatch:
         drawn = np.random.default_rng(0).choice(len(labels), size, p=counts / counts.sum())
         self.sentry.prime([labels[place] for place in drawn.tolist()])
 
-    def _wanted(self, times: Integers) -> int:
-        """How many more rows belong to the first window."""
-        window = window_state(self._settings.window) or {}
-        room = _MOST_IN_REFERENCE - len(self._collected)
-        if not window["timed"]:
-            return min(room, max(1, int(window["length"])) - len(self._collected))
-        start = self._collected[0][2] if self._collected else int(times[0])
-        beyond = np.flatnonzero(times >= start + window["length"])
-        return min(room, int(beyond[0])) if len(beyond) else room
+    def _collect(self, readings: Readings, weights: Floats, times: Integers) -> int | None:
+        """How many of these rows complete the first window, if they do."""
+        window, collected = window_state(self._settings.window) or {}, self._collected
+        most = _MOST_IN_REFERENCE if window["timed"] else min(_MOST_IN_REFERENCE, window["length"])
+        rows = zip(readings.values(), weights.tolist(), times.tolist(), strict=True)
+        for place, (value, weight, time) in enumerate(rows):
+            enough = window["timed"] and len(collected) >= _FEWEST_IN_PERIOD
+            if enough and time >= collected[0][2] + window["length"]:
+                return place
+            if value[0] is not None:
+                collected.append((value, weight, time))
+                if len(collected) >= most:
+                    return place + 1
+        return None
 
     def _count(self, readings: Readings, weights: Floats, times: Integers) -> tuple[Any, Array]:
         assert self._reference is not None
         assert self._divergence is not None
         column, table = self._reference.coder.column(readings), self._divergence._table
-        places = np.flatnonzero(has_label(column))
-        samples = Samples([column], weights, times if table._timed else None).take(places)
-        table._add_samples(samples)
-        return samples.columns()[0].listed(), places
+        present = has_label(column)
+        # A row without a value takes its place in the window, which so empties if all lack one.
+        table._add_samples(Samples([column], weights * present, times if table._timed else None))
+        places = np.flatnonzero(present)
+        return column.take(places).listed(), places
 
     def add(self, readings: Readings, weights: Floats, times: Integers) -> tuple[Any, Array]:
         """The labels for the sentry, and their places among these rows."""
-        labels: list[Hashable] = []
-        places, done = np.empty(0, np.int64), 0
-        while self._reference is None and done < len(weights):
-            wanted = self._wanted(times[done:])
-            part = slice(done, done + wanted)
-            rows = readings.take(part).values(), weights[part].tolist(), times[part].tolist()
-            self._collected += zip(*rows, strict=True)
-            done += wanted
-            if done <= len(weights):
-                labels = self._finish_collecting()
-                places = np.full(len(labels), max(0, done - 1))
-        if done < len(weights):
-            rest = slice(done, None)
-            more, found = self._count(readings.take(rest), weights[rest], times[rest])
-            labels, places = labels + more, np.append(places, found + done)
-        return labels, places
+        if self._reference:
+            return self._count(readings, weights, times)
+        done = self._collect(readings, weights, times)
+        labels = [] if done is None else self._finish_collecting()
+        places = np.full(len(labels), max(0, (done or 0) - 1))
+        if done is None or not self._reference:
+            return labels, places
+        rest = slice(done, None)
+        more, found = self._count(readings.take(rest), weights[rest], times[rest])
+        return labels + more, np.append(places, found + done)
 
     def _finish_collecting(self) -> Any:
         values, weights, times = zip(*self._collected, strict=True)

@@ -23,7 +23,7 @@ from incremental_info.monitor._column_watch import Reference
 from incremental_info.monitor._pipeline import Pipeline
 from incremental_info.monitor._pulse import Pulse
 from incremental_info.monitor._rows import Record, Rows
-from incremental_info.monitor._time_gate import SECOND, TimeGate
+from incremental_info.monitor._time_gate import TimeGate
 
 if TYPE_CHECKING:
     from prometheus_client.core import Metric
@@ -98,7 +98,7 @@ class Monitor:
             },
             name,
         )
-        for column, sample in (reference or {}).items():
+        for column, sample in ({} if reference is None else reference).items():
             readings = Readings.of([value_of(value) for value in sample])
             self._set_reference(column, Reference.of(readings, None, column != prediction))
 
@@ -107,14 +107,16 @@ class Monitor:
         self._lock = threading.RLock()
         self._pipeline, self._pulse = Pipeline(settings), Pulse()
         self._timed = self._pipeline.table._timed
-        self._gate = TimeGate(settings["window"]["length"] if self._timed else None, self._skip)
+        window, join_timeout = (
+            each["length"] if each and each["timed"] else None
+            for each in (settings["window"], settings["join_timeout"])
+        )
+        self._gate = TimeGate(window, join_timeout, self._skip)
         self._buffer: list[Record] = []
         self._fed_singly = False
         self._problems: deque[str] = deque(maxlen=5)
         self._faults = self._resets = 0
         self._logged_at = self._marked_at = self._buffered_at = 0.0
-        # The event time of a live stream's latest row, from which silence counts as time.
-        self._live_clock: int | None = None
 
     def _set_reference(self, column: str, reference: Reference) -> None:
         if column not in self._pipeline.columns or not reference.counts:
@@ -133,13 +135,14 @@ class Monitor:
         features: Mapping[str, Any] | None = None,
     ) -> None:
         """Take one row, in O(1) amortised. A label that is None has not arrived."""
+        values = {} if features is None else features
         record = Record(
             canonical(y_true),
             canonical(y_pred),
             canonical(id),
             checked_weight(w),
             None if t is None and not self._timed else microseconds(t),
-            {name: value_of((features or {}).get(name)) for name in self._settings["drift"]},
+            {name: value_of(values.get(name)) for name in self._settings["drift"]},
         )
         hash((record[:3], *record.features.values()))
         with self._lock:
@@ -174,7 +177,6 @@ class Monitor:
     def _admit(self, batches: list[Rows]) -> None:
         for rows in batches:
             self._pipeline.add(rows)
-            self._live_clock = self._gate.clock if self._gate.is_live() else None
 
     def _mark(self) -> None:
         if time.monotonic() > self._marked_at + 1:
@@ -191,19 +193,19 @@ class Monitor:
                 self._logged_at = time.monotonic()
                 _LOG.warning("Skipped a row (%d so far): %s.", self._pipeline.skipped, problem)
 
-    def _settle(self) -> None:
+    def _settle(self, *, for_good: bool = False) -> None:
         self._flush()
-        self._admit(self._gate.release())
+        self._admit(self._gate.release(for_good=for_good))
 
     def _idle(self, *, ended: bool = False) -> None:
         """The source has nothing for now. Silence ages a live stream's window, not a replay's."""
         with self._lock:
-            self._settle()
+            self._settle(for_good=ended)
             self._pulse.ended = ended
             if ended:
                 self._pipeline.alarms.conclude()
-            elif self._live_clock is not None and self._pulse.silence() > 1:
-                self._pipeline.move_clock(self._live_clock + int(self._pulse.silence() * SECOND))
+            elif self._pulse.silence() > 1 and (moment := self._gate.time_by_wall_clock()):
+                self._pipeline.move_clock(moment)
             else:
                 self._pipeline.pass_idle_time()
             self._mark()
@@ -212,7 +214,7 @@ class Monitor:
         """Move event time on to `t` without a row, in O(1) for each row that expires."""
         moment = microseconds(t)
         with self._lock:
-            self._settle()
+            self._settle(for_good=True)
             self._pipeline.move_clock(moment)
 
     def reset_reference(self) -> None:
@@ -256,6 +258,10 @@ class Monitor:
         from incremental_info.monitor._prometheus import metric_families
 
         return metric_families(self.snapshot())
+
+    def describe(self) -> list["Metric"]:
+        """Claims no names in a registry, so that monitors of several streams can share one."""
+        return []
 
     def serve(
         self, *, host: str = "127.0.0.1", port: int = 8765, allowed_hosts: Iterable[str] = ()

@@ -8,13 +8,13 @@ import numpy as np
 
 from incremental_info._core.ledger import NEVER
 from incremental_info._types import Array, Integers, State
-from incremental_info.monitor._rows import Record, Rows
+from incremental_info.monitor._rows import Record, Rows, has_label
 
-SECOND = 10**6
-# Beyond any time zone that a naive time might be in.
-_FAR_FUTURE = 86_400 * SECOND
-_CLOCK_SKEW = 60 * SECOND
-_LONG_LEAP = 3_600 * SECOND
+_SECOND = 10**6
+_LIVE_WITHIN = 60 * _SECOND
+_CLOCK_SKEW = 300 * _SECOND
+_LONG_LEAP = 3_600 * _SECOND
+_DAY = 86_400 * _SECOND
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
@@ -23,19 +23,18 @@ def now() -> int:
 
 
 class TimeGate:
-    """Refuses a time a day past the wall clock, and a lone one far ahead of its neighbours."""
+    """Refuses a leap past the wall clock, and a lone time far ahead of its neighbours."""
 
-    def __init__(self, span: int | None, refuse: Callable[[str], None]) -> None:
-        self._span, self._refuse = span, refuse
-        self.clock = self._previous = NEVER
+    def __init__(
+        self, window: int | None, join_timeout: int | None, refuse: Callable[[str], None]
+    ) -> None:
+        """The two spans are in microseconds, where they go by time."""
+        self._window, self._join_timeout, self._refuse = window, join_timeout, refuse
+        self._clock = self._previous = NEVER
         # A row that leaps ahead waits here for the next one to bear it out.
         self._doubted: Record | None = None
-
-    def _leaps(self, times: Integers, origins: Array) -> Array:
-        if self._span is None:
-            return np.zeros(len(times), bool)
-        ahead = times - origins
-        return (ahead > self._span) & ((ahead >= _LONG_LEAP) | (times > now() + _CLOCK_SKEW))
+        # How far behind the wall clock the stream ran, if it has ever been live.
+        self._lag: int | None = None
 
     def _without(self, rows: Rows, refused: Array) -> Rows:
         assert rows.times is not None
@@ -46,8 +45,10 @@ class TimeGate:
 
     def _passed(self, rows: Rows) -> list[Rows]:
         if rows.times is not None and rows.length:
-            self.clock = max(self.clock, int(rows.times.max()))
+            self._clock = max(self._clock, int(rows.times.max()))
             self._previous = int(rows.times[-1])
+            if abs(now() - self._clock) < _LIVE_WITHIN:
+                self._lag = now() - self._clock
         return [rows] if rows.length else []
 
     def _take_doubted(self) -> Rows:
@@ -55,37 +56,61 @@ class TimeGate:
         record, self._doubted = self._doubted, None
         return Rows.of([record], list(record.features))
 
+    def _from_the_future(self, times: Integers) -> Array:
+        """A stream that is ahead from its start, as in another zone, may stay so up to a day."""
+        refused, limit, clock = times > now() + _DAY, now() + _CLOCK_SKEW, self._clock
+        if clock <= limit < times.max():
+            for place, moment in enumerate(times.tolist()):
+                refused[place] |= NEVER < clock <= limit and moment > max(
+                    limit, clock + _CLOCK_SKEW
+                )
+                clock = clock if refused[place] else max(clock, moment)
+        return refused
+
     def screen(self, rows: Rows) -> list[Rows]:
-        if rows.times is not None:
-            rows = self._without(rows, rows.times > now() + _FAR_FUTURE)
+        span = self._window or (self._join_timeout if has_label(rows.ids).any() else None)
+        if rows.times is None or not rows.length or not (span or self._doubted):
+            return self._passed(self._without_far_future(rows))
+        rows = self._without(rows, self._from_the_future(rows.times))
         if rows.times is None or not rows.length:
-            return self._passed(rows)
-        times, passed = rows.times, []
+            return []
+        times, passed, leap = rows.times, [], max((span or 0) + 1, _LONG_LEAP)
         if self._doubted:
             doubted = self._take_doubted()
             assert doubted.times is not None
-            passed = self._passed(self._without(doubted, self._leaps(doubted.times, times[:1])))
-        before = np.append(self._previous, times[:-1])
-        lone = self._leaps(times, np.maximum(before, np.append(times[1:], NEVER)))
-        lone &= self._leaps(times, np.maximum.accumulate(np.where(lone, self.clock, times)))
-        lone &= times > self.clock + (self._span or 0)
+            passed = self._passed(self._without(doubted, doubted.times - times[:1] >= leap))
+        neighbours = np.maximum(np.append(self._previous, times[:-1]), np.append(times[1:], NEVER))
+        lone = times - np.maximum(neighbours, self._clock) >= leap
+        lone &= times - np.maximum.accumulate(np.where(lone, NEVER, times)) >= leap
         if lone[-1]:
             self._doubted, rows, lone = rows.last(), rows.take(slice(-1)), lone[:-1]
         return passed + self._passed(self._without(rows, lone))
 
-    def release(self) -> list[Rows]:
-        """With nothing more to read for now, a leap is believed unless it passes the wall clock."""
-        if self._doubted is None or (self._doubted.time or 0) > now() + _CLOCK_SKEW:
-            return []
-        return self._passed(self._take_doubted())
+    def _without_far_future(self, rows: Rows) -> Rows:
+        return rows if rows.times is None else self._without(rows, rows.times > now() + _DAY)
 
-    def is_live(self) -> bool:
-        return abs(now() - self.clock) < _CLOCK_SKEW
+    def release(self, *, for_good: bool) -> list[Rows]:
+        """With nothing more to read for now, a leap is believed unless it is of over a month."""
+        if self._doubted is None or self._doubted.time is None:
+            return []
+        live = abs(now() - self._doubted.time) < _LIVE_WITHIN
+        if for_good or live or self._clock == NEVER or self._doubted.time < self._clock + 30 * _DAY:
+            return self._passed(self._take_doubted())
+        return []
+
+    def time_by_wall_clock(self) -> int | None:
+        """What event time it would be by now; None for a replay."""
+        return None if self._lag is None else now() - self._lag
 
     def state(self) -> State:
         doubted = self._doubted and tuple(self._doubted)
-        return {"clock": self.clock, "previous": self._previous, "doubted": doubted}
+        return {
+            "clock": self._clock,
+            "previous": self._previous,
+            "doubted": doubted,
+            "lag": self._lag,
+        }
 
     def restore(self, state: State) -> None:
-        self.clock, self._previous = int(state["clock"]), int(state["previous"])
-        self._doubted = state["doubted"] and Record(*state["doubted"])
+        self._clock, self._previous = int(state["clock"]), int(state["previous"])
+        self._doubted, self._lag = state["doubted"] and Record(*state["doubted"]), state["lag"]

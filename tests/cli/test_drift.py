@@ -15,6 +15,7 @@ def frame(seed, shift=0.0, rows=2000):
     return pd.DataFrame(
         {
             "id": [f"row{seed}-{n}" for n in range(rows)],
+            "number": seed * rows + np.arange(rows),
             "steady": random.normal(size=rows).round(3),
             "price": random.normal(shift, size=rows).round(3),
             "grade": random.integers(4, size=rows),

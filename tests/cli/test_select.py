@@ -21,7 +21,7 @@ def test_numbers_need_bins(tmp_path):
     frame["y"] = (frame["=b"] > 0).where(frame.index > 4)
     frame.to_csv(path := tmp_path / "floats.csv", index=False)
     arguments = "select", path, "-k", 1, "--target", "y"
-    assert "'a' has a new value" in run(*arguments).stderr
+    assert "'a' has had a new value" in run(*arguments).stderr
     result = run(*arguments, "--bins", 4, "--format", "csv")
     assert result.stdout.splitlines()[1].startswith("1,'=b,0.6")
     assert "skipped 5" in result.stderr

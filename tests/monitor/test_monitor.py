@@ -54,7 +54,7 @@ def test_without_labels_and_with_a_reference():
     assert snapshot["drift"]["size"]["moved"][0]["label"] == ">= 899.1"
 
 
-@pytest.mark.parametrize("window", [ii.Sliding(60), MINUTE])
+@pytest.mark.parametrize("window", [ii.Sliding(120), ii.Sliding(timedelta(minutes=2))])
 def test_the_first_window_is_the_reference_until_it_is_reset(window):
     monitor = Monitor(window=window)
 
@@ -64,11 +64,11 @@ def test_the_first_window_is_the_reference_until_it_is_reset(window):
         scores = monitor.snapshot()["drift"]["prediction"]["scores"]
         return scores and scores["total_variation"]
 
-    assert distance("a", range(59)) is None
-    assert distance("a", range(59, 61)) == 0
-    assert distance("b", range(61, 130)) > 0.95
+    assert distance("a", range(119)) is None
+    assert distance("a", range(119, 121)) == 0
+    assert distance("b", range(121, 250)) > 0.95
     monitor.reset_reference()
-    assert distance("b", range(130, 200)) == 0
+    assert distance("b", range(250, 400)) == 0
 
 
 def test_late_labels_are_joined():
@@ -196,3 +196,46 @@ def test_a_refused_row_changes_nothing():
         with pytest.raises((TypeError, ValueError)):
             monitor.update(**{"y_true": 1, "y_pred": 1, "t": 0, **row})
     assert monitor.snapshot()["received"] == 0
+
+
+@pytest.mark.parametrize("ahead", [[3450], [7200, 7201]])
+def test_a_live_window_survives_rows_from_a_wrong_clock(ahead):
+    offsets = [*range(-3000, -100), *ahead, *range(-100, 0)]
+    ones, times = [1] * len(offsets), [time.time() + offset for offset in offsets]
+    snapshot = fed(Monitor(window=ii.Sliding(timedelta(hours=1))), ones, ones, ones, times)
+    assert (snapshot["total"], snapshot["skipped"], snapshot["late"]) == (3000, len(ahead), 0)
+
+
+def test_a_leap_of_months_waits_for_the_next_row():
+    monitor = Monitor(window=MINUTE)
+    totals = [fed(monitor, [0], [0], [1], [t])["total"] for t in (0, 1, 3e7, 2)]
+    assert (totals, monitor.snapshot()["skipped"]) == ([1, 2, 2, 3], 1)
+
+
+def test_a_future_time_does_not_end_the_joins():
+    monitor = Monitor()
+    for true, pred, offset, key in [(None, 1, -9, 1), (None, 1, 7200, 2), (1, None, -5, 1)]:
+        monitor.update(true, pred, t=time.time() + offset, id=key)
+    assert [monitor.snapshot()[key] for key in ("rows", "skipped", "unmatched")] == [1, 1, 0]
+
+
+def test_a_column_that_turns_null_has_no_scores():
+    monitor = Monitor(labelled=False, window=ii.Sliding(100), drift=["x"])
+    for n in range(450):
+        monitor.update(None, 0, features={"x": n % 3 if 50 < n < 300 else None})
+    column = monitor.snapshot()["drift"]["x"]
+    assert (column["has_reference"], column["scores"]) == (True, None)
+
+
+def test_an_alarm_names_the_cluster_that_swallows_many_classes():
+    true, pred = agreeing(12_000, 100)
+    pred[10_000:] = 3
+    alarm = next(a for a in fed(Monitor(), true, pred)["alarms"] if a["column"] == PAIRS)
+    assert alarm["rose"][0]["label"] == "any → 3"
+
+
+def test_monitors_share_a_registry():
+    registry = CollectorRegistry(auto_describe=True)
+    for name in "ab":
+        registry.register(Monitor(name=name))
+    assert registry.get_sample_value("incremental_info_rows_total", {"stream": "b"}) == 0

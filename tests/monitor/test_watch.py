@@ -63,8 +63,10 @@ def test_following_through_half_lines_rotation_and_truncation(log):
         watch.until(rows=100)
         append(log, lines[100][9:], *lines[101:150])
         log.rename(rotated := log.with_suffix(".1"))
-        append(log, *lines[200:300])
+        log.touch()
+        time.sleep(0.8)
         append(rotated, *lines[150:200])
+        append(log, *lines[200:300])
         watch.until(rows=300)
         log.write_text("".join(lines[300:]) + "\n" * 5000)  # Longer than what it replaces.
         snapshot = watch.until(rows=400)
@@ -75,10 +77,10 @@ def test_a_followed_csv_may_lose_its_header_or_hold_a_stray_quote(tmp_path):
     path = write_csv(tmp_path / "log.csv", "yc", [(1, 2)] * 5)
     with watching(path, *COLUMNS, "--follow") as watch:
         watch.until(rows=5)
-        path.write_text("3,4\n")
+        path.write_text("\0\0\0\ncut\n3,4\n")
         watch.until(rows=6)
         path.write_text('c,y\n"7,8\n' + "7,8\n" * 30)
-        assert watch.until(rows=36)["skipped"] == 1
+        assert watch.until(rows=36)["skipped"] == 2
 
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])
@@ -161,12 +163,13 @@ def test_kill_9_on_kafka_loses_nothing(kafka, state, tmp_path):
     assert "sasl.pasword" in refusal("watch", address, *COLUMNS, *wrong)
 
 
-def test_a_file_rotated_while_the_monitor_was_down(log, state):
+@pytest.mark.parametrize("read", [0, 100])
+def test_a_file_rotated_while_the_monitor_was_down(log, state, read):
     lines, arguments = json_lines(300), (log, *COLUMNS, "--follow", "--state", state)
-    append(log, *lines[:100])
+    append(log, *lines[:read])
     with watching(*arguments):
         eventually(state.exists)
-    append(log, *lines[100:200])
+    append(log, *lines[read:200])
     log.rename(f"{log}.1")
     append(log, *lines[200:])
     with watching(*arguments) as watch:
@@ -198,6 +201,8 @@ def test_a_finished_file_may_grow_before_the_restart(log, state, last_newline):
             assert watch.until(status="ended")["scores"] == scores_of(lines[:rows])
             watch.process.terminate()
             watch.process.wait(30)
+    log.write_text("".join(lines[1:]))
+    assert "not the file" in refusal("watch", log, *COLUMNS, "--state", state, "--port", 0)
 
 
 def test_a_reference_file(tmp_path):
@@ -218,3 +223,47 @@ def test_mistakes(log):
     with watching(log, *COLUMNS) as watch:
         port = watch.url.split(":")[2].strip("/")
         assert "--port" in refusal("watch", log, *COLUMNS, "--port", port)
+
+
+def test_a_kafka_backlog_is_merged_by_time(kafka):
+    (address, send), lines = kafka, []
+    for n, line in enumerate(json_lines(15_000)):
+        row = json.loads(line) | {"id": n, "t": 1.7e9 + n}
+        lines += [json.dumps(row | {"y": None}), json.dumps(row | {"c": None, "t": row["t"] + 1})]
+    send([*lines[:900], '{"id": "x", "c": 1, "t": 1.9e9}', "junk", *lines[900:]])
+    with watching(address, *COLUMNS, "--id", "id", "--time", "t", "--window", "5min") as watch:
+        snapshot = watch.until(received=len(lines))
+    counts = [snapshot[key] for key in ("rows", "unmatched", "late", "skipped", "total")]
+    assert counts == [15_000, 0, 0, 2, 300]
+
+
+def test_kafka_from_the_end_misses_nothing_while_down(kafka, state):
+    (address, send), lines = kafka, json_lines(60)
+    arguments = address, *COLUMNS, "--state", state, "--kafka-option", "auto.offset.reset=latest"
+    send(lines[:10])
+    with watching(*arguments):
+        eventually(state.exists)
+    send(lines[10:])
+    with watching(*arguments) as watch:
+        assert watch.until(rows=50)["scores"] == scores_of(lines[10:])
+
+
+def test_a_live_stream_that_died_still_expires_after_a_restart(tmp_path, state):
+    path = write_csv(tmp_path / "live.csv", "yct", [(1, 1, time.time())])
+    arguments = path, *COLUMNS, "--follow", "--window", "3s", "--time", "t", "--state", state
+    with watching(*arguments) as watch:
+        watch.until(rows=1)
+        watch.process.terminate()
+        watch.process.wait(30)
+    with watching(*arguments) as watch:
+        assert watch.until(total=0)["rows"] == 1
+
+
+def test_stray_quotes_and_bytes_cost_only_their_own_rows():
+    good = b"a,1\n" * 50
+    with watching("-", *COLUMNS, "--encoding", "cp1252") as watch:
+        watch.process.stdin.buffer.write(
+            b"y,c\n" + good.join([b'"a,1\n', b'"a,1\n', b"\x81,1\n", b""])
+        )
+        watch.process.stdin.flush()
+        assert watch.until(rows=150)["skipped"] == 3
