@@ -25,7 +25,10 @@ def as_matrix(frame: Any) -> Any:
 
 
 def is_frame(frame: Any) -> bool:
-    return library_of(frame) in ("pandas", "polars", "pyarrow") and len(frame.shape) == 2
+    return (
+        library_of(frame) in ("pandas", "polars", "pyarrow")
+        and len(getattr(frame, "shape", ())) == 2
+    )
 
 
 def columns_of(frame: Any) -> dict[Hashable, Any]:

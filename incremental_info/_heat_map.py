@@ -38,9 +38,10 @@ def heat_map(table: Contingency, most: int) -> dict[str, Any]:
     with table._guard:
         cells, unit = cells_of(table), table._unit()
     weights = cells.weights() * unit
-    (row, rows, rows_pooled), (column, columns, columns_pooled) = (
-        _largest(variable, weights, most) for variable in cells.variables
-    )
+    row, rows, rows_pooled = _largest(cells.variables[0], weights, most)
+    # The clusters to show are those of the classes that are shown.
+    in_view = weights * (row < len(rows) - rows_pooled)
+    column, columns, columns_pooled = _largest(cells.variables[1], in_view, most)
     grid = np.zeros((len(rows), len(columns)))
     np.add.at(grid, (row, column), weights)
     order = np.arange(len(columns))

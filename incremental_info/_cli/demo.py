@@ -24,10 +24,13 @@ def clustered_segments() -> Iterator[tuple[dict[str, float], str, int]]:
     """Each row of River's ImageSegments with its class, and its cluster before it is learned."""
     from river import cluster, datasets, preprocessing
 
-    model: Any = preprocessing.StandardScaler() | cluster.KMeans(
-        n_clusters=7, halflife=0.1, sigma=0.5, seed=1
-    )
-    for features, label in datasets.ImageSegments():
+    rows = list(datasets.ImageSegments())
+    k_means: Any = cluster.KMeans(n_clusters=7, halflife=0.1, sigma=0.5, seed=1)
+    # It draws a coordinate at its first use, in a set's order, which varies from run to run.
+    for centre in k_means.centers.values():
+        centre.update({name: centre[name] for name in rows[0][0]})
+    model: Any = preprocessing.StandardScaler() | k_means
+    for features, label in rows:
         yield features, label, model.predict_one(features)
         model.learn_one(features)
 

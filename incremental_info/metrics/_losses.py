@@ -41,6 +41,7 @@ def _rows(predictions: Any, labels: list[Hashable]) -> list[Any]:
     """A frame, with a column for each label, gives a dict for each row."""
     if is_frame(predictions):
         # Polars and Arrow can name a column by text only.
+        spelled: dict[Hashable, Hashable]
         spelled = {str(label): label for label in set(labels) - set(columns_of(predictions))}
         columns = {
             spelled.get(n, n): as_numbers(c).tolist() for n, c in columns_of(predictions).items()
@@ -48,7 +49,7 @@ def _rows(predictions: Any, labels: list[Hashable]) -> list[Any]:
         return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
     if len(getattr(predictions, "shape", ())) > 1:
         raise ValueError("a matrix does not name its labels: give a dataframe, or dicts")
-    return predictions.to_pylist() if hasattr(predictions, "to_pylist") else list(predictions)  # type: ignore[no-any-return]
+    return predictions.to_pylist() if hasattr(predictions, "to_pylist") else list(predictions)
 
 
 class Loss(Averaged):

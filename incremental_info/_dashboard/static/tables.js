@@ -58,7 +58,7 @@ function verdict(alarm) {
   return [
     "A real change.",
     ...alarm.split.map((name) => `${name} split.`),
-    ...alarm.merged.map((names) => `${names.join(" and ")} merged.`),
+    ...alarm.merged.map((names) => `${new Intl.ListFormat("en").format(names)} merged.`),
   ].join(" ");
 }
 
