@@ -23,7 +23,7 @@ spark: $(VENV)/extra-spark
 lint: $(VENV)/extra-lint build
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/cython-lint incremental_info/_core
+	PATH="$(BIN):$$PATH" cython-lint incremental_info/_core
 	$(BIN)/mypy
 	$(BIN)/python -m mypy.stubtest incremental_info._core --concise \
 		--mypy-config-file pyproject.toml --allowlist .ci/stubtest_allowlist
