@@ -10,6 +10,9 @@ from pathlib import Path
 import pytest
 
 from incremental_info import batch
+from incremental_info._reading.blocks import Request
+from incremental_info._reading.kafka import Topic
+from incremental_info._reading.values import labels_of
 from tests.cli.running import readings, refusal, strict, write_csv
 from tests.monitor.watching import COLUMNS, append, eventually, fetch, json_lines, watching
 
@@ -267,3 +270,18 @@ def test_stray_quotes_and_bytes_cost_only_their_own_rows():
         )
         watch.process.stdin.flush()
         assert watch.until(rows=150)["skipped"] == 3
+
+
+def test_a_partition_that_runs_ahead_is_paused_and_loses_nothing(kafka, monkeypatch):
+    monkeypatch.setattr("incremental_info._reading.time_merge._MOST_WAITING", 20)
+    monkeypatch.setattr("incremental_info._reading.kafka._BATCH", 200)
+    address, send = kafka
+    send([json.dumps({"t": n}) for n in range(2000)])
+    times = []
+    for delivery in Topic(address, {}, Request(["t"]), print, "t", None).deliveries(None):
+        if delivery is None:
+            break
+        if delivery.block:
+            times += map(int, labels_of(delivery.block.fields["t"]).listed())
+    assert sorted(times) == list(range(2000))
+    assert max(abs(time - place) for place, time in enumerate(times)) < 60
