@@ -53,6 +53,6 @@ def at_least(ratio, target=None):
     return f"{ratio:,.{int(ratio < 10)}f}{verdict}"
 
 
-def resident_megabytes(process="self", field="VmRSS"):
+def resident_megabytes(process="self"):
     with open(f"/proc/{process}/status") as status:
-        return next(int(line.split()[1]) for line in status if line.startswith(field)) / 1024
+        return next(int(line.split()[1]) for line in status if line.startswith("VmRSS")) / 1024

@@ -22,6 +22,12 @@ class Column(NamedTuple):
         used, codes = np.unique(codes, return_inverse=True)
         return Column(codes, [self.labels[code] for code in used.tolist()])
 
+    def missing(self) -> Array | None:
+        """Which samples have the label None; or None, if it is not among the labels."""
+        if isinstance(self.labels, range) or None not in self.labels:
+            return None
+        return np.asarray(self.codes == self.labels.index(None))
+
     def listed(self) -> list[Hashable]:
         return list(map(self.labels.__getitem__, self.codes.tolist()))
 
@@ -151,6 +157,10 @@ def as_column(values: Values) -> Column:
 
 def length_of(source: Source) -> int:
     return len(source.codes if isinstance(source, Column) else source)
+
+
+def part_of(source: Source, places: Array | slice) -> Source:
+    return source.take(places) if isinstance(source, Column) else source[places]
 
 
 def joined(columns: Sequence[Column]) -> Column:

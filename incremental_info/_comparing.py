@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from incremental_info._heat_map import printable
+from incremental_info._text import printable
 
 
 def p_value(now: Mapping[Any, float], before: Mapping[Any, float]) -> float:

@@ -31,22 +31,28 @@ def is_frame(frame: Any) -> bool:
     )
 
 
-def columns_of(frame: Any) -> dict[Hashable, Any]:
+def names_of(frame: Any) -> list[Any]:
     """An array's columns are named 0, 1, ..."""
     if isinstance(frame, Mapping):
-        return dict(frame)
+        return list(frame)
     if not is_frame(frame):
-        return dict(enumerate(np.require(as_matrix(frame).T, requirements="C")))
+        return list(range(as_matrix(frame).shape[1]))
     names = list(frame.column_names if library_of(frame) == "pyarrow" else frame.columns)
     if len(set(names)) < len(names):
         raise ValueError("X has two columns of one name: rename one")
-    return {name: frame[name] for name in names}
+    return names
+
+
+def columns_of(frame: Any) -> dict[Hashable, Any]:
+    if isinstance(frame, Mapping) or is_frame(frame):
+        return {name: frame[name] for name in names_of(frame)}
+    return dict(enumerate(np.require(as_matrix(frame).T, requirements="C")))
 
 
 def select_columns(frame: Any, names: list[Any]) -> Any:
     """Those of the named columns that it has, in its own order and type."""
     wanted = set(names)
-    kept = [name for name in columns_of(frame) if name in wanted]
+    kept = [name for name in names_of(frame) if name in wanted]
     if isinstance(frame, Mapping):
         return {name: frame[name] for name in kept}
     if not is_frame(frame):

@@ -7,13 +7,8 @@ import numpy as np
 from incremental_info._columns import Column
 from incremental_info._contents import cells_of
 from incremental_info._tables import Contingency
+from incremental_info._text import printable
 from incremental_info._types import Array, Floats
-
-
-def printable(label: object, longest: int = 80) -> str:
-    text = "(missing)" if label is None else str(label)
-    text = text if len(text) <= longest else text[: longest - 1] + "…"
-    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
 
 
 def _largest(column: Column, weights: Floats, most: int) -> tuple[Array, list[str], bool]:

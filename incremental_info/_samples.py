@@ -5,7 +5,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from incremental_info._columns import Column, Source, as_source, encoded, length_of, library_of
+from incremental_info._columns import (
+    Column,
+    Source,
+    as_source,
+    encoded,
+    length_of,
+    library_of,
+    part_of,
+)
 from incremental_info._core.arguments import checked_weight, microseconds
 from incremental_info._threads import WORTH_THREADS, in_threads
 from incremental_info._types import Array, Floats, Integers, Times, Values, Weights
@@ -93,7 +101,7 @@ class Samples(NamedTuple):
 
     def take(self, places: Array | slice) -> "Samples":
         return Samples(
-            [s.take(places) if isinstance(s, Column) else s[places] for s in self.sources],
+            [part_of(source, places) for source in self.sources],
             None if self.weights is None else np.ascontiguousarray(self.weights[places]),
             None if self.times is None else np.ascontiguousarray(self.times[places]),
         )

@@ -1,4 +1,3 @@
-import numpy as np
 from hypothesis import strategies as st
 
 import incremental_info as ii
@@ -25,13 +24,6 @@ def table_of(stream, window=None):
     for sample in stream:
         table.update(*sample)
     return table
-
-
-def agreeing(count, k, seed=0):
-    """Two integer labellings that agree on 70% of the samples."""
-    random = np.random.default_rng(seed)
-    true = random.integers(k, size=count)
-    return true, np.where(random.random(count) < 0.7, true, random.integers(k, size=count))
 
 
 def assert_same_scores(first, second):

@@ -6,9 +6,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import incremental_info as ii
+from benchmarks.harness import agreeing
 from incremental_info import batch
 from tests import exact
-from tests.strategies import agreeing, columns, table_of
+from tests.strategies import columns, table_of
 
 counts = st.integers(2, 20) | st.integers(2, 10**6) | st.integers(10**11, 10**12)
 

@@ -13,11 +13,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from benchmarks.harness import agreeing
 from incremental_info._core import table
 from incremental_info._measures import PAIR_MEASURES
 from incremental_info.monitor import Monitor
 from tests.monitor.watching import watching
-from tests.strategies import agreeing
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

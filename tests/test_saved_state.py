@@ -10,7 +10,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import incremental_info as ii
-from tests.strategies import agreeing, assert_same_scores
+from benchmarks.harness import agreeing
+from tests.strategies import assert_same_scores
 
 KEPT = Path(__file__).parent / "data" / "format_1"
 WINDOWS = {

@@ -12,7 +12,7 @@ import click
 from incremental_info import batch
 from incremental_info._cli.audit import TOLERANCE
 from incremental_info._cli.output import ScorePrinter, print_table
-from incremental_info._cli.serving import serve, serving_options
+from incremental_info._cli.serving import serve, serving_options, stopping_on_signals
 from incremental_info._tables import Contingency
 from incremental_info._windows import Sliding
 
@@ -59,7 +59,6 @@ def _compare_cost(pairs: list[tuple[str, int]]) -> None:
 
 def _serve_dashboard(flags: dict[str, Any]) -> None:
     """Replays the clustered rows in random order, with something new done to them each act."""
-    from incremental_info._cli.intake import stopping_on_signals
     from incremental_info.monitor import Monitor
 
     rows, draw = list(clustered_segments())[300:], random.Random(0)

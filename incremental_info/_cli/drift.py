@@ -11,7 +11,6 @@ from incremental_info._cli.notices import Lookalikes
 from incremental_info._cli.output import notice, print_csv, print_json, print_table
 from incremental_info._coding import FEW_VALUES, Coder
 from incremental_info._comparing import moved_most, p_value
-from incremental_info._heat_map import printable
 from incremental_info._measures import DIVERGENCES
 from incremental_info._reading.blocks import InputError, Request, listed, shown
 from incremental_info._reading.files import naming, open_input, read_blocks
@@ -22,6 +21,7 @@ from incremental_info._reading.profiles import (
     profile_columns,
     rereadable,
 )
+from incremental_info._text import printable
 
 # The chance of calling any column changed when none is.
 _FALSE_ALARM_RATE = 0.01

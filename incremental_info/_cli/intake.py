@@ -1,10 +1,8 @@
 """Carries a source's rows into a monitor, until a signal says to stop."""
 
 import queue
-import signal
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +10,7 @@ import numpy as np
 from incremental_info._cli.checkpoint import Checkpoint
 from incremental_info._cli.notices import Lookalikes
 from incremental_info._cli.output import notice
-from incremental_info._reading.blocks import Block, Request, listed, missing_column
+from incremental_info._reading.blocks import Block, Request, UnseenColumns, listed, missing_column
 from incremental_info._reading.deliveries import Delivery
 from incremental_info._reading.times import TimeReader
 from incremental_info._reading.values import labels_of, readings_of, weights_of
@@ -36,19 +34,6 @@ class Columns(NamedTuple):
         numbers = [name for name in (self.weight, self.time) if name]
         names = list(dict.fromkeys([*labels, *numbers, *self.drift]))
         return Request(names, frozenset([*numbers, *self.drift]) - set(labels), lenient=True)
-
-
-@contextmanager
-def stopping_on_signals() -> Iterator[threading.Event]:
-    """A flag rather than an exception, so that no block is ever left half counted."""
-    stop = threading.Event()
-    numbers = signal.SIGINT, signal.SIGTERM
-    previous = [signal.signal(number, lambda *_: stop.set()) for number in numbers]
-    try:
-        yield stop
-    finally:
-        for number, handler in zip(numbers, previous, strict=True):
-            signal.signal(number, handler)
 
 
 def _read_ahead(
@@ -100,10 +85,9 @@ class Intake:
         self.position: State | None = progress.get("position")
         self._times = TimeReader(date_order or progress.get("date_order"), notice)
         self._watchers = Lookalikes(columns.pred), Lookalikes(columns.true or "")
-        # The columns that no JSON record has had so far, and the keys that the first had.
         awaited = columns.true if columns.id else None
-        self._unseen = [n for n in columns.request().names if n != awaited and not progress]
-        self._keys: Sequence[str] | None = None
+        names = [] if progress else columns.request().names
+        self._unseen = UnseenColumns(name for name in names if name != awaited)
 
     def _rows_of(self, block: Block) -> Rows:
         names = self._columns
@@ -125,13 +109,10 @@ class Intake:
         return Rows(true, pred, ids, weights, times, features).where(usable)
 
     def _check_keys(self, block: Block) -> None:
-        self._unseen = [name for name in self._unseen if not block.has_column(name)]
-        if self._keys is None and block.keys:
-            self._keys = block.keys
-            if self._unseen:
-                notice(
-                    f"the first records have no {listed(self._unseen)}, only {listed(block.keys)}"
-                )
+        unseen, first = self._unseen, not self._unseen.keys
+        unseen.see(block)
+        if first and unseen.keys and unseen.names:
+            notice(f"the first records have no {listed(unseen.names)}, only {listed(unseen.keys)}")
 
     def _take(self, delivery: Delivery) -> None:
         block, self.position = delivery.block, delivery.position
@@ -178,8 +159,8 @@ class Intake:
                 self._monitor._idle()
             saved = self._save_if_due(saved)
         if not stop.is_set():
-            if self._keys and self._unseen:
-                raise missing_column(self._unseen, self._keys)
+            if self._unseen.keys and self._unseen.names:
+                raise missing_column(self._unseen.names, self._unseen.keys)
             self._monitor._idle(ended=True)
         self._save()
         report()

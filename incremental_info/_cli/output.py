@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 import click
 
 from incremental_info._json import strict_json
+from incremental_info._text import escaped
 
 Item = TypeVar("Item")
 
@@ -25,7 +26,7 @@ def _cell(value: object) -> str:
         return f"{value:.6f}" if value == 0 or 1e-4 <= abs(value) < 1e9 else f"{value:.3e}"
     if isinstance(value, int):
         return f"{value:,}"
-    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in str(value))
+    return escaped(str(value))
 
 
 def print_table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:

@@ -14,6 +14,7 @@ from incremental_info._cli.options import output_path
 from incremental_info._files import write_atomically
 from incremental_info._heat_map import heat_map
 from incremental_info._tables import Contingency
+from incremental_info._text import printable
 
 _MOST_POINTS = 1000
 
@@ -69,7 +70,7 @@ def _draw_heat_map(axes: Any, table: Contingency, true: str, pred: str) -> None:
     )
     axes.figure.colorbar(image, extend="max" if cells.max() > named.max() else "neither")
     for ticks, labels in ((axes.set_yticks, grid["rows"]), (axes.set_xticks, grid["columns"])):
-        ticks(range(len(labels)), [t if len(t) <= 18 else t[:17] + "…" for t in labels], fontsize=8)
+        ticks(range(len(labels)), [printable(label, 18) for label in labels], fontsize=8)
     if sum(map(len, grid["columns"])) > 40:
         axes.tick_params(axis="x", labelrotation=90)
 

@@ -15,7 +15,7 @@ from incremental_info._coding import Coder
 from incremental_info._reading.blocks import Block, InputError, Request
 from incremental_info._reading.files import naming, open_input, read_blocks
 from incremental_info._reading.profiles import coded, fit_coders, rereadable
-from incremental_info._reading.values import is_missing, labels_of
+from incremental_info._reading.values import labels_of
 from incremental_info.feature_selection import EntropySelector, MutualInfoSelector
 from incremental_info.feature_selection._methods import ENTROPY_METHODS, TARGET_METHODS
 
@@ -53,7 +53,7 @@ def _learn(
         }
         for name, column in columns.items():
             watchers.setdefault(name, Lookalikes(name)).see(column.labels)
-        missing = is_missing(columns[target]) if target else None
+        missing = columns[target].missing() if target else None
         if missing is not None:
             columns = {name: each.take(np.flatnonzero(~missing)) for name, each in columns.items()}
             skipped += int(missing.sum())

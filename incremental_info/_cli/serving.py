@@ -1,7 +1,10 @@
 """What the commands that serve the dashboard share."""
 
 import os
-from collections.abc import Mapping
+import signal
+import threading
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -40,3 +43,16 @@ def serve(monitor: "Monitor", flags: Mapping[str, Any]) -> "Server":
         ) from None
     click.echo(f"Serving the dashboard at {server.url}", err=True)
     return server
+
+
+@contextmanager
+def stopping_on_signals() -> Iterator[threading.Event]:
+    """A flag rather than an exception, so that no block is ever left half counted."""
+    stop = threading.Event()
+    numbers = signal.SIGINT, signal.SIGTERM
+    previous = [signal.signal(number, lambda *_: stop.set()) for number in numbers]
+    try:
+        yield stop
+    finally:
+        for number, handler in zip(numbers, previous, strict=True):
+            signal.signal(number, handler)

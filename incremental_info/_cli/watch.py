@@ -12,9 +12,9 @@ import click
 
 from incremental_info._cli import options
 from incremental_info._cli.checkpoint import Checkpoint
-from incremental_info._cli.intake import Columns, Intake, stopping_on_signals
+from incremental_info._cli.intake import Columns, Intake
 from incremental_info._cli.output import ScorePrinter, notice
-from incremental_info._cli.serving import serve, serving_options
+from incremental_info._cli.serving import serve, serving_options, stopping_on_signals
 from incremental_info._coding import Coder
 from incremental_info._reading.blocks import InputError, Request, listed, plain_name
 from incremental_info._reading.deliveries import Delivery, read_to_end

@@ -8,7 +8,6 @@ from incremental_info._types import Time
 from .ledger import Ledger
 from .variable import Binning, Variable
 
-MOST_PAIRED_FEATURES: int
 MOST_VALUES: int
 MOST_PAIRED_VALUES: int
 TARGET: Hashable

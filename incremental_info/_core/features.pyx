@@ -22,7 +22,6 @@ cdef enum:
     # The bins of this many vanished features are kept, in case they come back.
     SPARE_BINS = 500
 
-MOST_PAIRED_FEATURES = MOST_PAIRED
 MOST_VALUES = 10_000
 MOST_PAIRED_VALUES = 500
 TARGET = ("incremental_info", "target")

@@ -48,9 +48,6 @@ class Block:
     # The records' own keys, where they may differ from one to the next.
     keys: Sequence[str] | None = None
 
-    def has_column(self, name: str) -> bool:
-        return self.keys is None or plain_name(name) in map(plain_name, self.keys)
-
     def only(self, names: Iterable[str]) -> "Block":
         return replace(
             self, fields={n: self.fields[own] for n, own in self.matching(names).items()}
@@ -110,3 +107,18 @@ def choose_columns(request: Request, available: Sequence[str]) -> dict[str, int]
                     raise InputError(f"two columns are named {shown(name)}: rename one")
                 places[name] = place
     return places
+
+
+class UnseenColumns:
+    """JSON records name their own keys, so a column is known to be missing only at the end."""
+
+    def __init__(self, names: Iterable[str]) -> None:
+        self.names = list(names)
+        # Those of the first records that had any.
+        self.keys: Sequence[str] | None = None
+
+    def see(self, block: Block) -> None:
+        if block.keys is not None and self.names:
+            self.keys = self.keys or block.keys
+            present = set(map(plain_name, block.keys))
+            self.names = [name for name in self.names if plain_name(name) not in present]

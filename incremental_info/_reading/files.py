@@ -17,6 +17,7 @@ from incremental_info._reading.blocks import (
     Block,
     InputError,
     Request,
+    UnseenColumns,
     missing_column,
 )
 from incremental_info._reading.splitter import Piece, Splitter
@@ -65,6 +66,22 @@ def is_regular(file: io.BufferedReader) -> bool:
     return stat.S_ISREG(os.fstat(file.fileno()).st_mode)
 
 
+@contextmanager
+def on_disk(file: io.BufferedReader) -> Iterator[io.BufferedReader]:
+    """The file itself or, for a pipe, a temporary copy: either can be read from any place."""
+    if is_regular(file):
+        yield file
+        return
+    import shutil
+    import tempfile
+
+    with tempfile.TemporaryFile() as spool:
+        shutil.copyfileobj(file, spool)
+        spool.flush()
+        with open(spool.fileno(), "rb", closefd=False) as copy:
+            yield copy
+
+
 def _pieces(
     file: io.BufferedReader, request: Request, start: int, encoding: str | None
 ) -> Iterator[Piece]:
@@ -91,16 +108,11 @@ def _parsed_ahead(pieces: Iterable[Piece]) -> Iterator[tuple[Block, int]]:
 
 
 def _parquet(file: io.BufferedReader, request: Request, start: int) -> Iterator[tuple[Block, int]]:
-    import shutil
-    import tempfile
-
     from incremental_info._reading.parquet import parquet_blocks
 
-    with tempfile.TemporaryFile() as spool:
-        if not is_regular(file):
-            shutil.copyfileobj(file, spool)  # Parquet is read from its end.
+    with on_disk(file) as whole:  # Parquet is read from its end.
         rows = 0
-        for block in parquet_blocks(file if is_regular(file) else spool, request):
+        for block in parquet_blocks(whole, request):
             rows += block.length
             if rows > start:
                 yield block, rows
@@ -124,13 +136,10 @@ def refuse_faults(block: Block) -> None:
 
 def read_blocks(file: io.BufferedReader, request: Request, encoding: str | None) -> Iterator[Block]:
     """Every block, stopping at the first fault."""
-    unseen: list[str] | None = None
-    keys: dict[str, None] = {}
+    unseen = UnseenColumns(request.names)
     for block, _ in blocks_from(file, request, encoding):
         refuse_faults(block)
-        if block.keys is not None and unseen != []:
-            keys = keys or dict.fromkeys(block.keys)
-            unseen = [n for n in unseen or request.names if not block.has_column(n)]
+        unseen.see(block)
         yield block
-    if unseen:
-        raise missing_column(unseen, keys)
+    if unseen.keys is not None and unseen.names:
+        raise missing_column(unseen.names, unseen.keys)

@@ -1,7 +1,6 @@
 """JSON Lines: one object to a line."""
 
 import json
-from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -17,6 +16,7 @@ from incremental_info._reading.blocks import (
     Request,
     choose_columns,
     find_column,
+    plain_name,
     shown,
 )
 from incremental_info._reading.lines import end_of_last_line
@@ -55,7 +55,7 @@ class JsonLines:
             block = self._parse_uniform(data, first_line)
         except (pa.ArrowException, InputError, UnicodeDecodeError):
             block = None
-        return block or self.parse_records(enumerate(data.splitlines(), first_line))
+        return block or self._parse_one_by_one(data, first_line)
 
     def _parse_uniform(self, data: bytes, first_line: int) -> Block | None:
         """Arrow's fast reader serves where each column has one type that keeps its spelling."""
@@ -75,7 +75,7 @@ class JsonLines:
             table = pa.json.read_json(pa.BufferReader(data), options, as_text)
         table.validate(full=True)
         keys = table.column_names
-        if table.num_rows != len(ends) or len({k.strip().casefold() for k in keys}) < len(keys):
+        if table.num_rows != len(ends) or len(set(map(plain_name, keys))) < len(keys):
             return None
         columns = {name: table.column(place) for name, place in self._places(keys).items()}
         for name, column in columns.items():
@@ -90,12 +90,12 @@ class JsonLines:
         present = [name for name in self._request.names if find_column(name, keys) is not None]
         return choose_columns(self._request._replace(names=present), keys)
 
-    def parse_records(self, records: Iterable[tuple[int, bytes]]) -> Block:
-        """Parse numbered records one by one, whatever their types and faults."""
+    def _parse_one_by_one(self, data: bytes, first_line: int) -> Block:
+        """Slow, but takes records whatever their types and faults."""
         layouts: dict[tuple[str, ...], dict[str, str]] = {}
         rows: list[dict[str, Any]] = []
         lines, faults = [], []
-        for line, raw in records:
+        for line, raw in enumerate(data.splitlines(), first_line):
             try:
                 if not (text := raw.decode().strip("\ufeff \t\r\n")):
                     continue

@@ -1,8 +1,6 @@
 """Whole files, column by column: which columns hold numbers, and how their labels are spread."""
 
 import io
-import shutil
-import tempfile
 from collections.abc import Hashable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -12,7 +10,7 @@ import numpy as np
 from incremental_info._coding import FEW_VALUES, Coder, Readings
 from incremental_info._columns import Column
 from incremental_info._reading.blocks import Block, Request
-from incremental_info._reading.files import is_regular, naming, open_input, read_blocks
+from incremental_info._reading.files import naming, on_disk, open_input, read_blocks
 from incremental_info._reading.values import readings_of
 
 MOST_LABELS = 100_000
@@ -32,15 +30,8 @@ class Rereadable:
 @contextmanager
 def rereadable(path: str, encoding: str | None) -> Iterator[Rereadable]:
     """Bins need one pass over a file and counts another, so a pipe is copied to disk."""
-    with naming(path), open_input(path) as file:
-        if is_regular(file):
-            yield Rereadable(file, encoding)
-            return
-        with tempfile.TemporaryFile() as spool:
-            shutil.copyfileobj(file, spool)
-            spool.flush()
-            with open(spool.fileno(), "rb", closefd=False) as copy:
-                yield Rereadable(copy, encoding)
+    with naming(path), open_input(path) as file, on_disk(file) as whole:
+        yield Rereadable(whole, encoding)
 
 
 class _Survey:

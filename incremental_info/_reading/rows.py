@@ -6,7 +6,7 @@ import numpy as np
 
 from incremental_info._reading.blocks import Block, Request
 from incremental_info._reading.times import TimeReader
-from incremental_info._reading.values import is_missing, labels_of, weights_of
+from incremental_info._reading.values import labels_of, weights_of
 from incremental_info._samples import Samples
 from incremental_info._types import Array
 
@@ -14,20 +14,22 @@ from incremental_info._types import Array
 class RowReader:
     def __init__(self, weight: str | None, time: str | None, times: TimeReader) -> None:
         self._weight, self._time = weight, time
-        self.times = times
+        self._times = times
 
     def request(self, labels: Sequence[str]) -> Request:
         numeric = [name for name in (self._weight, self._time) if name]
         return Request([*labels, *numeric], frozenset(numeric) - set(labels))
 
-    def weights_and_times(self, block: Block, usable: Array | None) -> tuple[Samples, Array | None]:
+    def _weights_and_times(
+        self, block: Block, usable: Array | None
+    ) -> tuple[Samples, Array | None]:
         """Samples without labels yet, and `usable` less the rows that this adds faults for."""
         samples = Samples([])
         if self._weight:
             weights, bad = weights_of(block, self._weight, usable)
             samples, usable = samples._replace(weights=weights), _without(usable, bad)
         if self._time:
-            times, bad = self.times.read(block, self._time, usable)
+            times, bad = self._times.read(block, self._time, usable)
             samples, usable = samples._replace(times=times), _without(usable, bad)
         return samples, usable
 
@@ -36,8 +38,8 @@ class RowReader:
         columns = [labels_of(block.fields[name]) for name in labels]
         usable = None
         for column in columns:
-            usable = _without(usable, is_missing(column))
-        samples, usable = self.weights_and_times(block, usable)
+            usable = _without(usable, column.missing())
+        samples, usable = self._weights_and_times(block, usable)
         samples = samples._replace(sources=columns)
         if usable is None:
             return samples, None

@@ -37,11 +37,6 @@ def labels_of(field: Field) -> Column:
     return relabelled(field.codes, texts_of(field.values))
 
 
-def is_missing(column: Column) -> Array | None:
-    """Which rows have no label; None if all have one."""
-    return column.codes == column.labels.index(None) if None in column.labels else None
-
-
 def report(block: Block, name: str, problems: dict[int, str], rows: Array | None) -> Array:
     """Add a fault for each row, of those in use, whose value has a problem; give their mask."""
     bad = np.zeros(block.length, bool)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from incremental_info._bins import Bins
-from incremental_info._columns import Column, Source, as_source, encoded, length_of
+from incremental_info._columns import Column, Source, as_source, encoded, length_of, part_of
 from incremental_info._contents import clock_state, restore_clock
 from incremental_info._core import features_bulk
 from incremental_info._core.arguments import checked_weight, microseconds
@@ -39,7 +39,7 @@ def _edges(values: list[Any], n_bins: int) -> tuple[float, ...] | None:
 
 
 def _edges_when_ready(n_bins: int, values: list[float]) -> tuple[float, ...] | None:
-    return None if len(values) < warm_up_rows(n_bins) else _edges([*values], n_bins) or (0.0,)
+    return None if len(values) < warm_up_rows(n_bins) else _edges(values, n_bins) or (0.0,)
 
 
 def _source(values: Values) -> Source:
@@ -52,10 +52,6 @@ def _source(values: Values) -> Source:
     if isinstance(source, Column) or source.itemsize < 8 or not len(source):
         return source
     return source if source.min() >= -(2**53) and source.max() <= 2**53 else encoded(source)
-
-
-def _part(source: Source, places: slice) -> Source:
-    return source.take(places) if isinstance(source, Column) else source[places]
 
 
 def _listed(source: Source) -> list[Any]:
@@ -148,8 +144,8 @@ class Learner:
         if self._waiting is not None:
             self._check_width(columns)
             start = min(count, warm_up_rows(self._n_bins or 0) - len(self._waiting))
-            head = {name: _listed(_part(each, slice(start))) for name, each in columns.items()}
-            labels = [None] * start if target is None else _listed(_part(target, slice(start)))
+            head = {name: _listed(part_of(each, slice(start))) for name, each in columns.items()}
+            labels = [None] * start if target is None else _listed(part_of(target, slice(start)))
             for row, label in enumerate(labels):
                 time = None if times is None else times[row].view("datetime64[us]")
                 x = {name: values[row] for name, values in head.items()}
@@ -158,8 +154,8 @@ class Learner:
             rest = slice(start, None)
             features_bulk.feed(
                 self.counts,
-                {name: _part(each, rest) for name, each in columns.items()} if start else columns,
-                None if target is None else _part(target, rest),
+                {name: part_of(each, rest) for name, each in columns.items()} if start else columns,
+                None if target is None else part_of(target, rest),
                 weights[rest],
                 None if times is None else times[rest],
             )

@@ -3,7 +3,6 @@
 import math
 import warnings
 from collections.abc import Hashable, Iterator, Mapping
-from datetime import timedelta
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -12,10 +11,10 @@ from river import base
 from incremental_info import _saving
 from incremental_info._bins import checked_bin_count
 from incremental_info._core.features import MOST_PAIRED_VALUES, MOST_VALUES, FeatureCounts
-from incremental_info._frames import columns_of, select_columns
+from incremental_info._frames import names_of, select_columns
 from incremental_info._measures import checked_choice, nats_per_unit
 from incremental_info._types import State, Time, Times, Values, Weights
-from incremental_info._windows import Fading, Sliding, Window
+from incremental_info._windows import Window, window_state
 from incremental_info.feature_selection._learner import Learner
 from incremental_info.feature_selection._methods import ENTROPY_METHODS, TARGET_METHODS, choose
 
@@ -88,12 +87,12 @@ class Selector(base.Estimator):
 
     def _memory(self) -> float:
         """About how many rows count, where the window says so."""
-        length = None
-        if isinstance(self.window, Sliding | Fading):
-            length = self.window.size if isinstance(self.window, Sliding) else self.window.half_life
-        if isinstance(length, timedelta):
+        window = window_state(self.window)
+        if window is None:
+            return math.inf
+        if window["timed"]:
             return self._learner.counts.total or self._learner.rows
-        return math.inf if length is None else length
+        return float(window["length"])
 
     def _current_scores(self) -> dict[Hashable, float]:
         with self._learner.guard:
@@ -127,7 +126,7 @@ class Selector(base.Estimator):
 
     def transform_many(self, X: Any) -> Any:
         """The columns selected now, or all while none is, in the order and type of `X`."""
-        return select_columns(X, self.selected or list(columns_of(X)))
+        return select_columns(X, self.selected or names_of(X))
 
     def clone(
         self, new_params: dict[str, Any] | None = None, include_attributes: bool = False
@@ -227,10 +226,6 @@ class MutualInfoSelector(Selector, base.MiniBatchSupervisedTransformer, base.Sup
         base: float = math.e,
     ) -> None:
         super().__init__(k, method, window, n_bins, base)
-
-    @property
-    def _supervised(self) -> bool:
-        return True
 
     def learn_one(  # type: ignore[override]
         self, x: dict[Any, Any], y: Hashable, w: float = 1.0, t: Time | None = None

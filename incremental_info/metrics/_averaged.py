@@ -5,7 +5,7 @@ from river.metrics.base import ClassificationMetric
 from incremental_info._core.guard import Guard
 from incremental_info._means import WindowedMean
 from incremental_info._saving import PickledByAttributes
-from incremental_info._types import Time
+from incremental_info._types import Floats, Time, Times, Values, Weights
 from incremental_info._windows import Window
 
 
@@ -13,6 +13,17 @@ class Averaged(PickledByAttributes, ClassificationMetric):
     def __init__(self, *, window: Window = None) -> None:
         self.window = window
         self._mean = WindowedMean(window)
+
+    def update_many(
+        self, y_true: Values, y_pred: Values, w: Weights = None, t: Times = None
+    ) -> None:
+        """`update` for each sample, all or none."""
+        self.trace(y_true, y_pred, every=2**62, w=w, t=t)
+
+    def trace(
+        self, y_true: Values, y_pred: Values, *, every: int = 1, w: Weights = None, t: Times = None
+    ) -> Floats:
+        raise NotImplementedError
 
     def advance(self, t: Time) -> None:
         """Move event time on to `t` without a sample, in O(1) for each sample that leaves."""

@@ -85,12 +85,6 @@ class BlockMean(Averaged, MultiClassMetric):
             mean = self._mean.get()
             return float(self._block.get()) if mean is None else mean
 
-    def update_many(
-        self, y_true: Values, y_pred: Values, w: Weights = None, t: Times = None
-    ) -> None:
-        """`update` for each sample, all or none."""
-        self.trace(y_true, y_pred, every=2**62, w=w, t=t)
-
     def trace(
         self, y_true: Values, y_pred: Values, *, every: int = 1, w: Weights = None, t: Times = None
     ) -> Floats:

@@ -9,7 +9,7 @@ from river.metrics.base import BinaryMetric, MultiClassMetric
 from incremental_info._bins import as_numbers
 from incremental_info._columns import as_column
 from incremental_info._core.labels import canonical
-from incremental_info._frames import columns_of, is_frame
+from incremental_info._frames import columns_of, is_frame, names_of
 from incremental_info._measures import nats_per_unit
 from incremental_info._samples import checked_every
 from incremental_info._types import Floats, Time, Times, Values, Weights
@@ -42,7 +42,7 @@ def _rows(predictions: Any, labels: list[Hashable]) -> list[Any]:
     if is_frame(predictions):
         # Polars and Arrow can name a column by text only.
         spelled: dict[Hashable, Hashable]
-        spelled = {str(label): label for label in set(labels) - set(columns_of(predictions))}
+        spelled = {str(label): label for label in set(labels) - set(names_of(predictions))}
         columns = {
             spelled.get(n, n): as_numbers(c).tolist() for n, c in columns_of(predictions).items()
         }
@@ -88,16 +88,13 @@ class Loss(Averaged):
         """The mean loss; 0 while nothing counts."""
         return (self._mean.get() or 0.0) / math.log(self.base)
 
-    def update_many(
-        self, y_true: Values, y_pred: Values, w: Weights = None, t: Times = None
-    ) -> None:
-        """`update` for each sample, all or none. A dataframe has a column for each label."""
-        self.trace(y_true, y_pred, every=2**62, w=w, t=t)
-
     def trace(
         self, y_true: Values, y_pred: Values, *, every: int = 1, w: Weights = None, t: Times = None
     ) -> Floats:
-        """`update_many`, giving the value after every `every`-th sample."""
+        """`update_many`, giving the value after every `every`-th sample.
+
+        In both, a dataframe of predictions has a column for each label.
+        """
         labels = as_column(y_true).listed()
         predictions = _rows(y_pred, labels)
         if len(labels) != len(predictions):

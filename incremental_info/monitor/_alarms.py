@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Hashable
 from typing import Any
 
-from incremental_info._heat_map import printable
+from incremental_info._text import printable
 from incremental_info._types import Integers, State
 from incremental_info.monitor._diagnosis import diagnose
 from incremental_info.monitor._sentry import Change, Sentry
@@ -51,8 +51,8 @@ class AlarmLog:
         self, column: str, sentry: Sentry, labels: list[Hashable], rows: Integers, times: Integers
     ) -> None:
         """Feed a sentry, given each label's row in the stream and its time."""
-        done = 0
-        for place, change, stride in sentry.feed(labels):
+        done, raised = 0, sentry.feed(labels)
+        for place, change, stride in raised:
             if column == PAIRS:
                 self._see_pairs(labels[done : place + 1])
                 self.conclude()
@@ -72,8 +72,9 @@ class AlarmLog:
             )
         if column == PAIRS:
             self._see_pairs(labels[done:])
-        self._alarms.sort(key=lambda alarm: (alarm["row"], alarm["column"]))
-        del self._alarms[:-_MOST_KEPT]
+        if raised:
+            self._alarms.sort(key=lambda alarm: (alarm["row"], alarm["column"]))
+            del self._alarms[:-_MOST_KEPT]
 
     def _see_pairs(self, pairs: list[Hashable]) -> None:
         self._pairs += pairs
@@ -83,8 +84,9 @@ class AlarmLog:
 
     def conclude(self) -> None:
         """Judge the latest alarm on pairs by what has come since, if that is enough."""
-        alarm = next((a for a in reversed(self._alarms) if a["column"] == PAIRS), None)
-        if alarm and min(len(self._before), len(self._pairs)) >= _FEWEST_PAIRS:
+        if min(len(self._before), len(self._pairs)) < _FEWEST_PAIRS:
+            return
+        if alarm := next((a for a in reversed(self._alarms) if a["column"] == PAIRS), None):
             alarm |= diagnose(self._before, self._pairs[:_PAIRS_AFTER])
             self._before = []
 

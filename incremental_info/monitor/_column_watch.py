@@ -118,7 +118,8 @@ class ColumnWatch:
         return self._count(readings, np.array(weights), np.array(times))[0]
 
     def move_clock(self, time: int) -> None:
-        if self._divergence and self._divergence._table._timed:
+        """For a window by time only."""
+        if self._divergence:
             self._divergence._table._move_clock(time)
 
     def level(self) -> float | None:

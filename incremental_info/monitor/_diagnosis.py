@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from incremental_info._comparing import p_value
-from incremental_info._heat_map import printable
+from incremental_info._text import printable
 
 Pairs: TypeAlias = Sequence[tuple[Hashable, Hashable]]
 

@@ -14,8 +14,9 @@ from incremental_info._coding import Readings, value_of
 from incremental_info._core.arguments import checked_weight, microseconds
 from incremental_info._core.labels import canonical
 from incremental_info._distributions import checked_pseudocount
-from incremental_info._heat_map import heat_map, printable
+from incremental_info._heat_map import heat_map
 from incremental_info._measures import PAIR_MEASURES, find_measures
+from incremental_info._text import printable
 from incremental_info._types import State, Time, Values
 from incremental_info._windows import Sliding, Window, checked_window, window_state
 from incremental_info.monitor._alarms import PAIRS
@@ -225,14 +226,6 @@ class Monitor:
             for column in self._pipeline.columns.values():
                 column.reset()
 
-    def _read(self) -> dict[str, Any]:
-        return {
-            **self._pipeline.summary(),
-            "stream": printable(self._name),
-            **self._pulse.summary(),
-            "problems": list(self._problems),
-        }
-
     def snapshot(self) -> dict[str, Any]:
         """Everything at one moment, as plain values, in about O(labels) and the cost of AMI.
 
@@ -241,7 +234,12 @@ class Monitor:
         with self._lock:
             if self._fed_singly:
                 self._settle()
-            return self._read()
+            return {
+                **self._pipeline.summary(),
+                "stream": printable(self._name),
+                **self._pulse.summary(),
+                "problems": list(self._problems),
+            }
 
     def _view(self) -> dict[str, Any]:
         """What the page shows."""

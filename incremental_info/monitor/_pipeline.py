@@ -198,7 +198,6 @@ class Pipeline:
         self.table = Contingency._from_state(state["table"])
         self._clusters = Counts._from_state(state["clusters"])
         for name, column in self.columns.items():
-            column.reset()
             column.restore(state["columns"][name])
         for name, part in self._parts().items():
             part.restore(state[name])

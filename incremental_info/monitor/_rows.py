@@ -22,9 +22,8 @@ class Record(NamedTuple):
 
 
 def has_label(column: Column) -> Array:
-    if isinstance(column.labels, range) or None not in column.labels:
-        return np.ones(len(column.codes), bool)
-    return np.asarray(column.codes != column.labels.index(None))
+    missing = column.missing()
+    return np.ones(len(column.codes), bool) if missing is None else ~missing
 
 
 def no_labels(length: int) -> Column:

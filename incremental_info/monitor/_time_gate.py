@@ -56,10 +56,10 @@ class TimeGate:
         record, self._doubted = self._doubted, None
         return Rows.of([record], list(record.features))
 
-    def _from_the_future(self, times: Integers) -> Array:
+    def _from_the_future(self, times: Integers, leaps_too: bool) -> Array:
         """A stream that is ahead from its start, as in another zone, may stay so up to a day."""
         refused, limit, clock = times > now() + _DAY, now() + _CLOCK_SKEW, self._clock
-        if clock <= limit < times.max():
+        if leaps_too and clock <= limit < times.max():
             for place, moment in enumerate(times.tolist()):
                 refused[place] |= NEVER < clock <= limit and moment > max(
                     limit, clock + _CLOCK_SKEW
@@ -68,12 +68,13 @@ class TimeGate:
         return refused
 
     def screen(self, rows: Rows) -> list[Rows]:
-        span = self._window or (self._join_timeout if has_label(rows.ids).any() else None)
-        if rows.times is None or not rows.length or not (span or self._doubted):
-            return self._passed(self._without_far_future(rows))
-        rows = self._without(rows, self._from_the_future(rows.times))
         if rows.times is None or not rows.length:
-            return []
+            return self._passed(rows)
+        span = self._window or (self._join_timeout if has_label(rows.ids).any() else None)
+        leaps_matter = bool(span or self._doubted)
+        rows = self._without(rows, self._from_the_future(rows.times, leaps_matter))
+        if rows.times is None or not (rows.length and leaps_matter):
+            return self._passed(rows)
         times, passed, leap = rows.times, [], max((span or 0) + 1, _LONG_LEAP)
         if self._doubted:
             doubted = self._take_doubted()
@@ -85,9 +86,6 @@ class TimeGate:
         if lone[-1]:
             self._doubted, rows, lone = rows.last(), rows.take(slice(-1)), lone[:-1]
         return passed + self._passed(self._without(rows, lone))
-
-    def _without_far_future(self, rows: Rows) -> Rows:
-        return rows if rows.times is None else self._without(rows, rows.times > now() + _DAY)
 
     def release(self, *, for_good: bool) -> list[Rows]:
         """With nothing more to read for now, a leap is believed unless it is of over a month."""

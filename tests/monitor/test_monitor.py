@@ -9,11 +9,11 @@ import scipy.stats
 from prometheus_client import CollectorRegistry
 
 import incremental_info as ii
+from benchmarks.harness import agreeing
 from incremental_info import batch
 from incremental_info._json import strict_json
 from incremental_info.monitor import Monitor
 from incremental_info.monitor._alarms import PAIRS
-from tests.strategies import agreeing
 
 KEPT = Path(__file__).parents[1] / "data" / "format_1" / "monitor.state"
 MINUTE = ii.Sliding(timedelta(minutes=1))

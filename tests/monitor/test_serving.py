@@ -8,9 +8,9 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 import incremental_info as ii
+from benchmarks.harness import agreeing
 from incremental_info.monitor import Monitor
 from tests.monitor.watching import eventually, fetch, watching
-from tests.strategies import agreeing
 
 MARKUP = '<script>document.title="run"</script><img src=x>"\\\n'
 RULES = Path(__file__).parents[2] / "examples" / "alerts.yml"

@@ -5,8 +5,8 @@ import urllib.error
 import urllib.request
 from contextlib import contextmanager
 
+from benchmarks.harness import agreeing
 from tests.cli.running import start, strict
-from tests.strategies import agreeing
 
 COLUMNS = ["--true", "y", "--pred", "c"]
 _DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
