@@ -16,6 +16,7 @@ import numpy as np
 
 cdef enum:
     AHEAD = 16
+    CACHE_LINE = 64
 
 
 @cython.final
@@ -108,6 +109,7 @@ def add_cells(
     cdef size_t count = wholes.shape[0]
     cdef uint64_t key
     cdef uint64_t[AHEAD] keys
+    cdef Cell* home
     cdef Translation rows, columns
     enter(table._guard)
     try:
@@ -126,7 +128,9 @@ def add_cells(
                 key = keys[cell % AHEAD] = pair_key(
                     rows.lasting_id_at(cell), 0 if columns is None else columns.lasting_id_at(cell)
                 )
-                prefetch(&table.pairs.places[home_of(&table.pairs, key)])
+                home = &table.pairs.places[home_of(&table.pairs, key)]
+                prefetch(home)
+                prefetch(<char*>home + CACHE_LINE)  # A cell, or the probe for one, may run over.
                 prefetch(&table.columns.slots[column_of(key)])
     finally:
         leave(table._guard)
