@@ -227,3 +227,13 @@ def test_tails_that_underflow():
     assert batch.js_divergence(p, q) == pytest.approx(0.0244, abs=1e-4)
     density = scipy.stats.norm.pdf(np.arange(-40, 40, 0.01))
     assert batch.psi(density, density) == 0
+
+
+@pytest.mark.parametrize(
+    ("measure", "whole"), [("js", math.log(2)), ("hellinger", 1), ("total_variation", 1)]
+)
+def test_contributions_against_an_empty_live_reference_add_up(measure, whole):
+    divergence = drift.Divergence(ii.Counts())
+    divergence.update_many(["a", "a", "a", "b"])
+    assert divergence.score(measure) == whole
+    assert divergence.contributions(measure) == pytest.approx({"a": 0.75 * whole, "b": whole / 4})

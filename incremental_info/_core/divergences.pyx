@@ -153,7 +153,11 @@ cdef class DivergenceFormula(Reader):
         if infinite:
             return INFINITY
         if not there.divisor:
-            return 1  # An empty reference shares nothing with the stream.
+            # An empty reference shares nothing with the stream, and has no labels to bear
+            # its half of a bounded divergence.
+            for label in terms or ():
+                terms[label] *= 2
+            return 1
         return to_double(total) / MAGNIFIED
 
     cdef int add(self, Fixed* total, double p, double q, dict terms, object label) except -1:
