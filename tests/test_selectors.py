@@ -2,6 +2,7 @@ import copy
 import pickle
 import tracemalloc
 from datetime import timedelta
+from decimal import Decimal
 from itertools import combinations
 
 import numpy as np
@@ -289,3 +290,18 @@ def test_transform_one_keeps_up_with_a_short_window_by_time():
         kept = selector.transform_one({"a": a, "b": b})
         selector.learn_one({"a": a, "b": b}, a if row < 2025 else b, t=row)
     assert list(kept) == ["b"]
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("count", [150, 600], ids=["in the warm-up", "after it"])
+def test_decimals_are_binned_as_floats_are(count):
+    prices = [Decimal(f"{value:.4f}") for value in NOISE[:count]]
+    floats = np.array(prices, float)
+    expected = learned(MutualInfoSelector(1, n_bins=4), {"x": floats}, floats).scores
+    assert expected["x"] == pytest.approx(np.log(4), abs=0.05)
+    frame = pl.DataFrame({"x": prices})
+    assert learned(MutualInfoSelector(1, n_bins=4), frame, frame["x"]).scores == expected
+    one_by_one = MutualInfoSelector(1, n_bins=4)
+    for price in prices:
+        one_by_one.learn_one({"x": price}, price)
+    assert one_by_one.scores == expected

@@ -10,6 +10,8 @@ from .labels cimport Labels, canonical
 from .memory cimport free
 from .terms cimport bump
 
+from decimal import Decimal
+
 import numpy as np
 
 cdef enum:
@@ -75,7 +77,7 @@ cdef class Variable:
             value = canonical(value)
             if value is None:
                 return MISSING
-            if type(value) is float:
+            if type(value) is float or (self.binning is not None and type(value) is Decimal):
                 return self.id_of_number(value, True)
         if self.binning is not None and type(value) is int and abs(value) <= 2**53:
             return self.id_of_number(value, False)

@@ -1,6 +1,7 @@
 """Feeds rows to the counts. With bins, the first rows wait until there are quantiles for them."""
 
 from collections.abc import Hashable
+from decimal import Decimal
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -33,6 +34,7 @@ def warm_up_rows(n_bins: int) -> int:
 
 def _edges(values: list[Any], n_bins: int) -> tuple[float, ...] | None:
     """Quantiles of the numbers among the values, if any of them is a finite float."""
+    values = [float(value) if type(value) is Decimal else value for value in values]
     if not any(type(value) is float and np.isfinite(value) for value in values):
         return None
     return Bins.from_quantiles([v for v in values if type(v) in (int, float)], n_bins).edges
