@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from sklearn.metrics import adjusted_mutual_info_score
 
 import incremental_info as ii
 from benchmarks.harness import agreeing
@@ -64,6 +65,31 @@ def test_ami_in_every_regime(cells):
     for values in both_ways(cells, list(expected)):
         for name, value in expected.items():
             assert abs(values[name] - value) <= 1e-13, name
+
+
+@pytest.mark.parametrize("rows", [30_000, 100_000, 10**6])
+@pytest.mark.parametrize("k", [2, 3, 5, 8])
+def test_ami_with_a_rare_label_among_large_ones(rows, k):
+    y_true, y_pred = np.random.default_rng(0).integers(k, size=(2, rows))
+    y_true[0] = y_pred[1] = k
+    table = ii.Contingency()
+    table.update_many(y_true, y_pred)
+    ami = batch.adjusted_mutual_info_score(y_true, y_pred)
+    assert ami == pytest.approx(table.score("ami"), abs=1e-12)
+    if rows == 30_000:
+        assert ami == pytest.approx(adjusted_mutual_info_score(y_true, y_pred), abs=1e-10)
+
+
+@given(
+    st.dictionaries(
+        st.tuples(st.integers(0, 7), st.integers(0, 7)),
+        st.integers(1, 3) | st.integers(1, 10**6),
+        min_size=1,
+    )
+)
+def test_the_two_walks_agree_on_lopsided_tables(cells):
+    streaming, whole = both_ways(cells, ["expected_mutual_info"])
+    assert whole == pytest.approx(streaming, abs=1e-13)
 
 
 def test_expected_information_of_a_trillion_samples():

@@ -36,7 +36,9 @@ def _expected_surprise(a: Floats, b: Floats, total: float) -> Floats:
                 result += chance * _surprise(after[0], mean)
                 n = after
             else:
-                chances = chance * np.cumprod(odds, axis=0)
+                # First, or a finished walk's odds from beyond the edge would overflow.
+                odds[0] *= chance
+                chances = np.cumprod(odds, axis=0)
                 mass += chances.sum(axis=0)
                 result += (chances * _surprise(after, mean)).sum(axis=0)
                 chance, n = chances[-1], n + direction * len(steps)
@@ -54,4 +56,4 @@ def expected_mutual_info(classes: Floats, clusters: Floats, total: float) -> flo
         rows, columns = np.divmod(cells, len(cluster_sizes))
         surprise = _expected_surprise(class_sizes[rows], cluster_sizes[columns], total)
         expected += float(np.sum(class_repeats[rows] * cluster_repeats[columns] * surprise))
-    return max(0.0, expected / total)
+    return max(expected / total, 0.0)
