@@ -14,7 +14,7 @@ from incremental_info._types import Array, Floats
 
 # A numeric column with no more values than this holds codes or grades: each gets a bin.
 FEW_VALUES = 20
-_NO_NUMBER = frozenset({"nan", "na", "n/a", "#n/a", "null", "none"})
+NO_NUMBER = frozenset({"nan", "na", "n/a", "#n/a", "null", "none"})
 
 # A label, and the number that it spells or else NaN.
 Value: TypeAlias = tuple[Hashable, float]
@@ -57,7 +57,7 @@ class Readings(NamedTuple):
         """The values in use that are not numbers, and their labels: None if they say so."""
         which = np.unique(self.codes[np.isnan(self.numbers[self.codes])])
         labels = self.labels(which)
-        return which, [None if str(label).casefold() in _NO_NUMBER else label for label in labels]
+        return which, [None if str(label).casefold() in NO_NUMBER else label for label in labels]
 
     def split(self) -> tuple[Floats, int]:
         """The rows' numbers, and how many rows hold something else."""
@@ -114,6 +114,8 @@ class Coder:
             return cls()
         if len(values) > few_values:
             return cls(Bins.from_quantiles(numbers, n_bins))
+        if np.abs(values).max() >= 2**53:
+            return cls()  # Codes this long may differ only in digits that a float lacks.
         return cls(Bins(np.union1d(values, np.nextafter(values, np.inf))))
 
     def column(self, readings: Readings) -> Column:

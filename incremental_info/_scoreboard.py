@@ -18,7 +18,7 @@ class Scoreboard:
         *,
         lenient: bool = False,
     ) -> None:
-        """If `lenient`, a named measure that the counts do not allow is left out, not refused."""
+        """If `lenient`, a named measure that the counts do not allow is None, not refused."""
         chosen = find_measures(PAIR_MEASURES, PAIR_MEASURES if measures is None else measures)
         whole = [measure.name for measure in chosen if measure.needs_whole]
         if isinstance(window, Fading):
@@ -31,6 +31,7 @@ class Scoreboard:
         self._all = make_readers(chosen, options)
         strict = bool(measures) and not lenient
         self._fractional = {n: r for n, r in self._all.items() if strict or n not in whole}
+        self._blanks = dict.fromkeys(self._all if measures else [])
         self.names = list(self._all)
 
     def read(self, table: Contingency) -> Mapping[str, float | None]:
@@ -38,4 +39,5 @@ class Scoreboard:
         with table._guard:
             if not table.total:
                 return dict.fromkeys(self._all)
-            return table._read_each(self._all if table._is_whole() else self._fractional)
+            readers = self._all if table._is_whole() else self._fractional
+            return self._blanks | table._read_each(readers)

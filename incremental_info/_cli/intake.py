@@ -10,6 +10,7 @@ import numpy as np
 from incremental_info._cli.checkpoint import Checkpoint
 from incremental_info._cli.notices import Lookalikes
 from incremental_info._cli.output import notice
+from incremental_info._measures import PAIR_MEASURES, find_measures
 from incremental_info._reading.blocks import Block, Request, UnseenColumns, listed, missing_column
 from incremental_info._reading.deliveries import Delivery
 from incremental_info._reading.times import TimeReader
@@ -84,6 +85,9 @@ class Intake:
         progress = (checkpoint and checkpoint.load()) or {}
         self.position: State | None = progress.get("position")
         self._times = TimeReader(date_order or progress.get("date_order"), notice)
+        self._marks = {name: dict(roles) for name, roles in progress.get("marks", {}).items()}
+        measures = find_measures(PAIR_MEASURES, monitor._settings["measures"] or [])
+        self._need_whole = [measure.name for measure in measures if measure.needs_whole]
         self._watchers = Lookalikes(columns.pred), Lookalikes(columns.true or "")
         awaited = columns.true if columns.id else None
         names = [] if progress else columns.request().names
@@ -100,6 +104,9 @@ class Intake:
             # A label that comes by itself needs no weight: its prediction has one.
             given, bad = weights_of(block, names.weight, predicted := has_label(pred))
             weights, usable = np.where(predicted, given, 1.0), ~bad
+            if self._need_whole and (weights[usable] % 1).any():
+                notice(f"while weights are fractional, there is no {listed(self._need_whole)}")
+                self._need_whole = []
         if names.time:
             times, bad = self._times.read(block, names.time, usable)
             usable &= ~bad
@@ -119,6 +126,7 @@ class Intake:
         if block is None:
             return
         place = delivery.place or (lambda line: f"{block.unit} {line}")
+        block.marks = self._marks
         self._check_keys(block)
         rows = self._rows_of(block)
         with self._monitor._lock:
@@ -128,7 +136,8 @@ class Intake:
 
     def _save(self) -> None:
         if self._checkpoint:
-            self._checkpoint.save({"position": self.position, "date_order": self._times.date_order})
+            learned = {"date_order": self._times.date_order, "marks": self._marks}
+            self._checkpoint.save({"position": self.position, **learned})
 
     def _save_if_due(self, saved: object) -> object:
         """`saved` stands for what the last checkpoint held; an idle monitor writes nothing."""

@@ -6,11 +6,27 @@ from typing import Any
 import click
 
 from incremental_info._cli import options
+from incremental_info._cli.notices import Lookalikes, notice_chance
 from incremental_info._cli.output import ScorePrinter
+from incremental_info._contents import cells_of
 from incremental_info._files import write_atomically
 from incremental_info._saving import read_state
 from incremental_info._scoreboard import Scoreboard
 from incremental_info._tables import Contingency
+from incremental_info._windows import Window, goes_by_time
+
+
+def _check_windows(first: Window, other: Window) -> None:
+    if first != other:
+        raise ValueError(
+            "it was saved with another --window or --half-life than the first state: "
+            "score every shard with the same"
+        )
+    if first is not None and not goes_by_time(first):
+        raise ValueError(
+            "windows by rows have no common order, so they cannot be merged: score the shards "
+            "without a window, or with --time and a duration"
+        )
 
 
 @click.command()
@@ -33,6 +49,7 @@ def merge(
             if merged is None:
                 merged = table
             else:
+                _check_windows(merged.window, table.window)
                 merged.merge(table)
         except ValueError as error:
             raise click.ClickException(f"{path}: {error}") from None
@@ -42,3 +59,7 @@ def merge(
     if save:
         write_atomically(save, merged.to_bytes())
     ScorePrinter(form, board.names, many=False).print(reading)
+    for option, column in zip(("--true", "--pred"), cells_of(merged).variables, strict=True):
+        Lookalikes(option).see(map(str, column.labels))
+    if "nmi" in board.names:
+        notice_chance(merged)

@@ -2,6 +2,8 @@
 
 import unicodedata
 from collections.abc import Hashable, Iterable
+from contextlib import suppress
+from datetime import datetime
 from decimal import Decimal, InvalidOperation
 
 from incremental_info._cli.output import notice
@@ -18,6 +20,8 @@ def _meaning(label: str) -> Hashable:
     try:
         number = Decimal(text)
     except InvalidOperation:
+        with suppress(ValueError):
+            return datetime.fromisoformat(text.upper())
         return text
     return number if number.is_finite() else text
 

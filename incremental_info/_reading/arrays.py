@@ -1,12 +1,13 @@
-"""Arrow arrays as fields."""
+"""Arrow arrays as fields, text and floats."""
 
+import re
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from incremental_info._reading.blocks import Field
-from incremental_info._types import Array
+from incremental_info._types import Array, Floats
 
 
 def as_numpy(array: Any) -> Array:
@@ -24,6 +25,10 @@ def field_of(column: Any) -> Field:
     array = column
     if isinstance(column, pa.ChunkedArray):
         array = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+    if array.type == pa.uuid():
+        array = pa.array([value and str(value) for value in array.to_pylist()], pa.string())
+    elif isinstance(array, pa.ExtensionArray):
+        array = array.storage
     if pa.types.is_null(array.type):
         array = array.cast(pa.string())
     if pa.types.is_dictionary(array.type) and array.null_count:
@@ -35,3 +40,31 @@ def field_of(column: Any) -> Field:
 
 def field_of_text(texts: list[str | None]) -> Field:
     return field_of(pa.array(texts, pa.string()))
+
+
+def texts_of(values: Any) -> list[str | None]:
+    """Trimmed text, with None for what is empty or null."""
+    if values.type == pa.string():
+        texts = values.to_pylist()
+    else:
+        try:
+            texts = values.cast(pa.string()).to_pylist()
+        except pa.ArrowException:
+            texts = [None if value is None else str(value) for value in values.to_pylist()]
+        if pa.types.is_floating(values.type):
+            texts = [None if text == "nan" else text for text in texts]
+        elif pa.types.is_temporal(values.type):
+            # As a CSV has them: Arrow pads a time's fraction of a second with zeros.
+            texts = [text and re.sub(r"\.0+(?!\d)", "", text) for text in texts]
+    return [(text and text.strip()) or None for text in texts]
+
+
+def as_floats(values: Any) -> Floats | None:
+    """The values, with NaN for nulls, if Arrow can read every one as a number."""
+    if pa.types.is_temporal(values.type) or pa.types.is_boolean(values.type):
+        return None
+    try:
+        numbers = values.cast(pa.float64(), safe=False)
+    except pa.ArrowException:
+        return None
+    return np.array(numbers.to_pylist() if numbers.null_count else np.from_dlpack(numbers), float)

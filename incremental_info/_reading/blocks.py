@@ -45,6 +45,8 @@ class Block:
     faults: list[Fault] = field(default_factory=list)
     unit: str = "line"
     decimal_comma: bool = False
+    # For each column, what point and comma have meant in it. A stream's blocks share one.
+    marks: dict[str, dict[str, str]] = field(default_factory=dict)
     # The records' own keys, where they may differ from one to the next.
     keys: Sequence[str] | None = None
 

@@ -12,6 +12,7 @@ from typing import NamedTuple
 import pyarrow as pa
 import pyarrow.csv
 
+from incremental_info._coding import NO_NUMBER
 from incremental_info._reading.arrays import field_of, field_of_text
 from incremental_info._reading.blocks import (
     NOT_UTF8,
@@ -22,12 +23,19 @@ from incremental_info._reading.blocks import (
     choose_columns,
     plain_name,
 )
-from incremental_info._reading.lines import LONGEST_RECORD, count_byte, end_of_last_line
+from incremental_info._reading.lines import (
+    LONGEST_RECORD,
+    count_byte,
+    count_lines,
+    end_of_last_line,
+)
 
 SEPARATORS = ",\t;|"
 HEADER_WITHIN = 100
 # For a lenient reader, a quote that stays open for longer is a stray one.
 MOST_LINES_IN_FIELD = 20
+OPEN_QUOTE = "a quote opens here and its field never closes: close it, or remove the row"
+_MOST_TITLE_LINES = 5
 
 csv.field_size_limit(max(csv.field_size_limit(), 2 * LONGEST_RECORD))
 
@@ -53,12 +61,20 @@ def _candidates(lines: list[str]) -> list[_Candidate]:
     return sorted(found, key=lambda candidate: (candidate.line, -len(candidate.names)))
 
 
+def _is_word(cell: str) -> bool:
+    return cell.strip()[:1].isalpha() and plain_name(cell) not in NO_NUMBER
+
+
 def _likeliest_header(candidates: list[_Candidate]) -> _Candidate:
     """With no names to go by: the first line as wide as most are, and not a padded title."""
     shapes = Counter((c.separator, len(c.names)) for c in candidates)
     # Decimal commas can split every row but the header, so the longer run of rows wins.
     shape = max(shapes, key=lambda shape: (shapes[shape], shape[1], shape[0] != ","))
     alike = [c for c in candidates if (c.separator, len(c.names)) == shape]
+    # Under a title as wide as the table, the header may be the only line without a number.
+    wordy = [c for c in alike if all(map(_is_word, [c.names[0] or "index", *c.names[1:]]))]
+    if len(wordy) == 1 and wordy[0] in alike[:-1][: _MOST_TITLE_LINES + 1]:
+        return wordy[0]
     return next((c for c in alike if 2 * sum(map(bool, c.names[1:])) >= shape[1] - 1), alike[0])
 
 
@@ -69,10 +85,12 @@ class Delimited:
         self._separator = separator
         self._width = len(names)
         self._places = choose_columns(request, names)
-        # A quote is special only at the start of a field.
-        line = r'(?:[^"\n]++|"")*+'
-        more = f"{{0,{MOST_LINES_IN_FIELD}}}+" if request.lenient else "*+"
-        field = rf'(?:"{line}(?:\n{line}){more}"|(?!"))[^{separator}\r\n]*+'
+        # A quote is special only at the start of a field. Text may follow the closing one
+        # on the same line; after a line break, that shows the opening one to be a stray.
+        line = r'(?:[^"\r\n]++|"")*+'
+        more = f"{{1,{MOST_LINES_IN_FIELD}}}+" if request.lenient else "++"
+        one_line = rf'(?:"{line}"|(?!"))[^{separator}\r\n]*+'
+        field = rf'(?:{one_line}|"{line}(?:(?:\r\n?|\n){line}){more}" *+)'
         self._lenient = request.lenient
         self._records = re.compile(rf"(?:{field}(?:[{separator}]{field})*+[\r\n]++)*+".encode())
 
@@ -113,6 +131,15 @@ class Delimited:
         return end
 
     def parse(self, data: bytes, first_line: int) -> Block:
+        block = self._parse_at_once(data, first_line)
+        # Two stray quotes would make one field of all the rows between them.
+        if b'"' in data and block.length + len(block.faults) < count_lines(data):
+            match = self._records.match(data)
+            if match and match.end() < len(data):
+                block.faults.append(Fault(first_line + count_lines(match[0]), OPEN_QUOTE))
+        return block
+
+    def _parse_at_once(self, data: bytes, first_line: int) -> Block:
         names = [str(place) for place in range(self._width)]
         wanted = [names[place] for place in set(self._places.values())]
         try:

@@ -11,6 +11,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
+from types import SimpleNamespace
 from typing import Any
 
 from incremental_info._reading.blocks import (
@@ -86,7 +87,10 @@ def _pieces(
     file: io.BufferedReader, request: Request, start: int, encoding: str | None
 ) -> Iterator[Piece]:
     live = not is_regular(file)
-    stream: Any = gzip.GzipFile(fileobj=file) if file.peek(1)[:1] == b"\x1f" else file
+    stream: Any = file
+    if file.peek(1)[:1] == b"\x1f":
+        # A pipe's `read` would wait for a full buffer.
+        stream = gzip.GzipFile(fileobj=SimpleNamespace(read=file.read1) if live else file)
     splitter, ended = Splitter(request, start), False
     transcode = transcoder(encoding, request.lenient)
     while not ended:
@@ -137,7 +141,9 @@ def refuse_faults(block: Block) -> None:
 def read_blocks(file: io.BufferedReader, request: Request, encoding: str | None) -> Iterator[Block]:
     """Every block, stopping at the first fault."""
     unseen = UnseenColumns(request.names)
+    marks: dict[str, dict[str, str]] = {}
     for block, _ in blocks_from(file, request, encoding):
+        block.marks = marks
         refuse_faults(block)
         unseen.see(block)
         yield block

@@ -35,9 +35,7 @@ def _text(value: object) -> str | None:
         return value
     if isinstance(value, bool):
         return json.dumps(value)
-    if isinstance(value, str):
-        return value.encode(errors="backslashreplace").decode()
-    raise InputError("a list or an object stands where a single value should")
+    return str(value).encode(errors="backslashreplace").decode()
 
 
 class JsonLines:
@@ -90,6 +88,18 @@ class JsonLines:
         present = [name for name in self._request.names if find_column(name, keys) is not None]
         return choose_columns(self._request._replace(names=present), keys)
 
+    def _row(self, record: dict[str, Any], layout: dict[str, str]) -> dict[str, str | None]:
+        """Lists and objects are left out, unless their column was asked for by name."""
+        row = {}
+        for name, key in layout.items():
+            if not isinstance(value := record[key], list | dict):
+                row[name] = _text(value)
+            elif name in self._request.names:
+                raise InputError(
+                    f"column {shown(name)} holds a list or an object: give it a single value"
+                )
+        return row
+
     def _parse_one_by_one(self, data: bytes, first_line: int) -> Block:
         """Slow, but takes records whatever their types and faults."""
         layouts: dict[tuple[str, ...], dict[str, str]] = {}
@@ -104,7 +114,7 @@ class JsonLines:
                     raise InputError(f"{shown(text)} is not a JSON object: write one to a line")
                 if (keys := tuple(record)) not in layouts:
                     layouts[keys] = {name: keys[p] for name, p in self._places(list(keys)).items()}
-                rows.append({name: _text(record[key]) for name, key in layouts[keys].items()})
+                rows.append(self._row(record, layouts[keys]))
                 lines.append(line)
             except UnicodeDecodeError:
                 faults.append(Fault(line, NOT_UTF8))
@@ -112,7 +122,7 @@ class JsonLines:
                 faults.append(Fault(line, str(error)))
             except (ValueError, RecursionError):
                 faults.append(Fault(line, f"{shown(text)} is not JSON: write one object to a line"))
-        names = dict.fromkeys([*self._request.names, *(n for m in layouts.values() for n in m)])
+        names = dict.fromkeys([*self._request.names, *(name for row in rows for name in row)])
         fields = {name: field_of_text([row.get(name) for row in rows]) for name in names}
         seen = list(dict.fromkeys(key for keys in layouts for key in keys))
         return Block(len(rows), fields, lines.__getitem__, faults, keys=seen)

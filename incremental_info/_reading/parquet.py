@@ -18,8 +18,9 @@ def parquet_blocks(file: IO[bytes], request: Request) -> Iterator[Block]:
         schema = reader.schema_arrow
         columns = {name: schema[p] for name, p in choose_columns(request, schema.names).items()}
         for name, column in list(columns.items()):
+            nested = pa.types.is_nested(getattr(column.type, "storage_type", column.type))
             # pandas stores its index as a column with this prefix.
-            if pa.types.is_nested(column.type) or name.startswith("__index_level_"):
+            if nested or name.startswith("__index_level_"):
                 if name in request.names:
                     raise InputError(f"column {shown(name)} holds {column.type}, not single values")
                 del columns[name]

@@ -7,7 +7,7 @@ from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
 from incremental_info._reading.blocks import Block, Fault, InputError, Request
-from incremental_info._reading.delimited import MOST_LINES_IN_FIELD, Delimited
+from incremental_info._reading.delimited import MOST_LINES_IN_FIELD, OPEN_QUOTE, Delimited
 from incremental_info._reading.lines import LONGEST_RECORD, count_lines
 
 if TYPE_CHECKING:
@@ -56,6 +56,8 @@ class Splitter:
             self._take(len(self._pending) - len(self._pending.lstrip(b"\0")))
         elif self._pending.startswith(b"PK\3\4"):
             raise InputError("this is a zip archive or a spreadsheet: save the table as CSV")
+        elif re.match(rb"BZh[1-9]1AY&SY|\xfd7zXZ\0|\x28\xb5\x2f\xfd", self._pending):
+            raise InputError("this is compressed, but not by gzip: unpack it first")
         elif re.match(rb"\s*\[\s*\{", self._pending):
             raise InputError("this is a JSON array: write it as JSON Lines, one object to a line")
         start = rb'\s*\{[^\0]|(?:.*\n){1,100}?\{"' if lenient else rb"\s*\{[^\0]"
@@ -116,7 +118,7 @@ class Splitter:
     def _give_up_on_line(self, parser: "Delimited | JsonLines") -> Piece:
         problem = "the record is longer than the limit of 4 MB"
         if line_end := self._pending.find(b"\n") + 1:
-            problem = "a quote opens here and is never closed: close it, or remove the row"
+            problem = OPEN_QUOTE
         block = parser.parse(b"\n", self._line)
         block.faults.append(Fault(self._line, problem))
         self._take(line_end or len(self._pending))

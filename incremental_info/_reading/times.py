@@ -9,9 +9,9 @@ import numpy as np
 import pyarrow as pa
 
 from incremental_info._core.arguments import microseconds
-from incremental_info._reading.arrays import as_numpy
+from incremental_info._reading.arrays import as_floats, as_numpy, texts_of
 from incremental_info._reading.blocks import Block, shown
-from incremental_info._reading.values import as_floats, report, texts_of
+from incremental_info._reading.values import report
 from incremental_info._samples import checked_times
 from incremental_info._types import Array, Integers
 

@@ -82,3 +82,39 @@ def test_bins_have_readable_names():
     assert Coder(Bins([1.00001, 1.00002])).bin_names[1] == "[1.00001, 1.00002)"
     codes = Coder.fit(np.array([1234567.0, 2.0]), True, 10)
     assert codes.bin_names == ["< 2", "2", "(2, 1234567)", "1234567", "> 1234567"]
+
+
+def test_times_in_parquet_meet_those_in_a_csv(tmp_path):
+    times = pd.DataFrame({"hour": pd.to_datetime(["2024-01-01 10:00", "2024-01-01 11:00"] * 50)})
+    times.to_csv(now := tmp_path / "now.csv", index=False)
+    times.to_parquet(before := tmp_path / "before.parquet")
+    assert readings("drift", now, "--reference", before)[0]["scores"]["js"] == 0
+    now.write_text(now.read_text().replace(" ", "T"))
+    assert "spell them alike" in run("drift", now, "--reference", before).stderr
+
+
+def test_codes_too_long_for_a_float_stay_apart(tmp_path):
+    first, second = [10**17 + 1], [10**17 + 2]
+    now = write_csv(tmp_path / "now.csv", ["code"], [first] * 90 + [second] * 10)
+    before = write_csv(tmp_path / "before.csv", ["code"], [first] * 10 + [second] * 90)
+    (result,) = readings("drift", now, "--reference", before, "--pseudocount", 0)
+    assert result["scores"]["kl"] == pytest.approx(scipy.stats.entropy([9, 1], [1, 9]))
+
+
+@pytest.mark.parametrize(
+    ("top", "names"),
+    [
+        ("Exported Jan 5, 2024\nsite,grade\n", {"site", "grade"}),
+        ("Date:,2024-01-05\n,\nsite,grade\n", {"site", "grade"}),
+        ("site,2024\na,NA\n", {"site", "2024"}),
+    ],
+)
+def test_a_title_as_wide_as_the_table_is_no_header(tmp_path, top, names):
+    (path := tmp_path / "titled.csv").write_text(top + "a,1\nb,2\n" * 9)
+    assert {each["column"] for each in readings("drift", path, "--reference", path)} == names
+
+
+def test_nested_json_is_left_out_unless_named(tmp_path):
+    (path := tmp_path / "nested.jsonl").write_text('{"site": "a", "more": {"x": 1}}\n' * 9)
+    assert [each["column"] for each in readings("drift", path, "--reference", path)] == ["site"]
+    assert "'more'" in refusal("drift", path, "--reference", path, "--columns", "more")

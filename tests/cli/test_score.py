@@ -1,12 +1,20 @@
+import bz2
 import csv
 import gzip
 import io
 import json
+import lzma
+import select
 import signal
+import uuid
 import xml.etree.ElementTree as ET
+import zlib
+from collections import Counter
 from datetime import UTC, datetime, timedelta
 
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet
 import pytest
 import sklearn.metrics
 
@@ -95,6 +103,14 @@ def test_an_empty_table_does_not_look_perfect(tmp_path):
         (b"y,c\n1,1\n1,2,3\n", [], ["line 3", "3 fields"]),
         (b'y,c\n1,1\n1,"2\n', [], ["line 3", "quote"]),
         (b"y,c,w\n1,1,1\n\n1,2,-1\n", ["--weight", "w"], ["line 4", "'w'"]),
+        (b'y,c,n\n1,1,"good\n1,1,\n1,2,a "fine" one\n', [], ["line 2", "quote"]),
+        (b'y,c,n\n1,1,\n1,1,"good\n1,1,\n1,2,"nice\n', [], ["line 3", "quote"]),
+        (b"y;c;w\n1;1;0,5\n1;1;1.250\n", ["--weight", "w"], ["line 3", "thousands"]),
+        (b"y;c;w\n1;1;0.5\n1;1;1,250\n", ["--weight", "w"], ["line 3", "thousands"]),
+        (b"y;c;w\n1;1;0.5\n1;1;1.250,5\n", ["--weight", "w"], ["line 3", "thousands"]),
+        (b'{"y": 1, "c": [2]}\n', [], ["line 1", "'c'", "list"]),
+        (bz2.compress(CSV.encode()), [], ["compressed"]),
+        (lzma.compress(CSV.encode()), [], ["compressed"]),
         (b"y,c,w\n1,1,heavy\n", ["--weight", "w"], ["line 2", "'heavy'"]),
         (b"y,cluster\n1,1\n", [], ["no column 'c'", "'cluster'"]),
         (b'{"y": 1, "k": 2}\n', [], ["no column 'c'", "'k'"]),
@@ -215,3 +231,60 @@ def test_demo():
     result = run("demo")
     assert result.exit_code == 0
     assert all(part in result.stdout for part in ("nmi", "q0", "are equal", "times as fast"))
+
+
+@pytest.mark.parametrize("chunk", [8, files.CHUNK])
+@pytest.mark.parametrize(
+    ("weights", "total"),
+    [
+        (["2.000,5", "1.250", "1.000.000", "3"], 1_003_253.5),
+        (["2,000.5", "1,250", "1,000,000", "3"], 1_003_253.5),
+        (["2,5", "7", "1,250"], 10.75),
+        (["1.250", "2.5"], 3.75),
+    ],
+)
+def test_a_column_keeps_what_its_marks_mean(tmp_path, monkeypatch, weights, total, chunk):
+    monkeypatch.setattr(files, "CHUNK", chunk)
+    path = write_csv(tmp_path / "w.csv", "ycw", [(1, 1, w) for w in weights], ";")
+    assert readings("score", path, *COLUMNS, "--weight", "w")[0]["total"] == total
+
+
+def test_thousands_that_show_too_late_are_not_passed_over(tmp_path, monkeypatch):
+    monkeypatch.setattr(files, "CHUNK", 8)
+    path = write_csv(tmp_path / "w.csv", "ycw", [(1, 1, "1.250"), (1, 1, "2.000,5")], ";")
+    assert "thousands" in refusal("score", path, *COLUMNS, "--weight", "w")
+
+
+def test_uuids_in_parquet_are_their_text(tmp_path):
+    ids = [uuid.UUID(int=y) for y in TRUE]
+    table = pa.table({"y": pa.array([each.bytes for each in ids], pa.uuid()), "c": PRED})
+    pyarrow.parquet.write_table(table, path := tmp_path / "ids.parquet")
+    readings("score", path, *COLUMNS, "--save", state := tmp_path / "state")
+    expected = Counter(zip(map(str, ids), map(str, PRED), strict=True))
+    assert ii.Contingency.from_bytes(state.read_bytes()).cells() == expected
+
+
+@pytest.mark.parametrize("members", [True, False])
+def test_a_gzipped_pipe_is_scored_as_it_arrives(members):
+    packer = zlib.compressobj(wbits=31)
+    with start("score", "-", *COLUMNS, "--every", 2, "--format", "json") as process:
+        for rows, text in [(2, b"y,c\n1,1\n2,2\n"), (4, b"1,1\n2,2\n")]:
+            flushed = packer.compress(text) + packer.flush(zlib.Z_SYNC_FLUSH)
+            process.stdin.buffer.write(gzip.compress(text) if members else flushed)
+            process.stdin.flush()
+            assert select.select([process.stdout], [], [], 60)[0]
+            assert strict(process.stdout.readline())["rows"] == rows
+
+
+def test_merge_names_lookalikes_and_remedies_of_its_own(tmp_path):
+    def saved(name, row, *options):
+        path = write_csv(tmp_path / "shard.csv", "yc", [row])
+        readings("score", path, *COLUMNS, *options, "--save", tmp_path / name)
+        return tmp_path / name
+
+    plain, windowed = saved("plain", ("a", "1")), saved("windowed", ("a", "1"), "--window", 5)
+    notices = run("merge", plain, saved("other", ("A", "1.0"))).stderr
+    assert "'a', 'A'" in notices
+    assert "'1', '1.0'" in notices
+    assert "another --window" in refusal("merge", plain, windowed)
+    assert "--time" in refusal("merge", windowed, windowed)

@@ -285,3 +285,17 @@ def test_a_partition_that_runs_ahead_is_paused_and_loses_nothing(kafka, monkeypa
             times += map(int, labels_of(delivery.block.fields["t"]).listed())
     assert sorted(times) == list(range(2000))
     assert max(abs(time - place) for place, time in enumerate(times)) < 60
+
+
+def test_a_decimal_comma_is_remembered_and_a_missing_measure_explained(tmp_path, state):
+    path = write_csv(tmp_path / "log.csv", "ycw", [("a", 1, "2,5")], ";")
+    arguments = path, *COLUMNS, "--weight", "w", "--measures", "ami,nmi", "--state", state
+    with watching(*arguments, "--follow") as watch:
+        assert watch.until(total=2.5)["scores"] == {"ami": None, "nmi": 1.0}
+        append(path, "b;2;1,250\n")
+        watch.until(total=3.75)
+        watch.process.terminate()
+        assert "fractional, there is no 'ami'" in watch.process.communicate()[1]
+    append(path, "b;2;1,125\n")
+    with watching(*arguments, "--follow") as watch:
+        assert watch.until(total=4.875)["skipped"] == 0
