@@ -1,7 +1,7 @@
 """Turns numbers into labels."""
 
 from bisect import bisect_right
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from itertools import pairwise
@@ -31,6 +31,8 @@ def _number(value: object) -> float:
 def as_numbers(values: Values) -> Floats:
     if isinstance(values, str | bytes):
         raise TypeError(f"only numbers can be binned, not {values!r}")
+    if isinstance(values, Mapping):
+        raise TypeError(f"expected a sequence of numbers, not a {type(values).__name__}")
     if isinstance(values, np.ma.MaskedArray):
         values = values.tolist()
     array = np.asarray(values) if hasattr(values, "__array__") else np.fromiter(values, object)

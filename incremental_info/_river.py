@@ -11,10 +11,30 @@ from incremental_info._tables import BaseTable
 from incremental_info._types import State, Time
 from incremental_info._windows import Window
 
+# Settings that say how counts are read, and those that say how they are made.
 _OPTIONS = ("base", "beta", "average_method")
+_COUNTING = frozenset({"window", "fading_factor", "bins", "metric", "size"})
 
 
-class TableBacked(Scorer):
+class Counted:
+    """Keeps a River object's settings true to the counts that it holds."""
+
+    def __setattr__(self, name: str, value: object) -> None:
+        if name in _COUNTING and name in vars(self):
+            raise AttributeError(f"{name} cannot be changed: use clone({{{name!r}: ...}})")
+        super().__setattr__(name, value)
+
+    def clone(
+        self, new_params: dict[str, Any] | None = None, include_attributes: bool = False
+    ) -> Self:
+        """A fresh copy with the same settings; with `include_attributes`, the same counts too."""
+        for name, value in (new_params or {}).items():
+            if include_attributes and name in _COUNTING and value != getattr(self, name, value):
+                raise ValueError(f"counts cannot be carried over into another {name}")
+        return super().clone(new_params, include_attributes)  # type: ignore[misc, no-any-return]
+
+
+class TableBacked(Scorer, Counted):
     """Reads one measure from a table of its own.
 
     River's `clone` rebuilds an object from attributes named as its `__init__`'s
@@ -26,6 +46,14 @@ class TableBacked(Scorer):
 
     def _start(self, table: BaseTable) -> None:
         self._bind(table, self._make_reader(table))
+
+    def __setattr__(self, name: str, value: object) -> None:
+        is_change = name in _OPTIONS and name in vars(self)
+        if is_change:
+            make_readers([], {name: value})  # Refuses a bad one.
+        super().__setattr__(name, value)
+        if is_change:
+            self._start(self._table)
 
     def _options(self) -> dict[str, object]:
         return {name: getattr(self, name) for name in _OPTIONS if hasattr(self, name)}
@@ -47,10 +75,8 @@ class TableBacked(Scorer):
         self, new_params: dict[str, Any] | None = None, include_attributes: bool = False
     ) -> Self:
         """A fresh copy with the same settings; with `include_attributes`, the same counts too."""
-        clone: Self = super().clone(new_params, include_attributes)  # type: ignore[misc]
+        clone = super().clone(new_params, include_attributes)
         if include_attributes:
-            if clone.window != self.window:
-                raise ValueError("counts cannot be carried over into another window")
             clone._start(copy.copy(self._table))
         return clone
 

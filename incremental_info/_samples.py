@@ -1,6 +1,6 @@
 """A batch of samples, checked whole before any of it is counted."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence, Set
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -23,6 +23,8 @@ def _one_for_each(
     values: Any, count: int, what: str, convert: Callable[[Any], float]
 ) -> Array | list[float]:
     """The values as an array of numbers or times if they are one, or else converted singly."""
+    if isinstance(values, Mapping | Set):
+        raise TypeError(f"the {what} must be one for each sample, not a {type(values).__name__}")
     if isinstance(values, str | bytes) or not bool(np.iterable(values)):
         return [convert(values)] * count
     if library_of(values) == "pandas" and getattr(values.dtype, "tz", None):

@@ -123,6 +123,9 @@ class BaseTable(Table):
     def snapshot(self) -> Self:
         """The current counts as a new table without a window, in O(cells log cells).
 
+        Such a table holds weights to 2**-64, so it loses the digits of fading counts that
+        have idled for dozens of half-lives, and in the end the counts themselves.
+
         >>> counts = Counts(window=Sliding(2))
         >>> counts.update_many(["a", "b", "b"])
         >>> counts.snapshot()

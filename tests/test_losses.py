@@ -119,3 +119,23 @@ def test_columns_of_other_libraries():
     assert batch.log_loss([(1, 2), "b"], rows, labels=[(1, 2), "b"]) == pytest.approx(expected)
     with pytest.raises(ValueError, match="matrix"):
         metrics.LogLoss().update_many([0, 1], np.array(rows))
+
+
+@pytest.mark.parametrize(
+    "names", [("False", "True"), ("false", "true"), ("0", "1"), ("0.0", "1.0")]
+)
+@pytest.mark.parametrize("labels", [[1, 0], [True, False], [1.0, 0.0]])
+@pytest.mark.parametrize(
+    "make", [metrics.LogLoss, metrics.CrossEntropy, lambda: metrics.BlockMean(metrics.LogLoss(), 2)]
+)
+def test_columns_named_by_text_meet_any_spelling_of_their_label(make, labels, names):
+    metric = make()
+    metric.update_many(pa.array(labels), pl.DataFrame({names[0]: [0.2, 0.6], names[1]: [0.8, 0.4]}))
+    assert metric.get() == pytest.approx(sklearn.metrics.log_loss([1, 0], [0.8, 0.4]))
+
+
+def test_predictions_that_name_no_binary_label_are_refused():
+    with pytest.raises(ValueError, match="True or False, not of 'p'"):
+        metrics.LogLoss().update_many([1, 0], pl.DataFrame({"p": [0.8, 0.4]}))
+    with pytest.raises(TypeError, match="one dict"):
+        metrics.LogLoss().update_many([1, 0], {0: 0.2, 1: 0.8})

@@ -7,6 +7,7 @@ import pickle
 from datetime import UTC, datetime, timedelta
 
 import numpy as np
+import pyarrow as pa
 import pytest
 import river.metrics
 import scipy.stats
@@ -204,3 +205,61 @@ def test_statistics_inside_river_transformers():
         aggregate.learn_one({"signal": signal})
     assert selector.transform_one({"noise": 0, "signal": 1}) == {"signal": 1}
     assert list(aggregate.transform_one({})) == ["signal_entropy"]
+
+
+def test_block_mean_reads_columns_as_other_metrics_do():
+    metric = metrics.BlockMean(river.metrics.Accuracy(), 4)
+    metric.update_many(pa.array([0, 0, 1, 1]), [0, 0, 1, 0])
+    assert metric.get() == 0.75
+    with pytest.raises(ValueError, match="one-dimensional"):
+        metric.update_many([0, 1], pa.table({"a": [0, 1], "b": [0, 1]}))
+
+
+def test_block_mean_leaves_out_late_samples_and_expired_blocks():
+    metric = metrics.BlockMean(river.metrics.Accuracy(), 2, window=ii.Sliding(MINUTE))
+    metric.update_many([1, 1, 1, 1, 1], [1, 0, 0, 1, 1], t=[100, 1, 2, 45, 101])
+    assert (metric.get(), metric.late) == (1, 2)
+    metric.advance(159)  # The finished block is as old as its newest sample.
+    assert metric._mean.total == 1
+    metric.advance(200)
+    assert metric.get() == 0
+    metric.update_many([1, 1], [0, 0], t=200)
+    assert (metric.get(), metric._mean.total) == (0, 1)
+
+
+def test_block_mean_refuses_at_once_a_weight_that_would_jam_it():
+    metric = metrics.BlockMean(metrics.AdjustedRand(), 3)
+    with pytest.raises(ValueError, match="whole"):
+        metric.update(0, 0, 0.5)
+    metric.update_many([0, 0, 1], [0, 0, 1])
+    assert metric.get() == 1
+
+
+@every_class
+def test_a_window_cannot_be_swapped_under_the_counts(make, arity):
+    instance = fed(make(window=ii.Sliding(50)), arity)
+    with pytest.raises(ValueError, match="another window"):
+        instance.clone({"window": ii.Sliding(1)}, include_attributes=True)
+    with pytest.raises(AttributeError, match="clone"):
+        instance.window = None
+    with pytest.raises(TypeError, match="weights"):
+        instance.update_many(*[column[:2] for column in DATA[:arity]], w={0: 5, 1: 7})
+
+
+def test_options_changed_later_take_effect():
+    metric = fed(metrics.VBeta(), 2)
+    metric.beta = 5
+    with pytest.raises(ValueError, match="beta"):
+        metric.beta = -1
+    assert metric.get() == copy.deepcopy(metric).get() == fed(metrics.VBeta(5), 2).get()
+    stat = fed(stats.ConditionalMutualInfo(), 3)
+    bits = stat.clone({"base": 2}, include_attributes=True)
+    assert bits.get() == pytest.approx(stat.get() / math.log(2))
+    with pytest.raises(ValueError, match="fading_factor"):
+        stats.Entropy().clone({"fading_factor": 0.5}, include_attributes=True)
+
+
+def test_a_metric_compares_itself_with_a_report():
+    report = fed(metrics.Report(["ari", "nmi"]), 2)
+    assert metrics.NormalizedMutualInfo().is_better_than(report)
+    assert not fed(metrics.NormalizedMutualInfo(), 2).is_better_than(report)

@@ -305,3 +305,9 @@ def test_decimals_are_binned_as_floats_are(count):
     for price in prices:
         one_by_one.learn_one({"x": price}, price)
     assert one_by_one.scores == expected
+
+
+@pytest.mark.parametrize("n_bins", [None, 4])
+def test_late_rows_are_counted(n_bins):
+    selector = MutualInfoSelector(1, window=ii.Sliding(timedelta(seconds=5)), n_bins=n_bins)
+    assert learned(selector, {"a": [1, 2, 3]}, [1, 2, 3], t=[100, 1, 99]).late == 1

@@ -88,9 +88,9 @@ class Divergence(ComparisonScorer):
     def _reader(self, name: str, base: float | None) -> Any:
         return self._readers([name], base)[name]
 
-    def update_many(self, x: Values, w: Weights = None, t: Times = None) -> None:
+    def update_many(self, xs: Values, w: Weights = None, t: Times = None) -> None:
         """`update` for each sample, all or none, in O(samples)."""
-        self._table._update_many(labelled([x], self._settings["bins"]), w, t)
+        self._table._update_many(labelled([xs], self._settings["bins"]), w, t)
 
     def scores(
         self, measures: Iterable[str] | None = None, *, base: float | None = None

@@ -39,7 +39,7 @@ class Selector(base.Estimator):
         self.window = window
         self.n_bins = n_bins
         self.base = base
-        self._nats = nats_per_unit(base)
+        nats_per_unit(base)
         self._learner = Learner(self._supervised, depth, window, n_bins)
         self._scores: dict[Hashable, float] = {}
         # The rows learned when `_scores` was made, and when `transform_one` will renew it.
@@ -85,6 +85,12 @@ class Selector(base.Estimator):
             self._learner.counts.advance(t)
             self._made_at = self._due_at = -1
 
+    @property
+    def late(self) -> int:
+        """How many rows arrived too old for the window, and were left out."""
+        with self._learner.guard:
+            return self._learner.current_counts().late
+
     def _memory(self) -> float:
         """About how many rows count, where the window says so."""
         window = window_state(self.window)
@@ -113,7 +119,8 @@ class Selector(base.Estimator):
     @property
     def scores(self) -> dict[Any, float]:
         """For each selected feature, the score that won it its place."""
-        return {name: score / self._nats for name, score in self._current_scores().items()}
+        nats = nats_per_unit(self.base)
+        return {name: score / nats for name, score in self._current_scores().items()}
 
     def transform_one(self, x: dict[Any, Any]) -> dict[Any, Any]:
         """The selected features of `x`, or all of them while none is selected.

@@ -4,12 +4,13 @@ from river.metrics.base import ClassificationMetric
 
 from incremental_info._core.guard import Guard
 from incremental_info._means import WindowedMean
+from incremental_info._river import Counted
 from incremental_info._saving import PickledByAttributes
 from incremental_info._types import Floats, Time, Times, Values, Weights
 from incremental_info._windows import Window
 
 
-class Averaged(PickledByAttributes, ClassificationMetric):
+class Averaged(Counted, PickledByAttributes, ClassificationMetric):
     def __init__(self, *, window: Window = None) -> None:
         self.window = window
         self._mean = WindowedMean(window)

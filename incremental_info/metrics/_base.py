@@ -1,5 +1,8 @@
 """The base of every metric that reads a contingency table."""
 
+import operator
+from typing import Any
+
 from river.metrics.base import MultiClassMetric
 
 from incremental_info._core.scorers import MetricScorer
@@ -23,9 +26,22 @@ class ClusteringScore(MetricScorer, TableBacked, MultiClassMetric):
         self.window = window
         self._start(Contingency(window))
 
+    def _deciding_measure(self) -> str:
+        return self._MEASURE
+
     @property
     def bigger_is_better(self) -> bool:
-        return PAIR_MEASURES[self._MEASURE].bigger_is_better is not False
+        return PAIR_MEASURES[self._deciding_measure()].bigger_is_better is not False
+
+    def is_better_than(self, other: Any) -> bool:
+        """Whether this scores better than another metric, or than a `Report` on this measure."""
+        theirs, measure = other.get(), self._deciding_measure()
+        if isinstance(theirs, dict):
+            if measure not in theirs:
+                raise ValueError(f"the other report has no {measure} to compare")
+            theirs = theirs[measure]
+        better = operator.gt if self.bigger_is_better else operator.lt
+        return bool(better(self._reader(self._table), theirs))
 
     def update_many(
         self, y_true: Values, y_pred: Values, w: Weights = None, t: Times = None

@@ -7,11 +7,13 @@ import numpy as np
 from river.base import Estimator
 from river.metrics.base import ClassificationMetric, MultiClassMetric
 
+from incremental_info._columns import as_column
 from incremental_info._core.arguments import checked_weight, microseconds
 from incremental_info._samples import checked_every, checked_times, checked_weights
 from incremental_info._types import Floats, Time, Times, Values, Weights
-from incremental_info._windows import Window
+from incremental_info._windows import Sliding, Window, window_state
 from incremental_info.metrics._averaged import Averaged
+from incremental_info.metrics._predictions import predictions_of
 from incremental_info.metrics._report import Report
 
 
@@ -21,7 +23,7 @@ class BlockMean(Averaged, MultiClassMetric):
     A clusterer that renumbers its clusters wrecks a cumulative score, but spoils only
     the blocks in which it does so. Finished blocks count equally; until there is one,
     the value is that of the block in progress. In a `window`, a block is as old as its
-    last sample. A sample costs one update of the metric, and a block one read.
+    newest sample. A sample costs one update of the metric, and a block one read.
 
     >>> from incremental_info.metrics import NormalizedMutualInfo
     >>> metric = BlockMean(NormalizedMutualInfo(), size=4)
@@ -29,6 +31,8 @@ class BlockMean(Averaged, MultiClassMetric):
     >>> metric.get()
     1.0
     """
+
+    _newest = 0  # The latest time in the block in progress, if that has any.
 
     def __init__(self, metric: ClassificationMetric, size: int, *, window: Window = None) -> None:
         if not isinstance(metric, ClassificationMetric) or isinstance(metric, Report):
@@ -62,18 +66,35 @@ class BlockMean(Averaged, MultiClassMetric):
         with self._mean._guard:
             self._step(y_true, y_pred, w, microseconds(t) if self._mean._timed else None)
 
+    def _has_left(self, time: int, clock: int) -> bool:
+        if not (self._mean._timed and isinstance(self.window, Sliding)):
+            return False
+        state = window_state(self.window)
+        return state is not None and bool(time <= clock - state["length"])
+
     def _step(self, y_true: Any, y_pred: Any, w: float, time: int | None) -> None:
-        time = self._mean._clock + 1 if time is None else time
-        if self._filled + 1 < self.size:
-            self._block.update(y_true, y_pred, w)
-            self._filled += 1
-            self._mean._move_clock(time)
+        mean = self._mean
+        time = mean._clock + 1 if time is None else time
+        if self._has_left(time, mean._clock):
+            mean._late += 1
             return
-        # The read may be refused, and then the block has to stay as it was.
-        block = copy.deepcopy(self._block)
-        block.update(y_true, y_pred, w)
-        self._mean.add_at(block.get(), 1.0, time)
-        self._block, self._filled = self.metric.clone(), 0
+        block, filled = self._block, self._filled + 1
+        newest = max(self._newest, time) if self._filled else time
+        if self._filled and self._has_left(self._newest, max(mean._clock, time)):
+            block, filled = self.metric.clone(), 1
+        needs_whole = getattr(getattr(block, "_reader", None), "needs_whole", False)
+        if filled == self.size or (needs_whole and w % 1):
+            # The read may be refused, and then the block has to stay as it was.
+            block = copy.deepcopy(block)
+            block.update(y_true, y_pred, w)
+            value = block.get()
+        else:
+            block.update(y_true, y_pred, w)
+        if filled == self.size:
+            mean.add_at(value, 1.0, newest)
+            block, filled = self.metric.clone(), 0
+        mean._move_clock(time)
+        self._block, self._filled, self._newest = block, filled, newest
 
     def revert(self, y_true: Any, y_pred: Any, w: float = 1.0) -> None:
         """Always refused: a finished block keeps its score and not its samples."""
@@ -82,19 +103,26 @@ class BlockMean(Averaged, MultiClassMetric):
     def get(self) -> float:
         """The mean over the finished blocks."""
         with self._mean._guard:
-            mean = self._mean.get()
-            return float(self._block.get()) if mean is None else mean
+            if (mean := self._mean.get()) is not None:
+                return mean
+            expired = self._has_left(self._newest, self._mean._clock)
+            return float((self.metric.clone() if expired else self._block).get())
 
     def trace(
         self, y_true: Values, y_pred: Values, *, every: int = 1, w: Weights = None, t: Times = None
     ) -> Floats:
         """`update_many`, giving the value after every `every`-th sample."""
-        every, labels = checked_every(every), list(y_true)
+        every, labels = checked_every(every), as_column(y_true).listed()
         count = len(labels)
+        predictions = (
+            as_column(y_pred).listed() if self.requires_labels else predictions_of(y_pred, labels)
+        )
+        if len(predictions) != count:
+            raise ValueError(f"there are {count} labels, but {len(predictions)} predictions")
         weights = checked_weights(w, count)
         samples = zip(
             labels,
-            y_pred,
+            predictions,
             [1.0] * count if weights is None else weights.tolist(),
             checked_times(t, count).tolist() if self._mean._timed else [None] * count,
             strict=True,

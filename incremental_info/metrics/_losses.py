@@ -6,15 +6,14 @@ from typing import Any
 
 from river.metrics.base import BinaryMetric, MultiClassMetric
 
-from incremental_info._bins import as_numbers
 from incremental_info._columns import as_column
 from incremental_info._core.labels import canonical
-from incremental_info._frames import columns_of, is_frame, names_of
 from incremental_info._measures import nats_per_unit
 from incremental_info._samples import checked_every
 from incremental_info._types import Floats, Time, Times, Values, Weights
 from incremental_info._windows import Window
 from incremental_info.metrics._averaged import Averaged
+from incremental_info.metrics._predictions import predictions_of
 
 _CLIP = 1e-15
 
@@ -35,21 +34,6 @@ def _probability_of(label: Hashable, probabilities: Mapping[Any, float]) -> floa
     if label in probabilities:
         return float(probabilities[label])
     return next((float(p) for key, p in probabilities.items() if canonical(key) == label), None)
-
-
-def _rows(predictions: Any, labels: list[Hashable]) -> list[Any]:
-    """A frame, with a column for each label, gives a dict for each row."""
-    if is_frame(predictions):
-        # Polars and Arrow can name a column by text only.
-        spelled: dict[Hashable, Hashable]
-        spelled = {str(label): label for label in set(labels) - set(names_of(predictions))}
-        columns = {
-            spelled.get(n, n): as_numbers(c).tolist() for n, c in columns_of(predictions).items()
-        }
-        return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
-    if len(getattr(predictions, "shape", ())) > 1:
-        raise ValueError("a matrix does not name its labels: give a dataframe, or dicts")
-    return predictions.to_pylist() if hasattr(predictions, "to_pylist") else list(predictions)
 
 
 class Loss(Averaged):
@@ -96,7 +80,7 @@ class Loss(Averaged):
         In both, a dataframe of predictions has a column for each label.
         """
         labels = as_column(y_true).listed()
-        predictions = _rows(y_pred, labels)
+        predictions = predictions_of(y_pred, labels)
         if len(labels) != len(predictions):
             raise ValueError(f"there are {len(labels)} labels, but {len(predictions)} predictions")
         losses = list(map(self._loss, labels, predictions))
@@ -143,4 +127,8 @@ class LogLoss(Loss, BinaryMetric):
             return _checked(y_pred) if y_true else 1 - _checked(y_pred)
         if (probability := _probability_of(y_true, y_pred)) is not None:
             return probability
+        if y_pred and True not in y_pred and False not in y_pred:
+            raise ValueError(
+                f"LogLoss needs the probability of True or False, not of {next(iter(y_pred))!r}"
+            )
         return 1 - float(y_pred[True]) if True in y_pred else 0.0

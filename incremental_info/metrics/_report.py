@@ -1,9 +1,7 @@
 """Many measures from one table."""
 
 import math
-import operator
 from collections.abc import Iterable
-from typing import Any
 
 from incremental_info._core.table import Reader
 from incremental_info._measures import PAIR_MEASURES, find_measures, make_readers
@@ -48,9 +46,8 @@ class Report(ClusteringScore):
         self._readers = make_readers(find_measures(PAIR_MEASURES, self.measures), self._options())
         return self._readers[self.measures[0]]
 
-    @property
-    def bigger_is_better(self) -> bool:
-        return PAIR_MEASURES[self.measures[0]].bigger_is_better is not False
+    def _deciding_measure(self) -> str:
+        return self.measures[0]
 
     def get(self) -> dict[str, float]:  # type: ignore[override]
         """Every measure's current value, by name."""
@@ -61,15 +58,6 @@ class Report(ClusteringScore):
     ) -> dict[str, Floats]:
         """`update_many`, giving each measure after every `every`-th sample."""
         return self._table._trace([y_true, y_pred], self._readers, every, w, t)
-
-    def is_better_than(self, other: Any) -> bool:
-        theirs = other.get()
-        if isinstance(theirs, dict):
-            if self.measures[0] not in theirs:
-                raise ValueError(f"the other report has no {self.measures[0]} to compare")
-            theirs = theirs[self.measures[0]]
-        better = operator.gt if self.bigger_is_better else operator.lt
-        return bool(better(self._reader(self._table), theirs))
 
     def __repr__(self) -> str:
         return "Report: " + ", ".join(f"{name} {value:.6g}" for name, value in self.get().items())

@@ -10,6 +10,7 @@ from incremental_info._bins import Bins, bins_for_each, labelled
 from incremental_info._columns import joined
 from incremental_info._core.guard import Guard
 from incremental_info._measures import nats_per_unit
+from incremental_info._river import Counted
 from incremental_info._samples import Samples, checked_every
 from incremental_info._saving import PickledByAttributes
 from incremental_info._tables import Contingency, Counts
@@ -17,7 +18,7 @@ from incremental_info._types import Floats, Time, Times, Values, Weights
 from incremental_info._windows import Window
 
 
-class ConditionalMutualInfo(PickledByAttributes, Statistic[float]):
+class ConditionalMutualInfo(Counted, PickledByAttributes, Statistic[float]):
     """I(X; Y given Z), at O(1) a sample. `bins` is one `Bins`, or one or None for each variable.
 
     >>> stat = ConditionalMutualInfo(base=2)
@@ -38,7 +39,7 @@ class ConditionalMutualInfo(PickledByAttributes, Statistic[float]):
         self.window = window
         self.base = base
         self._each_bins = bins_for_each(bins, 3)
-        self._nats = nats_per_unit(base)
+        nats_per_unit(base)
         # I(X; Y | Z) = I(XZ; YZ) - H(Z). Whatever the first table accepts, so does the second.
         self._pairs = Contingency(window)
         self._given = Counts(window)
@@ -68,7 +69,7 @@ class ConditionalMutualInfo(PickledByAttributes, Statistic[float]):
         """The current value."""
         with self._pairs._guard:
             nats = self._pairs.score("mutual_info") - self._given.score("entropy")
-        return max(0.0, nats) / self._nats
+        return max(0.0, nats) / math.log(self.base)
 
     def _split(self, variables: list[Values], w: Weights, t: Times) -> tuple[Samples, Samples]:
         samples = Samples.of(labelled(variables, self.bins), w, t, timed=self._pairs._timed)
@@ -94,7 +95,7 @@ class ConditionalMutualInfo(PickledByAttributes, Statistic[float]):
         with self._pairs._guard:
             shared = self._pairs._feed(pairs, [self._pairs._reader("mutual_info", {})], every)
             entropy = self._given._feed(given, [self._given._reader("entropy", {})], every)
-        curve: Floats = np.maximum(shared[0] - entropy[0], 0.0) / self._nats
+        curve: Floats = np.maximum(shared[0] - entropy[0], 0.0) / math.log(self.base)
         return curve
 
     def advance(self, t: Time) -> None:
