@@ -7,7 +7,7 @@ import click
 
 from incremental_info import batch
 from incremental_info._cli import options
-from incremental_info._cli.notices import Lookalikes
+from incremental_info._cli.notices import Lookalikes, notice_text_among_numbers
 from incremental_info._cli.output import notice, print_csv, print_json, print_table
 from incremental_info._coding import FEW_VALUES, Coder
 from incremental_info._comparing import moved_most, p_value
@@ -63,9 +63,7 @@ def _notice_oddities(name: str, now: Profile, before: Profile, coder: Coder) -> 
     texts = [x for x in {**before.counts, **now.counts} if x not in coder.bin_names]
     numbers = [x for x in texts if re.fullmatch(r"[+-]?\d+[.,]\d+", str(x))]
     if coder.bins and texts:
-        notice(
-            f"column {shown(name)} holds numbers, but {listed(map(str, texts), 3)} count as text"
-        )
+        notice_text_among_numbers(name, texts)
     elif not coder.bins and len(numbers) > FEW_VALUES:
         notice(
             f"column {shown(name)} is mostly text in the reference, so its numbers are not binned"

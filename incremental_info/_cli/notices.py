@@ -53,6 +53,10 @@ class Lookalikes:
                 )
 
 
+def notice_text_among_numbers(column: str, texts: Iterable[Hashable]) -> None:
+    notice(f"column {shown(column)} holds numbers, but {listed(map(str, texts), 3)} count as text")
+
+
 def notice_chance(table: Contingency) -> None:
     """Say so if there are so many labels that unrelated ones would get a high NMI."""
     classes, clusters = table._shape()

@@ -9,7 +9,7 @@ import click
 import numpy as np
 
 from incremental_info._cli import options
-from incremental_info._cli.notices import Lookalikes
+from incremental_info._cli.notices import Lookalikes, notice_text_among_numbers
 from incremental_info._cli.output import notice, print_csv, print_json, print_table
 from incremental_info._coding import Coder
 from incremental_info._reading.blocks import Block, InputError, Request
@@ -46,6 +46,7 @@ def _learn(
 ) -> None:
     rows = skipped = 0
     watchers: dict[str, Lookalikes] = {}
+    only_numbers = {name: {None, *each.bin_names} for name, each in coders.items() if each.bins}
     for block in blocks:
         columns = {
             name: coded(block, name, coders[name]) if coders else labels_of(field)
@@ -53,6 +54,10 @@ def _learn(
         }
         for name, column in columns.items():
             watchers.setdefault(name, Lookalikes(name)).see(column.labels)
+            known = only_numbers.get(name)
+            if known and (texts := [label for label in column.labels if label not in known]):
+                notice_text_among_numbers(name, texts)
+                del only_numbers[name]
         missing = columns[target].missing() if target else None
         if missing is not None:
             columns = {name: each.take(np.flatnonzero(~missing)) for name, each in columns.items()}

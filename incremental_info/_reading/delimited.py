@@ -90,7 +90,11 @@ class Delimited:
         line = r'(?:[^"\r\n]++|"")*+'
         more = f"{{1,{MOST_LINES_IN_FIELD}}}+" if request.lenient else "++"
         one_line = rf'(?:"{line}"|(?!"))[^{separator}\r\n]*+'
-        field = rf'(?:{one_line}|"{line}(?:(?:\r\n?|\n){line}){more}" *+)'
+        # So does a field whose many lines are each as wide as the table.
+        cell = rf'[^"{separator}\r\n]*+'
+        row = rf"\r?\n{cell}(?:[{separator}]{cell}){{{max(1, self._width - 1)}}}"
+        rows = rf"(?:{row}){{{MOST_LINES_IN_FIELD}}}"
+        field = rf'(?:{one_line}|"{line}(?!{rows})(?:(?:\r\n?|\n){line}){more}" *+)'
         self._lenient = request.lenient
         self._records = re.compile(rf"(?:{field}(?:[{separator}]{field})*+[\r\n]++)*+".encode())
 

@@ -15,6 +15,8 @@ AMBIGUOUS = "may mark thousands or decimals: write numbers as 1250 or 1.25"
 _DECIMALS, _THOUSANDS = "decimals", "thousands"
 _OTHER = {".": ",", ",": "."}
 _NAMES = {".": "point", ",": "comma"}
+# A true minus sign, and the no-break spaces that only ever mark thousands.
+_TYPOGRAPHY = str.maketrans("\N{MINUS SIGN}", "-", "\u00a0\u202f")
 _EITHER = re.compile(r"[+-]?[1-9]\d{0,2}([.,])\d{3}")
 _FRACTION = re.compile(r"[+-]?\d*([.,])\d+([eE][+-]?\d+)?")
 _GROUPED = re.compile(r"[+-]?\d{1,3}([.,])\d{3}(?:\1\d{3})*(?P<fraction>(?!\1)[.,]\d+)?")
@@ -64,7 +66,7 @@ def parse_numbers(block: Block, name: str, values: Any) -> tuple[Floats, dict[in
             roles.setdefault(".", _DECIMALS)
         return numbers, {}
     texts = {
-        code: text.replace("\N{MINUS SIGN}", "-")
+        code: text.translate(_TYPOGRAPHY)
         for code, text in enumerate(texts_of(values))
         if text is not None
     }

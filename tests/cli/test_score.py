@@ -40,6 +40,9 @@ SPELLINGS = {
     "title, case and padding": f"Export, v2\n\n{CSV.upper().replace(',', ' , ')}".encode(),
     "empty lines": CSV.replace("\n", "\n\n").encode(),
     "quoted newlines": ("y,c,note\n" + "".join(f'"{y}",{c},"a\n""b"\n' for y, c in ROWS)).encode(),
+    "long prose": CSV.replace("\n", ',"' + "a line, of text\n" * 30 + '"\n')
+    .replace('"' + "a line, of text\n" * 30 + '"', "note", 1)
+    .encode(),
     "jsonl": JSON_LINES.encode(),
     "jsonl gzip": gzip.compress(JSON_LINES.encode()),
     "jsonl of mixed types": JSON_LINES.replace('"y": 1', '"y": "1"', 20).encode(),
@@ -105,6 +108,7 @@ def test_an_empty_table_does_not_look_perfect(tmp_path):
         (b"y,c,w\n1,1,1\n\n1,2,-1\n", ["--weight", "w"], ["line 4", "'w'"]),
         (b'y,c,n\n1,1,"good\n1,1,\n1,2,a "fine" one\n', [], ["line 2", "quote"]),
         (b'y,c,n\n1,1,\n1,1,"good\n1,1,\n1,2,"nice\n', [], ["line 3", "quote"]),
+        (b'y,c,n\n1,1,"good\n' + b"1,1,\n" * 30 + b'1,2,12"\n', [], ["line 2", "quote"]),
         (b"y;c;w\n1;1;0,5\n1;1;1.250\n", ["--weight", "w"], ["line 3", "thousands"]),
         (b"y;c;w\n1;1;0.5\n1;1;1,250\n", ["--weight", "w"], ["line 3", "thousands"]),
         (b"y;c;w\n1;1;0.5\n1;1;1.250,5\n", ["--weight", "w"], ["line 3", "thousands"]),
@@ -241,6 +245,7 @@ def test_demo():
         (["2,000.5", "1,250", "1,000,000", "3"], 1_003_253.5),
         (["2,5", "7", "1,250"], 10.75),
         (["1.250", "2.5"], 3.75),
+        (["2\u00a0000,5", "1\u202f250"], 3250.5),
     ],
 )
 def test_a_column_keeps_what_its_marks_mean(tmp_path, monkeypatch, weights, total, chunk):

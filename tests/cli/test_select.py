@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 from sklearn.datasets import load_digits
 
-from tests.cli.running import readings, refusal, run
+from tests.cli.running import readings, refusal, run, write_csv
 
 
 def test_the_worked_order_on_digits(tmp_path):
@@ -25,3 +25,8 @@ def test_numbers_need_bins(tmp_path):
     result = run(*arguments, "--bins", 4, "--format", "csv")
     assert result.stdout.splitlines()[1].startswith("1,'=b,0.6")
     assert "skipped 5" in result.stderr
+
+
+def test_text_in_a_binned_column_gets_a_notice(tmp_path):
+    path = write_csv(tmp_path / "units.csv", ["mass"], [["kg"], *([n / 4] for n in range(50))])
+    assert "'kg' count as text" in run("select", path, "-k", 1, "--bins", 4).stderr
