@@ -20,7 +20,8 @@ class Counted:
     """Keeps a River object's settings true to the counts that it holds."""
 
     def __setattr__(self, name: str, value: object) -> None:
-        if name in _COUNTING and name in vars(self):
+        # Asking `vars(self)` instead would slow every later call, by defeating CPython's cache.
+        if name in _COUNTING and hasattr(self, name):
             raise AttributeError(f"{name} cannot be changed: use clone({{{name!r}: ...}})")
         super().__setattr__(name, value)
 
@@ -48,7 +49,7 @@ class TableBacked(Scorer, Counted):
         self._bind(table, self._make_reader(table))
 
     def __setattr__(self, name: str, value: object) -> None:
-        is_change = name in _OPTIONS and name in vars(self)
+        is_change = name in _OPTIONS and hasattr(self, name)
         if is_change:
             make_readers([], {name: value})  # Refuses a bad one.
         super().__setattr__(name, value)
@@ -85,5 +86,5 @@ class TableBacked(Scorer, Counted):
 
     def __setstate__(self, state: State) -> None:
         _saving.check_version(state["version"])
-        vars(self).update(state["attributes"])
+        _saving.set_attributes(self, state)
         self._start(state["table"])

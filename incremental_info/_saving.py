@@ -52,6 +52,12 @@ def reduced(instance: object, state: State) -> tuple[Any, ...]:
     return copyreg.__newobj__, (type(instance),), {"version": VERSION, **state}  # type: ignore[attr-defined]
 
 
+def set_attributes(instance: object, state: State) -> None:
+    """One by one: filled through `vars`, an object loses CPython's fast method calls."""
+    for name, value in state["attributes"].items():
+        object.__setattr__(instance, name, value)
+
+
 class PickledByAttributes:
     """Pickles and copies an object's attributes as they stand at one moment, with the version."""
 
@@ -64,7 +70,7 @@ class PickledByAttributes:
 
     def __setstate__(self, state: State) -> None:
         check_version(state["version"])
-        vars(self).update(state["attributes"])
+        set_attributes(self, state)
 
 
 def pack(kind: str, state: State) -> bytes:

@@ -230,7 +230,7 @@ class BaseTable(Table):
     def __setstate__(self, state: State) -> None:
         _saving.check_version(state["version"])
         self._import(state["table"])
-        vars(self).update(state["attributes"])
+        _saving.set_attributes(self, state)
 
     def __repr__(self) -> str:
         with self._guard:

@@ -7,11 +7,15 @@ from incremental_info._types import Floats
 # Cells times steps in one round of array operations; this many stay in cache.
 _ROUND = 1 << 13
 _NEGLIGIBLE = 1e-18
+# Below this, `log` loses no digit that matters, and it is faster than `log1p`.
+_SMALL_MEAN = 1000
 
 
 def _surprise(n: Floats, mean: Floats) -> Floats:
     """n ln(n / mean) - (n - mean); the second part has expectation 0 and spares cancellation."""
     excess = n - mean
+    if mean.max() < _SMALL_MEAN:
+        return n * np.log(np.maximum(n / mean, 2.0**-1000)) - excess
     return n * np.log1p(np.maximum(excess / mean, -1 + 2.0**-53)) - excess
 
 

@@ -100,4 +100,4 @@ class InfoDrift(Detector, DriftAndWarningDetector):
     def __setstate__(self, state: State) -> None:
         _saving.check_version(state["version"])
         self._restore(state["detector"])
-        vars(self).update(state["attributes"])
+        _saving.set_attributes(self, state)

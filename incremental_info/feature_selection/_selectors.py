@@ -155,7 +155,7 @@ class Selector(base.Estimator):
 
     def __setstate__(self, state: State) -> None:
         _saving.check_version(state["version"])
-        vars(self).update(state["attributes"])
+        _saving.set_attributes(self, state)
         depth = self._METHODS[self.method]
         self._learner = Learner(self._supervised, depth, self.window, self.n_bins)
         self._learner.restore(state["learner"])
