@@ -63,8 +63,13 @@ def checked_times(t: Times, count: int) -> Integers:
     return np.rint(times.astype(np.float64, copy=False) * 1e6).astype(np.int64)
 
 
+def is_count(value: object) -> bool:
+    """Whether it is a whole number, 1 or more; True is not."""
+    return isinstance(value, int | np.integer) and not isinstance(value, bool) and int(value) >= 1
+
+
 def checked_every(every: int) -> int:
-    if isinstance(every, bool) or not isinstance(every, int | np.integer) or every < 1:
+    if not is_count(every):
         raise ValueError(f"every must be a whole number of samples, 1 or more, not {every!r}")
     return min(int(every), 2**62)
 

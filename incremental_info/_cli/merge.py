@@ -8,7 +8,7 @@ import click
 from incremental_info._cli import options
 from incremental_info._cli.notices import Lookalikes, notice_chance
 from incremental_info._cli.output import ScorePrinter
-from incremental_info._contents import cells_of
+from incremental_info._core.bulk import export_labels
 from incremental_info._files import write_atomically
 from incremental_info._saving import read_state
 from incremental_info._scoreboard import Scoreboard
@@ -59,7 +59,7 @@ def merge(
     if save:
         write_atomically(save, merged.to_bytes())
     ScorePrinter(form, board.names, many=False).print(reading)
-    for option, column in zip(("--true", "--pred"), cells_of(merged).variables, strict=True):
-        Lookalikes(option).see(map(str, column.labels))
+    for option, labels in zip(("--true", "--pred"), export_labels(merged), strict=True):
+        Lookalikes(option).see(map(str, labels))
     if "nmi" in board.names:
         notice_chance(merged)

@@ -17,7 +17,7 @@ from .fixed cimport (
     to_double,
 )
 from .guard cimport enter, leave
-from .ledger cimport Ledger, time_of
+from .ledger cimport SLIDE, Ledger, time_of
 
 # Times the largest total, 2^53, this still fits the sum.
 cdef double LARGEST_VALUE = 1000
@@ -65,6 +65,10 @@ cdef class Mean(Ledger):
     def add_at(self, double value, double weight, int64_t time):
         """`add` for a weight and a time that are already checked. Hold the guard."""
         self.admit(key_of(value), weight, time)
+
+    def has_left(self, int64_t time, int64_t clock):
+        """Whether a sliding window by time would have let go of `time` by `clock`."""
+        return self._timed and self.retention == SLIDE and time <= clock - self.span
 
     def remove(self, double value, w):
         """Take back a value of a mean that is never negative, if it can have been added."""

@@ -67,4 +67,4 @@ def as_floats(values: Any) -> Floats | None:
         numbers = values.cast(pa.float64(), safe=False)
     except pa.ArrowException:
         return None
-    return np.array(numbers.to_pylist() if numbers.null_count else np.from_dlpack(numbers), float)
+    return np.array(numbers.to_pylist() if numbers.null_count else as_numpy(numbers), float)

@@ -136,8 +136,10 @@ class Delimited:
 
     def parse(self, data: bytes, first_line: int) -> Block:
         block = self._parse_at_once(data, first_line)
-        # Two stray quotes would make one field of all the rows between them.
-        if b'"' in data and block.length + len(block.faults) < count_lines(data):
+        # Two stray quotes would make one field of all the rows between them. For a lenient
+        # reader, `complete` has matched every record already.
+        quotes_to_check = not self._lenient and b'"' in data
+        if quotes_to_check and block.length + len(block.faults) < count_lines(data):
             match = self._records.match(data)
             if match and match.end() < len(data):
                 block.faults.append(Fault(first_line + count_lines(match[0]), OPEN_QUOTE))

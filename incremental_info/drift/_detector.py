@@ -9,6 +9,7 @@ from river.base import DriftAndWarningDetector
 from incremental_info import _saving
 from incremental_info._columns import as_column
 from incremental_info._core.detector import Detector
+from incremental_info._samples import is_count
 from incremental_info._types import State, Values
 
 
@@ -34,9 +35,7 @@ class InfoDrift(Detector, DriftAndWarningDetector):
             raise ValueError(
                 f"mean_run_length must be above 1 and at most 1e100, not {mean_run_length!r}"
             )
-        if isinstance(thin, bool) or not (
-            isinstance(thin, int | np.integer) and 1 <= thin <= 2**53
-        ):
+        if not (is_count(thin) and thin <= 2**53):
             raise ValueError(f"thin must be a whole number, 1 or more, not {thin!r}")
         self.mean_run_length = mean_run_length
         self.thin = thin

@@ -5,7 +5,6 @@ import warnings
 from collections.abc import Hashable, Iterator, Mapping
 from typing import Any, ClassVar, Self
 
-import numpy as np
 from river import base
 
 from incremental_info import _saving
@@ -13,6 +12,7 @@ from incremental_info._bins import checked_bin_count
 from incremental_info._core.features import MOST_PAIRED_VALUES, MOST_VALUES, FeatureCounts
 from incremental_info._frames import names_of, select_columns
 from incremental_info._measures import checked_choice, nats_per_unit
+from incremental_info._samples import is_count
 from incremental_info._types import State, Time, Times, Values, Weights
 from incremental_info._windows import Window, window_state
 from incremental_info.feature_selection._learner import Learner
@@ -28,7 +28,7 @@ class Selector(base.Estimator):
     def __init__(
         self, k: int, method: str, window: Window, n_bins: int | None, base: float
     ) -> None:
-        if isinstance(k, bool) or not (isinstance(k, int | np.integer) and k >= 1):
+        if not is_count(k):
             raise ValueError(f"k must be a whole number of features, 1 or more, not {k!r}")
         depth = self._METHODS[checked_choice("method", method, self._METHODS)]
         self._most_values = MOST_PAIRED_VALUES if depth else MOST_VALUES

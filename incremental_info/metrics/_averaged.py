@@ -1,13 +1,17 @@
 """The base of the metrics that are a windowed mean of something."""
 
+from typing import Any
+
 from river.metrics.base import ClassificationMetric
 
+from incremental_info._columns import as_column
 from incremental_info._core.guard import Guard
 from incremental_info._means import WindowedMean
 from incremental_info._river import Counted
 from incremental_info._saving import PickledByAttributes
 from incremental_info._types import Floats, Time, Times, Values, Weights
 from incremental_info._windows import Window
+from incremental_info.metrics._predictions import predictions_of
 
 
 class Averaged(Counted, PickledByAttributes, ClassificationMetric):
@@ -25,6 +29,16 @@ class Averaged(Counted, PickledByAttributes, ClassificationMetric):
         self, y_true: Values, y_pred: Values, *, every: int = 1, w: Weights = None, t: Times = None
     ) -> Floats:
         raise NotImplementedError
+
+    def _listed(self, y_true: Values, y_pred: Values) -> tuple[list[Any], list[Any]]:
+        """A label and a prediction for each sample."""
+        labels = as_column(y_true).listed()
+        predictions = (
+            as_column(y_pred).listed() if self.requires_labels else predictions_of(y_pred, labels)
+        )
+        if len(labels) != len(predictions):
+            raise ValueError(f"there are {len(labels)} labels, but {len(predictions)} predictions")
+        return labels, predictions
 
     def advance(self, t: Time) -> None:
         """Move event time on to `t` without a sample, in O(1) for each sample that leaves."""

@@ -7,13 +7,11 @@ import numpy as np
 from river.base import Estimator
 from river.metrics.base import ClassificationMetric, MultiClassMetric
 
-from incremental_info._columns import as_column
 from incremental_info._core.arguments import checked_weight, microseconds
-from incremental_info._samples import checked_every, checked_times, checked_weights
+from incremental_info._samples import checked_every, checked_times, checked_weights, is_count
 from incremental_info._types import Floats, Time, Times, Values, Weights
-from incremental_info._windows import Sliding, Window, window_state
+from incremental_info._windows import Window
 from incremental_info.metrics._averaged import Averaged
-from incremental_info.metrics._predictions import predictions_of
 from incremental_info.metrics._report import Report
 
 
@@ -37,7 +35,7 @@ class BlockMean(Averaged, MultiClassMetric):
     def __init__(self, metric: ClassificationMetric, size: int, *, window: Window = None) -> None:
         if not isinstance(metric, ClassificationMetric) or isinstance(metric, Report):
             raise TypeError(f"BlockMean needs a metric that gives one number, not {metric!r}")
-        if isinstance(size, bool) or not isinstance(size, int | np.integer) or size < 1:
+        if not is_count(size):
             raise ValueError(f"size must be a whole number of samples, 1 or more, not {size!r}")
         super().__init__(window=window)
         self.metric = metric
@@ -66,21 +64,15 @@ class BlockMean(Averaged, MultiClassMetric):
         with self._mean._guard:
             self._step(y_true, y_pred, w, microseconds(t) if self._mean._timed else None)
 
-    def _has_left(self, time: int, clock: int) -> bool:
-        if not (self._mean._timed and isinstance(self.window, Sliding)):
-            return False
-        state = window_state(self.window)
-        return state is not None and bool(time <= clock - state["length"])
-
     def _step(self, y_true: Any, y_pred: Any, w: float, time: int | None) -> None:
         mean = self._mean
         time = mean._clock + 1 if time is None else time
-        if self._has_left(time, mean._clock):
+        if mean.has_left(time, mean._clock):
             mean._late += 1
             return
         block, filled = self._block, self._filled + 1
         newest = max(self._newest, time) if self._filled else time
-        if self._filled and self._has_left(self._newest, max(mean._clock, time)):
+        if self._filled and mean.has_left(self._newest, max(mean._clock, time)):
             block, filled = self.metric.clone(), 1
         needs_whole = getattr(getattr(block, "_reader", None), "needs_whole", False)
         if filled == self.size or (needs_whole and w % 1):
@@ -105,20 +97,16 @@ class BlockMean(Averaged, MultiClassMetric):
         with self._mean._guard:
             if (mean := self._mean.get()) is not None:
                 return mean
-            expired = self._has_left(self._newest, self._mean._clock)
+            expired = self._mean.has_left(self._newest, self._mean._clock)
             return float((self.metric.clone() if expired else self._block).get())
 
     def trace(
         self, y_true: Values, y_pred: Values, *, every: int = 1, w: Weights = None, t: Times = None
     ) -> Floats:
         """`update_many`, giving the value after every `every`-th sample."""
-        every, labels = checked_every(every), as_column(y_true).listed()
+        every = checked_every(every)
+        labels, predictions = self._listed(y_true, y_pred)
         count = len(labels)
-        predictions = (
-            as_column(y_pred).listed() if self.requires_labels else predictions_of(y_pred, labels)
-        )
-        if len(predictions) != count:
-            raise ValueError(f"there are {count} labels, but {len(predictions)} predictions")
         weights = checked_weights(w, count)
         samples = zip(
             labels,

@@ -6,14 +6,12 @@ from typing import Any
 
 from river.metrics.base import BinaryMetric, MultiClassMetric
 
-from incremental_info._columns import as_column
 from incremental_info._core.labels import canonical
 from incremental_info._measures import nats_per_unit
 from incremental_info._samples import checked_every
 from incremental_info._types import Floats, Time, Times, Values, Weights
 from incremental_info._windows import Window
 from incremental_info.metrics._averaged import Averaged
-from incremental_info.metrics._predictions import predictions_of
 
 _CLIP = 1e-15
 
@@ -79,11 +77,7 @@ class Loss(Averaged):
 
         In both, a dataframe of predictions has a column for each label.
         """
-        labels = as_column(y_true).listed()
-        predictions = predictions_of(y_pred, labels)
-        if len(labels) != len(predictions):
-            raise ValueError(f"there are {len(labels)} labels, but {len(predictions)} predictions")
-        losses = list(map(self._loss, labels, predictions))
+        losses = list(map(self._loss, *self._listed(y_true, y_pred)))
         return self._mean.add_many(losses, w, t, checked_every(every)) / math.log(self.base)
 
 
