@@ -1,0 +1,194 @@
+"""What the kept samples of saved state were fed. Never change it: the files cannot follow.
+
+To keep the samples of a new format: python -m tests.kept tests/data/format_N
+"""
+
+import json
+import pickle
+import sys
+import tempfile
+from datetime import timedelta
+from pathlib import Path
+
+import incremental_info as ii
+from incremental_info import drift, feature_selection, metrics, stats
+from incremental_info.monitor import Monitor
+from tests.cli.running import write_csv
+from tests.monitor.watching import watching
+
+SAVED_AFTER, READ_AFTER = 620, 900
+
+
+def price(n):
+    """Zero in a third of the rows, and missing in a few."""
+    return None if n % 17 == 0 else 0.0 if n % 3 == 0 else n * 37 % 101 / 4
+
+
+def _pair(each, n):
+    each.update(n % 3, n * n % 7, t=n)
+
+
+def _single(each, n):
+    each.update(n * n % 7, t=n)
+
+
+def _row(each, n):
+    each.learn_one({"a": n % 3, "price": price(n), "code": n * n % 59}, n % 6, t=n)
+
+
+def _halves(monitor, n):
+    features = {"price": price(n), "member": n % 5 == 0, "site": "abc"[n % 7 % 3]}
+    monitor.update(None, n * n % 7, 1 + n % 2, n, id=n, features=features)
+    monitor.update((n - 4) % 3, None, t=n, id=n - 4)
+
+
+def _leaping(monitor, n):
+    """It is saved while its latest row, a leap of months, waits to be borne out."""
+    monitor.update(n % 3, n % 4, t=n + 1e7 * (n >= SAVED_AFTER - 1), features={"price": price(n)})
+
+
+def _get(each):
+    return each.get()
+
+
+def lasting_part(snapshot):
+    """What every release must agree on; alarms depend on the detector of the day."""
+    counters = "rows", "skipped", "total", "received", "late", "pending", "unmatched"
+    return {
+        **{key: snapshot[key] for key in counters},
+        **snapshot["scores"],
+        **{
+            f"{column} {name}": value
+            for column, each in snapshot["drift"].items()
+            for name, value in (each["scores"] or {}).items()
+        },
+    }
+
+
+def every_class():
+    """An object of each public class, with how to feed it and how to read it."""
+    window, bins = ii.Sliding(timedelta(seconds=400)), ii.Bins([0, 2, 5])
+    plain_metrics = (
+        "ACI AdjustedMutualInfo AdjustedRand Completeness FowlkesMallows Homogeneity MutualInfo "
+        "NormalizedMutualInfo Purity Q0 Q2 Rand VBeta VariationOfInfo"
+    )
+
+    def watched(monitor):
+        return lasting_part(monitor.snapshot())
+
+    columns = ["price", "member", "site"]
+    return {
+        "Bins": (bins, lambda *_: None, repr),
+        "Sliding": (window, lambda *_: None, repr),
+        "Fading": (ii.Fading(timedelta(minutes=2)), lambda *_: None, repr),
+        "Contingency": (ii.Contingency(ii.Fading(50)), _pair, lambda each: each.scores()),
+        "Counts": (ii.Counts(window), _single, lambda each: each.scores()),
+        **{
+            f"metrics.{name}": (getattr(metrics, name)(window=window), _pair, _get)
+            for name in plain_metrics.split()
+        },
+        "metrics.Report": (metrics.Report(["ari", "nmi"], window=window), _pair, _get),
+        "metrics.BlockMean": (metrics.BlockMean(metrics.Purity(), 9, window=window), _pair, _get),
+        "metrics.LogLoss": (metrics.LogLoss(), lambda m, n: m.update(n % 2, 1 / (n + 2)), _get),
+        "metrics.CrossEntropy": (
+            metrics.CrossEntropy(window=ii.Fading(90)),
+            lambda each, n: each.update(n % 2, {0: 1 / (n + 2), 1: 1 - 1 / (n + 2)}),
+            _get,
+        ),
+        "stats.Entropy": (stats.Entropy(0.99), _single, _get),
+        "stats.DifferentialEntropy": (stats.DifferentialEntropy(bins), _single, _get),
+        "stats.JointEntropy": (stats.JointEntropy(window=window), _pair, _get),
+        "stats.ConditionalEntropy": (stats.ConditionalEntropy(bins=(None, bins)), _pair, _get),
+        "stats.MutualInfo": (stats.MutualInfo(base=2), _pair, _get),
+        "stats.ConditionalMutualInfo": (
+            stats.ConditionalMutualInfo(window=window),
+            lambda each, n: each.update(n % 2, n % 4, n % 3, t=n),
+            _get,
+        ),
+        "drift.Divergence": (
+            drift.Divergence({0: 1, 1: 2, 2: 2, 4: 2}),
+            _single,
+            lambda each: each.scores(),
+        ),
+        "drift.InfoDrift": (
+            drift.InfoDrift(mean_run_length=1e4, thin=2),
+            lambda each, n: each.update(str(n // 700)),
+            lambda each: each.last_change,
+        ),
+        "feature_selection.MutualInfoSelector": (
+            feature_selection.MutualInfoSelector(3, window=window, n_bins=4),
+            _row,
+            lambda each: each.scores,
+        ),
+        "feature_selection.EntropySelector": (
+            feature_selection.EntropySelector(3, method="top", n_bins=4),
+            _row,
+            lambda each: each.scores,
+        ),
+        "monitor.Monitor": (Monitor(window=window, drift=columns), _halves, watched),
+        "monitor.Monitor, with a reference": (
+            Monitor(
+                window=ii.Fading(200),
+                drift=columns[:1],
+                reference={"price": [price(n) for n in range(500)], "prediction": [0, 1, 2, 4]},
+            ),
+            _halves,
+            watched,
+        ),
+        "monitor.Monitor, at a leap": (
+            Monitor(window=window, drift=columns[:1]),
+            _leaping,
+            watched,
+        ),
+        "monitor.Monitor, in its first window": (
+            Monitor(window=ii.Sliding(700), drift=columns[1:]),
+            _halves,
+            watched,
+        ),
+    }
+
+
+def joined_log(folder, rows):
+    """Writes a log of halves and its reference, and gives the arguments that watch them."""
+    header = "id", "t", "y", "c", "w", "price"
+
+    def prediction(n):
+        return n, n, "", n * n % 7, 1 + n % 2, "" if price(n) is None else price(n)
+
+    def label(n):
+        return n - 4, n, (n - 4) % 3, "", "", ""
+
+    lines = [half(n) for n in range(rows) for half in (prediction, label)]
+    log = write_csv(folder / "joined.csv", header, [("bad",), *lines])
+    reference = write_csv(folder / "before.csv", header, map(prediction, range(2000, 2500)))
+    options = "--true y --pred c --id id --time t --weight w --drift price --window 5min --follow"
+    return log, *options.split(), "--reference", reference, "--state", folder / "joined.state"
+
+
+def watch_joined_log(folder, rows):
+    with watching(*joined_log(folder, rows)) as watch:
+        snapshot = watch.until(received=2 * rows)
+        watch.process.terminate()
+        watch.process.wait(30)
+    return lasting_part(snapshot)
+
+
+def keep(target):
+    """Saves each object part way, and what this release reads from it at the end."""
+    saved, readings = {}, {}
+    for name, (each, feed, read) in every_class().items():
+        for n in range(READ_AFTER):
+            if n == SAVED_AFTER:
+                saved[name] = pickle.loads(pickle.dumps(each))
+            feed(each, n)
+        readings[name] = read(each)
+    (target / "every_class.pickle").write_bytes(pickle.dumps(saved, protocol=4))
+    with tempfile.TemporaryDirectory() as folder:
+        watch_joined_log(Path(folder), SAVED_AFTER)
+        (target / "joined.state").write_bytes(Path(folder, "joined.state").read_bytes())
+        readings["watch"] = watch_joined_log(Path(folder), READ_AFTER)
+    (target / "readings.json").write_text(json.dumps(readings, indent=1) + "\n")
+
+
+if __name__ == "__main__":
+    keep(Path(sys.argv[1]))

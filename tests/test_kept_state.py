@@ -1,0 +1,71 @@
+"""What a release saved loads, and goes on to the readings that the release itself gave."""
+
+import inspect
+import json
+import pickle
+import pickletools
+import shutil
+from pathlib import Path
+
+import pytest
+
+from tests import kept
+from tests.test_public_surface import public_objects
+
+FOLDERS = sorted((Path(__file__).parent / "data").glob("format_*"))
+# Pickles name these, so their classes have to stay importable from them.
+PICKLED_MODULES = {
+    "_bins",
+    "_means",
+    "_tables",
+    "_windows",
+    "drift._detector",
+    "drift._divergence",
+    "feature_selection._selectors",
+    "metrics._block_mean",
+    "metrics._clustering",
+    "metrics._losses",
+    "metrics._report",
+    "monitor._monitor",
+    "stats._conditional",
+    "stats._one_variable",
+    "stats._two_variables",
+}
+
+every_format = pytest.mark.parametrize("folder", FOLDERS, ids=lambda folder: folder.name)
+
+
+def readings(folder):
+    return json.loads((folder / "readings.json").read_text())
+
+
+@every_format
+def test_every_class_loads_and_goes_on(folder):
+    expected, cases = readings(folder), kept.every_class()
+    for name, loaded in pickle.loads((folder / "every_class.pickle").read_bytes()).items():
+        _, feed, read = cases[name]
+        for n in range(kept.SAVED_AFTER, kept.READ_AFTER):
+            if n == kept.READ_AFTER - 100:
+                loaded = pickle.loads(pickle.dumps(loaded))  # And so through today's format.
+            feed(loaded, n)
+        assert read(loaded) == pytest.approx(expected[name], abs=1e-12), name
+
+
+@every_format
+def test_a_checkpoint_with_a_reference_and_a_join_goes_on(folder, tmp_path):
+    shutil.copy(folder / "joined.state", tmp_path)
+    found = kept.watch_joined_log(tmp_path, kept.READ_AFTER)
+    assert found == pytest.approx(readings(folder)["watch"], abs=1e-12)
+
+
+def test_every_public_class_has_a_kept_sample():
+    classes = {name for name, thing in public_objects() if inspect.isclass(thing)}
+
+    assert classes <= set(readings(FOLDERS[-1]))
+
+
+def test_pickles_name_only_the_pinned_modules():
+    data = pickle.dumps([each for each, _, _ in kept.every_class().values()])
+    texts = {text for _, text, _ in pickletools.genops(data) if isinstance(text, str)}
+    named = {text for text in texts if text.startswith("incremental_info.")}
+    assert named == {f"incremental_info.{name}" for name in PICKLED_MODULES}
