@@ -2,7 +2,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(abspath $(VENV))/bin
-CORE := $(wildcard incremental_info/_core/*.pyx incremental_info/_core/*.pxd) setup.py
+CORE := $(wildcard incremental_info/_core/*/*.pyx incremental_info/_core/*/*.pxd) setup.py
 SANITIZERS := -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all
 CORE_TESTS := $(filter-out %spark.py %docs.py %surface.py,$(wildcard tests/test_*.py))
 
@@ -35,7 +35,7 @@ benchmark: $(VENV)/extra-test build
 sanitize: $(VENV)/extra-test
 	rm -rf build/sanitize && mkdir -p build/sanitize
 	cp -r incremental_info tests benchmarks setup.py pyproject.toml README.md LICENSE build/sanitize
-	cd build/sanitize && rm -f incremental_info/_core/*.so && \
+	cd build/sanitize && rm -f incremental_info/_core/*/*.so && \
 		CFLAGS="$(SANITIZERS)" LDFLAGS="$(SANITIZERS)" $(BIN)/python setup.py -q build_ext -i
 	cd build/sanitize && PYTHONMALLOC=malloc ASAN_OPTIONS=detect_leaks=0 \
 		LD_PRELOAD="$$($(CC) -print-file-name=libasan.so) $$($(CC) -print-file-name=libstdc++.so)" \

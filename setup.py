@@ -12,7 +12,7 @@ FLAGS = ["/fp:precise"] if sys.platform == "win32" else ["-O3", "-g0", "-ffp-con
 
 extensions = [
     Extension(".".join(path.with_suffix("").parts), [path.as_posix()], extra_compile_args=FLAGS)
-    for path in sorted(Path("incremental_info/_core").glob("*.pyx"))
+    for path in sorted(Path("incremental_info/_core").rglob("*.pyx"))
 ]
 
 setup(

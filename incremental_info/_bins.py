@@ -11,7 +11,7 @@ from typing import Any, Self, overload
 import numpy as np
 
 from incremental_info._columns import Column
-from incremental_info._core.labels import canonical
+from incremental_info._core.base.labels import canonical
 from incremental_info._types import Array, Floats, Values
 
 MOST_BINS = 1_000_000

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from incremental_info._columns import Column
-from incremental_info._core.counting import count_grid, weigh_cells
+from incremental_info._core.base.counting import count_grid, weigh_cells
 from incremental_info._samples import Samples
 from incremental_info._threads import WORKERS, WORTH_THREADS, in_threads
 from incremental_info._types import Array, Floats, Integers, Words

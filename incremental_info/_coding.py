@@ -9,7 +9,7 @@ import numpy as np
 
 from incremental_info._bins import Bins
 from incremental_info._columns import Column, relabelled
-from incremental_info._core.labels import canonical
+from incremental_info._core.base.labels import canonical
 from incremental_info._types import Array, Floats
 
 # A numeric column with no more values than this holds codes or grades: each gets a bin.

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from incremental_info._core.counting import number_objects, number_words
+from incremental_info._core.base.counting import number_objects, number_words
 from incremental_info._types import Array, Values
 
 

@@ -7,10 +7,10 @@ import numpy as np
 
 from incremental_info._cells import MAX_TOTAL, TOTAL_TOO_LARGE, Cells
 from incremental_info._columns import Column
-from incremental_info._core import bulk
-from incremental_info._core.arguments import END_SECOND, FIRST_SECOND
-from incremental_info._core.ledger import NEVER, Ledger
-from incremental_info._core.table import Table
+from incremental_info._core.base.arguments import END_SECOND, FIRST_SECOND
+from incremental_info._core.base.windowed import NEVER, Windowed
+from incremental_info._core.tables import bulk
+from incremental_info._core.tables.table import Table
 from incremental_info._samples import Samples, checked_weights
 from incremental_info._types import Array, State
 from incremental_info._windows import Fading, Sliding, Window, window_state
@@ -51,25 +51,32 @@ def add_cells(table: Table, parts: Sequence[Cells]) -> None:
             bulk.add_cells(table, *part)
 
 
-def clock_state(ledger: Ledger, window: Window) -> State:
+def clock_state(windowed: Windowed, window: Window) -> State:
     return {
         "window": window_state(window),
-        "clock": ledger._clock,
-        "late": ledger._late,
-        "origin": ledger._origin,
-        "scale": ledger._scale,
+        "clock": windowed._clock,
+        "late": windowed._late,
+        "origin": windowed._origin,
+        "scale": windowed._scale,
     }
 
 
-def restore_clock(ledger: Ledger, state: State) -> None:
+def restore_clock(windowed: Windowed, state: State) -> None:
     clock, origin, scale = state["clock"], state["origin"], state["scale"]
-    times = range(FIRST_SECOND * 10**6, END_SECOND * 10**6) if ledger._timed else range(2**62)
+    times = range(FIRST_SECOND * 10**6, END_SECOND * 10**6) if windowed._timed else range(2**62)
     for moment in (clock, origin):
-        if type(moment) is not int or not (moment in times or (ledger._timed and moment == NEVER)):
+        if type(moment) is not int or not (
+            moment in times or (windowed._timed and moment == NEVER)
+        ):
             raise ValueError(f"impossible clock {moment!r}")
     if origin > clock or not 0 <= state["late"] < 2**62 or not 2.0**-64 < scale < 2.0**256:
         raise ValueError("impossible clock, count of late samples or scale")
-    ledger._clock, ledger._origin, ledger._scale, ledger._late = clock, origin, scale, state["late"]
+    windowed._clock, windowed._origin, windowed._scale, windowed._late = (
+        clock,
+        origin,
+        scale,
+        state["late"],
+    )
 
 
 def export_table(table: Table, window: Window) -> State:

@@ -5,7 +5,7 @@ from numbers import Real
 from typing import Any
 
 from incremental_info._bins import as_numbers
-from incremental_info._core.labels import canonical
+from incremental_info._core.base.labels import canonical
 from incremental_info._types import Array, Floats
 
 

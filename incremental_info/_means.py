@@ -7,7 +7,7 @@ import numpy as np
 
 from incremental_info import _saving
 from incremental_info._contents import clock_state, restore_clock
-from incremental_info._core.means import Mean
+from incremental_info._core.tables.means import Mean
 from incremental_info._samples import Samples, checked_times, checked_weights
 from incremental_info._types import Floats, State, Times, Weights
 from incremental_info._windows import Sliding, Window, set_window, window_from_state

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Mapping
 from numbers import Real
 from typing import Any, NamedTuple
 
-from incremental_info._core.formulas import AVERAGES, Formula
-from incremental_info._core.table import Reader
+from incremental_info._core.measures.formulas import AVERAGES, Formula
+from incremental_info._core.tables.table import Reader
 
 
 class Measure(NamedTuple):

@@ -4,8 +4,8 @@ import copy
 from typing import Any, ClassVar, Self
 
 from incremental_info import _saving
-from incremental_info._core.scorers import Scorer
-from incremental_info._core.table import Reader
+from incremental_info._core.tables.scorers import Scorer
+from incremental_info._core.tables.table import Reader
 from incremental_info._measures import find_measures, make_readers
 from incremental_info._tables import BaseTable
 from incremental_info._types import State, Time

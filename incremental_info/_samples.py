@@ -14,7 +14,7 @@ from incremental_info._columns import (
     library_of,
     part_of,
 )
-from incremental_info._core.arguments import checked_weight, microseconds
+from incremental_info._core.base.arguments import checked_weight, microseconds
 from incremental_info._threads import WORTH_THREADS, in_threads
 from incremental_info._types import Array, Floats, Integers, Times, Values, Weights
 

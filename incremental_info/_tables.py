@@ -9,8 +9,8 @@ import numpy as np
 from incremental_info import _saving
 from incremental_info._cells import count_in_parts
 from incremental_info._contents import add_cells, cells_of, export_table, import_table, samples_of
-from incremental_info._core import bulk
-from incremental_info._core.table import PairTable, Reader, SingleTable, Table
+from incremental_info._core.tables import bulk
+from incremental_info._core.tables.table import PairTable, Reader, SingleTable, Table
 from incremental_info._measures import (
     PAIR_MEASURES,
     SINGLE_MEASURES,

@@ -8,7 +8,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from incremental_info._core.ledger import Ledger
+from incremental_info._core.base.windowed import Windowed
 from incremental_info._types import State
 
 _MICROSECOND = timedelta(microseconds=1)
@@ -121,11 +121,11 @@ def goes_by_time(window: Window) -> bool:
     return state is not None and bool(state["timed"])
 
 
-def set_window(ledger: Ledger, window: Window) -> None:
+def set_window(windowed: Windowed, window: Window) -> None:
     state = window_state(checked_window(window))
     if state is None:
-        ledger._retain(False, 0, 0)
+        windowed._retain(False, 0, 0)
     elif isinstance(window, Sliding):
-        ledger._retain(state["timed"], state["length"], 0)
+        windowed._retain(state["timed"], state["length"], 0)
     else:
-        ledger._retain(state["timed"], 0, state["length"])
+        windowed._retain(state["timed"], 0, state["length"])

@@ -8,7 +8,7 @@ import click
 from incremental_info._cli import options
 from incremental_info._cli.notices import Lookalikes, notice_chance
 from incremental_info._cli.output import ScorePrinter
-from incremental_info._core.bulk import export_labels
+from incremental_info._core.tables.bulk import export_labels
 from incremental_info._files import write_atomically
 from incremental_info._saving import read_state
 from incremental_info._scoreboard import Scoreboard

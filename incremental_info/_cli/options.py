@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 import click
 
 from incremental_info._bins import checked_bin_count
-from incremental_info._core.formulas import AVERAGES
+from incremental_info._core.measures.formulas import AVERAGES
 from incremental_info._distributions import checked_pseudocount
 from incremental_info._measures import PAIR_MEASURES, find_measures
 from incremental_info._windows import Fading, Sliding, Window, goes_by_time

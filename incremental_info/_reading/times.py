@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from incremental_info._core.arguments import microseconds
+from incremental_info._core.base.arguments import microseconds
 from incremental_info._reading.arrays import as_floats, as_numpy, texts_of
 from incremental_info._reading.blocks import Block, shown
 from incremental_info._reading.values import report

@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from incremental_info._coding import Readings
 from incremental_info._columns import Column, relabelled
-from incremental_info._core.arguments import checked_weight
+from incremental_info._core.base.arguments import checked_weight
 from incremental_info._reading.arrays import as_arrow, texts_of
 from incremental_info._reading.blocks import Block, Fault, Field, InputError, shown
 from incremental_info._reading.numbers import AMBIGUOUS, parse_numbers

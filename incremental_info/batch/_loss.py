@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from incremental_info._columns import as_column
-from incremental_info._core.labels import canonical
+from incremental_info._core.base.labels import canonical
 from incremental_info._distributions import check_probabilities
 from incremental_info._measures import nats_per_unit
 from incremental_info._samples import checked_weights

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from incremental_info._cells import MAX_TOTAL, TOTAL_TOO_LARGE, count_cells
-from incremental_info._core.formulas import AVERAGES
+from incremental_info._core.measures.formulas import AVERAGES
 from incremental_info._measures import (
     PAIR_MEASURES,
     checked_beta,

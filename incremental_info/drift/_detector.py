@@ -8,7 +8,7 @@ from river.base import DriftAndWarningDetector
 
 from incremental_info import _saving
 from incremental_info._columns import as_column
-from incremental_info._core.detector import Detector
+from incremental_info._core.detectors.info_drift import Detector
 from incremental_info._samples import is_count
 from incremental_info._types import State, Values
 

@@ -7,10 +7,10 @@ from typing import Any
 
 from incremental_info import _saving
 from incremental_info._bins import Bins, checked_bins, labelled
-from incremental_info._core.divergences import DivergenceFormula
-from incremental_info._core.reference import Reference
-from incremental_info._core.scorers import ComparisonScorer
-from incremental_info._core.table import Reader
+from incremental_info._core.measures.divergences import DivergenceFormula
+from incremental_info._core.measures.reference import Reference
+from incremental_info._core.tables.scorers import ComparisonScorer
+from incremental_info._core.tables.table import Reader
 from incremental_info._distributions import checked_counts, checked_pseudocount
 from incremental_info._measures import DIVERGENCES, check_options, find_measures, nats_per_unit
 from incremental_info._tables import BaseTable, Counts

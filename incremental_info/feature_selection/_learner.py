@@ -10,11 +10,11 @@ import numpy as np
 from incremental_info._bins import Bins
 from incremental_info._columns import Column, Source, as_source, encoded, length_of, part_of
 from incremental_info._contents import clock_state, restore_clock
-from incremental_info._core import features_bulk
-from incremental_info._core.arguments import checked_weight, microseconds
-from incremental_info._core.features import TARGET, FeatureCounts
-from incremental_info._core.labels import canonical
-from incremental_info._core.variable import Binning
+from incremental_info._core.base.arguments import checked_weight, microseconds
+from incremental_info._core.base.labels import canonical
+from incremental_info._core.selection import features_bulk
+from incremental_info._core.selection.features import TARGET, FeatureCounts
+from incremental_info._core.selection.variable import Binning
 from incremental_info._frames import columns_of
 from incremental_info._samples import Samples, checked_times, checked_weights
 from incremental_info._types import Floats, State, Time, Times, Values, Weights

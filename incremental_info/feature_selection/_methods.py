@@ -4,8 +4,8 @@ from collections.abc import Callable, Hashable
 
 import numpy as np
 
-from incremental_info._core import features_bulk
-from incremental_info._core.features import FeatureCounts
+from incremental_info._core.selection import features_bulk
+from incremental_info._core.selection.features import FeatureCounts
 from incremental_info._frames import by_name
 from incremental_info._types import Array, Floats
 

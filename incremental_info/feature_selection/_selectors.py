@@ -9,7 +9,7 @@ from river import base
 
 from incremental_info import _saving
 from incremental_info._bins import checked_bin_count
-from incremental_info._core.features import MOST_PAIRED_VALUES, MOST_VALUES, FeatureCounts
+from incremental_info._core.selection.features import MOST_PAIRED_VALUES, MOST_VALUES, FeatureCounts
 from incremental_info._frames import names_of, select_columns
 from incremental_info._measures import checked_choice, nats_per_unit
 from incremental_info._samples import is_count

@@ -5,7 +5,7 @@ from typing import Any
 from river.metrics.base import ClassificationMetric
 
 from incremental_info._columns import as_column
-from incremental_info._core.guard import Guard
+from incremental_info._core.base.guard import Guard
 from incremental_info._means import WindowedMean
 from incremental_info._river import Counted
 from incremental_info._saving import PickledByAttributes

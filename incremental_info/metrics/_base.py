@@ -5,7 +5,7 @@ from typing import Any
 
 from river.metrics.base import MultiClassMetric
 
-from incremental_info._core.scorers import MetricScorer
+from incremental_info._core.tables.scorers import MetricScorer
 from incremental_info._measures import PAIR_MEASURES
 from incremental_info._river import TableBacked
 from incremental_info._tables import Contingency

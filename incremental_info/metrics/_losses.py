@@ -6,7 +6,7 @@ from typing import Any
 
 from river.metrics.base import BinaryMetric, MultiClassMetric
 
-from incremental_info._core.labels import canonical
+from incremental_info._core.base.labels import canonical
 from incremental_info._measures import nats_per_unit
 from incremental_info._samples import checked_every
 from incremental_info._types import Floats, Time, Times, Values, Weights

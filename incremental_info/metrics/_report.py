@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable
 
-from incremental_info._core.table import Reader
+from incremental_info._core.tables.table import Reader
 from incremental_info._measures import PAIR_MEASURES, find_measures, make_readers
 from incremental_info._tables import BaseTable
 from incremental_info._types import Floats, Times, Values, Weights

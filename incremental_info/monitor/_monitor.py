@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Any, Self
 
 from incremental_info import _saving
 from incremental_info._coding import Readings, value_of
-from incremental_info._core.arguments import checked_weight, microseconds
-from incremental_info._core.labels import canonical
+from incremental_info._core.base.arguments import checked_weight, microseconds
+from incremental_info._core.base.labels import canonical
 from incremental_info._distributions import checked_pseudocount
 from incremental_info._heat_map import heat_map
 from incremental_info._measures import PAIR_MEASURES, find_measures

@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 
 import numpy as np
 
-from incremental_info._core.ledger import NEVER
+from incremental_info._core.base.windowed import NEVER
 from incremental_info._types import Array, Integers, State
 from incremental_info.monitor._rows import Record, Rows, has_label
 

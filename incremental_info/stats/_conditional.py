@@ -8,7 +8,7 @@ from river.stats.base import Statistic
 
 from incremental_info._bins import Bins, bins_for_each, labelled
 from incremental_info._columns import joined
-from incremental_info._core.guard import Guard
+from incremental_info._core.base.guard import Guard
 from incremental_info._measures import nats_per_unit
 from incremental_info._river import Counted
 from incremental_info._samples import Samples, checked_every

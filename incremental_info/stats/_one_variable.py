@@ -6,9 +6,9 @@ from river.stats.base import Univariate
 
 from incremental_info._bins import Bins, checked_bins
 from incremental_info._contents import cells_of
-from incremental_info._core.reference import Density
-from incremental_info._core.scorers import UnivariateScorer
-from incremental_info._core.table import Reader
+from incremental_info._core.measures.reference import Density
+from incremental_info._core.tables.scorers import UnivariateScorer
+from incremental_info._core.tables.table import Reader
 from incremental_info._measures import nats_per_unit
 from incremental_info._river import TableBacked
 from incremental_info._tables import BaseTable, Counts

@@ -1,0 +1,1 @@
+"""Exact sums, ids for labels, and windows."""

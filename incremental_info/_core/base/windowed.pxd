@@ -1,0 +1,47 @@
+from libc.stdint cimport int64_t, uint64_t
+
+from .arguments cimport microseconds
+from .fixed cimport Fixed
+from .guard cimport Guard
+from .window_buffer cimport Buffer, Sample
+
+
+cdef enum Retention:
+    KEEP
+    SLIDE
+    FADE
+
+
+cdef class Windowed:
+    cdef readonly Guard _guard
+    cdef Fixed weight  # The total as stored: see `_unit`.
+    cdef Retention retention
+    cdef readonly bint _timed
+    cdef int64_t span
+    cdef double half_life
+    cdef public int64_t _clock
+    cdef public int64_t _late
+    cdef public int64_t _origin
+    cdef public double _scale
+    cdef readonly int64_t _fractional_samples  # Of those held.
+    cdef Buffer ring
+    cdef Buffer stragglers
+
+    cdef int apply(self, uint64_t key, Fixed weight) except -1
+    cdef int rescale(self, double factor, uint64_t arriving) except -1
+    cdef int tidy(self) except -1
+
+    cdef int admit(self, uint64_t key, double weight, int64_t time) except -1
+    cdef int slide(self, uint64_t key, double weight, int64_t time) except -1
+    cdef int fade(self, uint64_t key, double weight, int64_t time) except -1
+    cdef int expire(self) except -1
+    cdef int evict(self, Sample sample) except -1
+    cdef int check_revert(self) except -1
+    cdef size_t held(self) noexcept
+    cdef Sample* held_at(self, size_t offset) noexcept
+    cpdef double _unit(self) noexcept
+
+
+cdef inline int64_t time_of(Windowed windowed, object t) except? -1:
+    # Call it inside the guard: a window by samples counts its steps on the clock.
+    return microseconds(t) if windowed._timed else windowed._clock + 1

@@ -1,4 +1,0 @@
-from .table cimport Table
-
-
-cdef double expected_information(Table table) except -1

@@ -1,4 +1,0 @@
-from .table cimport Table, TrackerKind
-
-
-cdef double code_length(Table table, TrackerKind kind) except -1

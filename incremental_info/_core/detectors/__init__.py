@@ -1,0 +1,1 @@
+"""What tells that a stream of labels has changed."""

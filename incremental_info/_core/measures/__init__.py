@@ -1,0 +1,1 @@
+"""What reads a number from the counts."""

@@ -1,4 +1,0 @@
-from .table cimport Table
-
-
-cdef double peak_weight(Table table) except -1

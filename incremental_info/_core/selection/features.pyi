@@ -1,0 +1,34 @@
+from collections.abc import Callable, Collection, Hashable
+from typing import Any, Self
+
+from typing_extensions import disjoint_base
+
+from incremental_info._types import Time
+
+from ..base.windowed import Windowed
+from .variable import Binning, Variable
+
+MOST_VALUES: int
+MOST_PAIRED_VALUES: int
+TARGET: Hashable
+
+@disjoint_base
+class FeatureCounts(Windowed):
+    _rows: int
+    def __new__(
+        cls,
+        supervised: bool,
+        depth: int,
+        binnings: dict[Hashable, Binning],
+        new_binning: Callable[[], Binning] | None,
+    ) -> Self: ...
+    @property
+    def _by_name(self) -> dict[Hashable, Variable]: ...
+    @property
+    def _target(self) -> Variable: ...
+    @property
+    def _binnings(self) -> dict[Hashable, Binning]: ...
+    @property
+    def _suspects(self) -> list[Variable]: ...
+    def _welcome(self, names: Collection[Hashable]) -> None: ...
+    def _learn(self, x: dict[Any, Any], y: Hashable, w: float, t: Time | None) -> None: ...

@@ -1,0 +1,209 @@
+"""Whole frames into a selector's counts, and entropies and state out. Callers hold the guard."""
+
+cimport cython
+from cpython.list cimport PyList_GET_ITEM
+from libc.stdint cimport int32_t, int64_t, uint64_t
+from libc.string cimport memset
+
+from ..base.fixed cimport Fixed, fixed, from_term, is_less, is_zero, minus, plus, to_double
+from ..base.guard cimport enter, leave
+from ..base.joint cimport Joint, export_joint, import_joint, open_joint
+from ..base.memory cimport free
+from ..base.nlogn cimport n_log_n
+from ..base.window_buffer cimport Sample, ring_push
+from ..base.windowed cimport KEEP
+from .features cimport Entry, FeatureCounts, joints_of
+from .variable cimport MISSING, Variable
+
+import numpy as np
+
+cdef enum:
+    GRID = 32
+
+
+@cython.final
+cdef class Source:
+    """A variable's values: an array of numbers, or a column of codes and labels."""
+
+    cdef Variable variable
+    cdef const double[::1] numbers
+    cdef bint is_float
+    cdef const int64_t[::1] codes
+    cdef list labels
+
+    def __cinit__(self, Variable variable not None, values):
+        self.variable = variable
+        if isinstance(values, np.ndarray):
+            self.numbers = np.ascontiguousarray(values, np.float64)
+            self.is_float = values.dtype.kind == "f"
+        else:
+            self.codes = np.ascontiguousarray(values.codes, np.int64)
+            self.labels = list(values.labels)
+
+    cdef inline int32_t id_at(self, Py_ssize_t row) except -3:
+        if self.labels is None:
+            return self.variable.id_of_number(self.numbers[row], self.is_float)
+        return self.variable.id_of(self.labels[self.codes[row]])
+
+
+cdef int count_column(FeatureCounts counts, Source source, int32_t[::1] classes) except -1:
+    """Rows of weight 1 without a window may be counted on a grid, and added cell by cell."""
+    cdef Variable variable = source.variable
+    cdef int64_t[GRID][GRID] grid
+    cdef Py_ssize_t place
+    cdef int32_t id, target
+    memset(grid, 0, sizeof(grid))
+    for place in range(classes.shape[0]):
+        id, target = source.id_at(place), classes[place]
+        if id != MISSING and variable.notice(id):
+            counts._suspects.append(variable)
+        if 0 <= id < GRID and target < GRID and variable.values.slots[id].tally.count.whole:
+            grid[id][target] += 1
+        elif id >= 0:
+            counts.add_value(variable, id, target, fixed(1, 0))
+    for id in range(min(<int>GRID, len(variable.values.objects))):
+        for target in range(GRID):
+            if grid[id][target]:
+                counts.add_value(variable, id, target, fixed(grid[id][target], 0))
+    return 0
+
+
+cdef int feed_by_column(FeatureCounts counts, list sources, Source target, size_t rows) except -1:
+    cdef int32_t[::1] classes = np.empty(rows, np.int32)
+    cdef size_t place
+    for place in range(rows):
+        classes[place] = counts.class_of(MISSING if target is None else target.id_at(place))
+        counts.add_class(classes[place], fixed(1, 0))
+    counts._rows += rows
+    for source in sources:
+        count_column(counts, source, classes)
+    return 0
+
+
+def feed(
+    FeatureCounts counts not None,
+    dict columns not None,
+    target,
+    const double[::1] weights not None,
+    const int64_t[::1] times,
+):
+    cdef Py_ssize_t place, which
+    cdef Entry* row
+    cdef int32_t id
+    cdef Source source, classes = None if target is None else Source(counts._target, target)
+    cdef list sources
+    enter(counts._guard)
+    try:
+        counts._welcome(columns)
+        sources = [Source(counts._by_name[name], values) for name, values in columns.items()]
+        if counts.retention == KEEP and not counts.depth and (np.asarray(weights) == 1).all():
+            feed_by_column(counts, sources, classes, weights.shape[0])
+            return
+        for place in range(weights.shape[0]):
+            row = counts.new_row(len(sources))
+            try:
+                for which in range(len(sources) if weights[place] else 0):
+                    source = <Source>PyList_GET_ITEM(sources, which)
+                    id = source.id_at(place)
+                    if id != MISSING:
+                        row.slot += 1
+                        row[row.slot] = Entry(source.variable.slot, id)
+                id = classes.id_at(place) if classes is not None and weights[place] else MISSING
+                row.id = counts.class_of(id)
+            except BaseException:
+                counts.abandon(row)
+                raise
+            counts.submit(row, weights[place], counts._clock + 1 if times is None else times[place])
+    finally:
+        leave(counts._guard)
+
+
+cdef inline double entropy(FeatureCounts counts, Fixed sum) noexcept:
+    return to_double(minus(from_term(n_log_n(counts.weight)), sum)) / to_double(counts.weight)
+
+
+def present_variables(FeatureCounts counts not None):
+    return [each for each in counts._by_name.values() if not is_zero((<Variable>each).present)]
+
+
+def single_entropies(FeatureCounts counts not None, list variables not None):
+    """H(X) and H(X, Y) for each variable, as two rows, and H(Y)."""
+    result = np.zeros((2, len(variables)))
+    cdef double[:, ::1] values = result
+    cdef Py_ssize_t place
+    cdef Variable variable
+    cdef Fixed alone
+    cdef Joint missing
+    for place, variable in enumerate(variables):
+        alone, missing.sum = variable.sum, fixed(0, 0)
+        if is_less(variable.present, counts.weight):
+            alone = plus(alone, from_term(n_log_n(minus(counts.weight, variable.present))))
+            if counts.supervised:
+                open_joint(&missing)
+                counts.add_missing(variable, &missing)
+                free(missing.cells.places)
+        values[0, place] = entropy(counts, alone)
+        values[1, place] = entropy(counts, plus(variable.with_target.sum, missing.sum))
+    return result, entropy(counts, counts._target.sum)
+
+
+def pair_entropies(FeatureCounts counts not None, Variable one not None, list variables not None):
+    """H(one, X) and, if it is kept, H(one, X, Y) for each other variable, as rows."""
+    result = np.zeros((counts.depth, len(variables)))
+    cdef double[:, ::1] values = result
+    cdef Py_ssize_t place, level
+    cdef Variable other
+    cdef Joint* joints
+    for place, other in enumerate(variables):
+        if other is not one:
+            joints = joints_of(counts, max(one.slot, other.slot), min(one.slot, other.slot))
+            for level in range(counts.depth):
+                values[level, place] = entropy(counts, joints[level].sum)
+    return result
+
+
+def export_counts(FeatureCounts counts not None):
+    cdef size_t place
+    cdef Sample* sample
+    cdef Entry entry
+    cdef Entry* row
+    held = []
+    for place in range(counts.held()):
+        sample = counts.held_at(place)
+        row = <Entry*>sample.key
+        entries = [(entry.slot, entry.id) for entry in row[:row.slot + 1]]
+        held.append((sample.time, sample.weight, entries))
+    return {
+        "rows": counts._rows,
+        "target": counts._target.export(),
+        "slots": [(<Variable>variable).export() for variable in counts.slots],
+        "spare_slots": list(counts.spare_slots),
+        "joints": [export_joint(&counts.joints[place]) for place in range(counts.joint_count)],
+        "held": sorted(held),
+    }
+
+
+def import_counts(FeatureCounts counts not None, dict state not None):
+    """Fill new counts from a pickle, which is trusted as every pickle is."""
+    cdef Variable variable
+    cdef Entry* row
+    cdef size_t place
+    counts._rows = state["rows"]
+    counts._target.restore(state["target"])
+    counts.weight = counts._target.present
+    counts.spare_slots = list(state["spare_slots"])
+    spare = set(counts.spare_slots)
+    for place, saved in enumerate(state["slots"]):
+        variable = counts.new_variable(saved["name"], place)
+        variable.restore(saved)
+        counts.slots.append(variable)
+        if place not in spare:
+            counts._by_name[variable.name] = variable
+    counts.open_joints(len(state["joints"]))
+    for place, cells in enumerate(state["joints"]):
+        import_joint(&counts.joints[place], cells)
+    for time, weight, entries in state["held"]:
+        row = counts.new_row(len(entries) - 1)
+        for place, (slot, id) in enumerate(entries):
+            row[place] = Entry(slot, id)
+        ring_push(&counts.ring, Sample(<uint64_t>row, weight, time))

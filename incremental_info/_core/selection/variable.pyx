@@ -1,0 +1,178 @@
+"""One feature of a selector, or its target: the values' ids, bins and counts."""
+
+cimport cython
+from cpython.float cimport PyFloat_AS_DOUBLE, PyFloat_Check
+from libc.stdint cimport int32_t, int64_t
+
+from ..base.fixed cimport Fixed, fixed, is_zero, plus
+from ..base.joint cimport export_joint, import_joint, open_joint, rescale_joint, scaled
+from ..base.labels cimport Labels, canonical
+from ..base.memory cimport free
+from ..base.nlogn cimport bump
+
+from decimal import Decimal
+
+import numpy as np
+
+cdef enum:
+    UNBINNED = -2
+    # Bin numbers start here, apart from any small ints that were labels before them.
+    FIRST_BIN = 1 << 29
+    # A variable is like an id while this many of a block's values were new.
+    BLOCK = 100
+    MOSTLY = 90
+    # It is so at once if a block begins with this many new values in a row.
+    STREAK = 30
+
+
+@cython.final
+cdef class Binning:
+    """Collects a variable's floats until `rule` gives edges for them."""
+
+    def __cinit__(self, rule, edges=None, waiting=()):
+        self.rule = rule
+        self.waiting = list(waiting)
+        if edges is not None:
+            self.edges, self.frozen = np.array(edges, np.float64), True
+
+    def export(self):
+        return list(self.edges) if self.frozen else None, list(self.waiting)
+
+    cdef int bin_of(self, double value, bint is_float) except -3:
+        cdef int middle, low = 0, high
+        if not self.frozen:
+            if not (is_float or self.waiting):
+                return UNBINNED
+            self.waiting.append(value)
+            if (edges := self.rule(self.waiting)) is not None:
+                self.edges, self.frozen, self.waiting = np.array(edges, np.float64), True, []
+            return MISSING
+        high = self.edges.shape[0]
+        while low < high:
+            middle = (low + high) // 2
+            if value < self.edges[middle]:
+                high = middle
+            else:
+                low = middle + 1
+        return low
+
+
+@cython.final
+cdef class Variable:
+    def __cinit__(self, name, int32_t slot, int32_t most_values, Binning binning):
+        self.name = name
+        self.slot = slot
+        self.most_values = most_values
+        self.binning = binning
+        self.values = Labels()
+        open_joint(&self.with_target)
+
+    def __dealloc__(self):
+        free(self.with_target.cells.places)
+
+    cdef int32_t id_of(self, object value) except -3:
+        if PyFloat_Check(value):
+            return self.id_of_number(PyFloat_AS_DOUBLE(value), True)
+        if type(value) is not str and type(value) is not int:
+            value = canonical(value)
+            if value is None:
+                return MISSING
+            if type(value) is float or (self.binning is not None and type(value) is Decimal):
+                return self.id_of_number(value, True)
+        if self.binning is not None and type(value) is int and abs(value) <= 2**53:
+            return self.id_of_number(value, False)
+        return self.within_limit(self.values.find(value, True))
+
+    cdef int32_t id_of_number(self, double value, bint is_float) except -3:
+        if value != value:
+            return MISSING
+        cdef int bin = UNBINNED if self.binning is None else self.binning.bin_of(value, is_float)
+        if bin == MISSING:
+            return MISSING
+        if bin != UNBINNED:
+            return self.within_limit(self.values.find_small(FIRST_BIN + bin, True))
+        if 0 <= value < FIRST_BIN and <int64_t>value == value:
+            return self.within_limit(self.values.find_small(<int64_t>value, True))
+        return self.within_limit(self.values.find(value, True))
+
+    cdef int32_t within_limit(self, int32_t id) noexcept:
+        if self.values.live > self.most_values and is_zero(self.values.slots[id].tally.count):
+            self.values.release(id)
+            return ONE_TOO_MANY
+        return id
+
+    cdef void add(self, int32_t id, Fixed weight) noexcept:
+        bump(&self.values.slots[id].tally, weight, &self.sum)
+        self.present = plus(self.present, weight)
+        if weight.whole < 0:
+            self.discard(id)
+
+    cdef bint notice(self, int32_t id) noexcept:
+        """Hear of a value about to be counted; tell whether that makes the variable suspect."""
+        cdef bint was_suspect = self.like_an_id or self.overflowed
+        self.overflowed |= id == ONE_TOO_MANY
+        self.novelties += id == ONE_TOO_MANY or is_zero(self.values.slots[id].tally.count)
+        self.arrivals += 1
+        self.rows += 1
+        if self.arrivals == BLOCK or self.novelties == self.arrivals == STREAK:
+            # A short burst of new values does not undo a long record of repeats.
+            self.like_an_id = 100 * self.novelties >= MOSTLY * self.arrivals and (
+                self.overflowed or 10 * self.values.live >= self.rows
+            )
+        if self.arrivals == BLOCK:
+            self.arrivals = self.novelties = 0
+        return (self.like_an_id or self.overflowed) and not was_suspect
+
+    cdef void discard(self, int32_t id) noexcept:
+        # The id may have been freed already, when its last row left the window.
+        if (
+            id >= 0
+            and is_zero(self.values.slots[id].tally.count)
+            and self.values.slots[id].position < self.values.live
+            and self.values.order[self.values.slots[id].position] == id
+        ):
+            self.values.release(id)
+
+    cdef void discard_all_unused(self) noexcept:
+        cdef int32_t position
+        for position in reversed(range(self.values.live)):
+            self.discard(self.values.order[position])
+
+    cdef int rescale(self, double factor) except -1:
+        cdef int32_t id
+        cdef Fixed count
+        self.sum = self.present = fixed(0, 0)
+        self.rows = 0
+        for id in self.values.order[:self.values.live]:
+            count = scaled(self.values.slots[id].tally.count, factor)
+            self.values.slots[id].tally.count = fixed(0, 0)
+            self.values.slots[id].tally.term = 0
+            self.add(id, count)
+        return rescale_joint(&self.with_target, factor)
+
+    cdef dict export(self):
+        cdef int32_t id
+        return {
+            "name": self.name,
+            "values": {
+                id: (
+                    self.values.objects[id],
+                    self.values.slots[id].tally.count.whole,
+                    self.values.slots[id].tally.count.fraction,
+                )
+                for id in self.values.order[:self.values.live]
+            },
+            "with_target": export_joint(&self.with_target),
+            "rows": self.rows,
+            "suspicion": (self.arrivals, self.novelties, self.like_an_id, self.overflowed),
+        }
+
+    cdef int restore(self, dict state) except -1:
+        """Placeholders fill the gaps for a moment, so that every value gets its old id."""
+        for id in range(max(state["values"], default=-1) + 1):
+            value, whole, fraction = state["values"].get(id, (object(), 0, 0))
+            self.add(self.values.find(value, True), fixed(whole, fraction))
+        self.discard_all_unused()
+        self.arrivals, self.novelties, self.like_an_id, self.overflowed = state["suspicion"]
+        self.rows = state["rows"]
+        return import_joint(&self.with_target, state["with_target"])

@@ -1,0 +1,183 @@
+"""Whole columns into and out of a table. Callers have checked the values."""
+
+cimport cython
+from cpython.list cimport PyList_GET_ITEM
+from libc.stdint cimport int32_t, int64_t, uint64_t
+
+from ..base.cellmap cimport Cell, column_of, fit, home_of, is_vacant, pair_key, row_of
+from ..base.fixed cimport Fixed, fixed
+from ..base.guard cimport enter, leave
+from ..base.labels cimport Labels
+from ..base.memory cimport free, prefetch, zeroed
+from ..base.window_buffer cimport Sample
+from .table cimport Reader, Table
+
+import numpy as np
+
+cdef enum:
+    AHEAD = 16
+    CACHE_LINE = 64
+
+
+@cython.final
+cdef class Translation:
+    """A column's codes as a table's ids. A window may recycle an id midway, so each is checked."""
+
+    cdef Labels target
+    cdef object labels
+    cdef const int64_t[::1] codes
+    cdef int32_t* ids
+    cdef list owners
+
+    def __cinit__(self, Labels target, column):
+        self.target = target
+        self.labels = column.labels
+        self.codes = np.ascontiguousarray(column.codes, np.int64)
+        self.ids = <int32_t*>zeroed(len(self.labels) + 1, sizeof(int32_t))
+        self.owners = [None] * len(self.labels)
+        if not isinstance(self.labels, range):
+            # If comparing labels is going to raise, let it do so before any change.
+            for label in self.labels:
+                target.find(label, False)
+
+    def __dealloc__(self):
+        free(self.ids)
+
+    cdef inline int32_t id_at(self, Py_ssize_t sample) except -1:
+        cdef int64_t code = self.codes[sample]
+        cdef int32_t id = self.ids[code] - 1
+        if id < 0 or PyList_GET_ITEM(self.target.objects, id) != PyList_GET_ITEM(self.owners, code):
+            id = self.target.find(self.labels[code], True)
+            self.ids[code] = id + 1
+            self.owners[code] = self.target.objects[id]
+        return id
+
+    cdef inline int32_t lasting_id_at(self, Py_ssize_t sample) except -1:
+        """`id_at` for a caller that frees no id."""
+        cdef int64_t code = self.codes[sample]
+        if self.ids[code] == 0:
+            self.ids[code] = self.target.find(self.labels[code], True) + 1
+        return self.ids[code] - 1
+
+
+cdef inline uint64_t key_at(Translation rows, Translation columns, Py_ssize_t sample) except? 0:
+    return pair_key(rows.id_at(sample), 0 if columns is None else columns.id_at(sample))
+
+
+def feed(
+    Table table not None,
+    variables,
+    const double[::1] weights,
+    const int64_t[::1] times,
+    list readers not None,
+    Py_ssize_t every,
+):
+    """Update sample by sample; give each reader's value after every `every`-th, a row each."""
+    cdef Py_ssize_t sample, which, taken = 0, wait = every, count = len(variables[0].codes)
+    result = np.empty((len(readers), count // every))
+    cdef double[:, ::1] values = result
+    cdef Translation rows, columns
+    for reader in readers:
+        <Reader?>reader
+    enter(table._guard)
+    try:
+        rows = Translation(table.rows, variables[0])
+        columns = Translation(table.columns, variables[1]) if table.paired else None
+        for sample in range(count):
+            table.settle(
+                key_at(rows, columns, sample),
+                1.0 if weights is None else weights[sample],
+                table._clock + 1 if times is None else times[sample],
+            )
+            wait -= 1
+            if wait == 0:
+                for which in range(len(readers)):
+                    values[which, taken] = (<Reader>PyList_GET_ITEM(readers, which)).read(table)
+                taken += 1
+                wait = every
+        table.tidy()
+    finally:
+        leave(table._guard)
+    return result
+
+
+def add_cells(
+    Table table not None, variables, const int64_t[::1] wholes, const uint64_t[::1] fractions
+):
+    """Add positive, exact counts to distinct cells, past the window if there is one."""
+    cdef Py_ssize_t cell, due
+    cdef size_t count = wholes.shape[0]
+    cdef uint64_t key
+    cdef uint64_t[AHEAD] keys
+    cdef Cell* home
+    cdef Translation rows, columns
+    enter(table._guard)
+    try:
+        rows = Translation(table.rows, variables[0])
+        columns = Translation(table.columns, variables[1]) if table.paired else None
+        if table.paired and count > table.pairs.room:
+            fit(&table.pairs, count)
+        # A large table is out of cache, so each cell is sent for a few steps ahead of its use.
+        for cell in range(wholes.shape[0] + AHEAD):
+            if cell >= AHEAD:
+                due = cell - AHEAD
+                table.apply(keys[due % AHEAD], fixed(wholes[due], fractions[due]))
+            if cell < wholes.shape[0]:
+                if columns is not None and cell + AHEAD < wholes.shape[0]:
+                    prefetch(&columns.ids[columns.codes[cell + AHEAD]])
+                key = keys[cell % AHEAD] = pair_key(
+                    rows.lasting_id_at(cell), 0 if columns is None else columns.lasting_id_at(cell)
+                )
+                home = &table.pairs.places[home_of(&table.pairs, key)]
+                prefetch(home)
+                prefetch(<char*>home + CACHE_LINE)  # A cell, or the probe for one, may run over.
+                prefetch(&table.columns.slots[column_of(key)])
+    finally:
+        leave(table._guard)
+
+
+def export_labels(Table table not None):
+    """Each variable's labels, in the order that the exported codes refer to."""
+    if table.paired:
+        return [table.rows.in_order(), table.columns.in_order()]
+    return [table.rows.in_order()]
+
+
+def export_cells(Table table not None):
+    """Rows of (row code, column code, whole, fraction). Hold the guard across exports."""
+    result = np.zeros((table.pairs.used if table.paired else table.rows.live, 4), np.uint64)
+    cdef uint64_t[:, ::1] out = result
+    cdef size_t place, filled = 0
+    cdef uint64_t key
+    cdef Fixed count
+    cdef Cell* cell
+    for place in range(table.pairs.capacity if table.paired else <size_t>table.rows.live):
+        if table.paired:
+            cell = &table.pairs.places[place]
+            if is_vacant(cell):
+                continue
+            key, count = table.dense_key(cell.key), cell.tally.count
+        else:
+            key = pair_key(place, 0)
+            count = table.rows.slots[table.rows.order[place]].tally.count
+        out[filled, 0], out[filled, 1] = row_of(key), column_of(key)
+        out[filled, 2], out[filled, 3] = count.whole, count.fraction
+        filled += 1
+    return result
+
+
+def export_samples(Table table not None):
+    """A sliding window's contents: rows of (row code, column code), weights and times."""
+    cdef size_t offset, count = table.held()
+    result = np.empty((count, 2), np.int64), np.empty(count), np.empty(count, np.int64)
+    cdef int64_t[:, ::1] codes = result[0]
+    cdef double[::1] weights = result[1]
+    cdef int64_t[::1] times = result[2]
+    cdef Sample* sample
+    cdef uint64_t key
+    for offset in range(count):
+        sample = table.held_at(offset)
+        key = table.dense_key(sample.key)
+        codes[offset, 0], codes[offset, 1] = row_of(key), column_of(key)
+        weights[offset], times[offset] = sample.weight, sample.time
+    return result
