@@ -1,46 +1,19 @@
 """Turns numbers into labels."""
 
 from bisect import bisect_right
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from decimal import Decimal
 from itertools import pairwise
-from numbers import Real
 from typing import Any, Self, overload
 
 import numpy as np
 
-from incremental_info._columns import Column
-from incremental_info._core.base.labels import canonical
-from incremental_info._types import Array, Floats, Values
+from incremental_info._data.columns import Column
+from incremental_info._data.numbers import as_number, as_numbers
+from incremental_info._data.types import Array, Values
 
 MOST_BINS = 1_000_000
 _LARGEST = 2.0**1022
-
-
-def _number(value: object) -> float:
-    """The value as a float, with NaN for every kind of missing value."""
-    value = canonical(value)
-    if value is None:
-        return np.nan
-    if not isinstance(value, Real | Decimal):
-        raise TypeError(f"only numbers can be binned, not {value!r}")
-    return float(value)
-
-
-def as_numbers(values: Values) -> Floats:
-    if isinstance(values, str | bytes):
-        raise TypeError(f"only numbers can be binned, not {values!r}")
-    if isinstance(values, Mapping):
-        raise TypeError(f"expected a sequence of numbers, not a {type(values).__name__}")
-    if isinstance(values, np.ma.MaskedArray):
-        values = values.tolist()
-    array = np.asarray(values) if hasattr(values, "__array__") else np.fromiter(values, object)
-    if array.ndim != 1:
-        raise ValueError(f"values must be one-dimensional, but these have the shape {array.shape}")
-    if array.dtype.kind in "biuf":
-        return array.astype(np.float64, copy=False)
-    return np.array([v if type(v) is float else _number(v) for v in array], np.float64)
 
 
 def checked_bin_count(n_bins: object) -> int:
@@ -101,7 +74,7 @@ class Bins:
         return widths
 
     def _label(self, x: object) -> int | None:
-        number = x if type(x) is float else _number(x)
+        number = x if type(x) is float else as_number(x)
         return None if number != number else bisect_right(self.edges, number)
 
     def _column(self, values: Values) -> Column:

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from incremental_info import _saving
-from incremental_info._contents import clock_state, restore_clock
 from incremental_info._core.tables.means import Mean
-from incremental_info._samples import Samples, checked_times, checked_weights
-from incremental_info._types import Floats, State, Times, Weights
+from incremental_info._data.samples import Samples, checked_times, checked_weights
+from incremental_info._data.types import Floats, State, Times, Weights
+from incremental_info._state import saving
+from incremental_info._state.table_state import clock_state, restore_clock
 from incremental_info._windows import Sliding, Window, set_window, window_from_state
 
 
@@ -42,10 +42,10 @@ class WindowedMean(Mean):
     def __reduce__(self) -> tuple[Any, ...]:
         with self._guard:
             contents = {"sums": self._export_sums(), "samples": self._export_samples()}
-            return _saving.reduced(self, {**clock_state(self, self.window), **contents})
+            return saving.reduced(self, {**clock_state(self, self.window), **contents})
 
     def __setstate__(self, state: State) -> None:
-        _saving.check_version(state["version"])
+        saving.check_version(state["version"])
         WindowedMean.__init__(self, window_from_state(state["window"]))
         restore_clock(self, state)
         if isinstance(self.window, Sliding):

@@ -3,12 +3,12 @@
 import copy
 from typing import Any, ClassVar, Self
 
-from incremental_info import _saving
 from incremental_info._core.tables.scorers import Scorer
 from incremental_info._core.tables.table import Reader
+from incremental_info._data.types import State, Time
 from incremental_info._measures import find_measures, make_readers
+from incremental_info._state import saving
 from incremental_info._tables import BaseTable
-from incremental_info._types import State, Time
 from incremental_info._windows import Window
 
 # Settings that say how counts are read, and those that say how they are made.
@@ -82,9 +82,9 @@ class TableBacked(Scorer, Counted):
         return clone
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _saving.reduced(self, {"attributes": vars(self), "table": copy.copy(self._table)})
+        return saving.reduced(self, {"attributes": vars(self), "table": copy.copy(self._table)})
 
     def __setstate__(self, state: State) -> None:
-        _saving.check_version(state["version"])
-        _saving.set_attributes(self, state)
+        saving.check_version(state["version"])
+        saving.set_attributes(self, state)
         self._start(state["table"])

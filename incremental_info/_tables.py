@@ -6,11 +6,11 @@ from typing import Any, ClassVar, Self, Unpack
 
 import numpy as np
 
-from incremental_info import _saving
-from incremental_info._cells import count_in_parts
-from incremental_info._contents import add_cells, cells_of, export_table, import_table, samples_of
 from incremental_info._core.tables import bulk
 from incremental_info._core.tables.table import PairTable, Reader, SingleTable, Table
+from incremental_info._data.cells import count_in_parts
+from incremental_info._data.samples import Samples, checked_every
+from incremental_info._data.types import Floats, Options, State, Times, Values, Weights
 from incremental_info._measures import (
     PAIR_MEASURES,
     SINGLE_MEASURES,
@@ -19,8 +19,14 @@ from incremental_info._measures import (
     find_measures,
     make_readers,
 )
-from incremental_info._samples import Samples, checked_every
-from incremental_info._types import Floats, Options, State, Times, Values, Weights
+from incremental_info._state import saving
+from incremental_info._state.table_state import (
+    add_cells,
+    cells_of,
+    export_table,
+    import_table,
+    samples_of,
+)
 from incremental_info._windows import Sliding, Window, set_window, window_from_state
 
 # Counting a batch apart from the table pays from about this many samples.
@@ -214,23 +220,23 @@ class BaseTable(Table):
         >>> Counts.from_bytes(counts.to_bytes()).cells()
         {('a', 1): 0.5}
         """
-        return _saving.pack(self._KIND, self._export())
+        return saving.pack(self._KIND, self._export())
 
     @classmethod
     def from_bytes(cls, data: bytes) -> Self:
         """The table that `to_bytes` saved. Runs no code from the data; damage raises ValueError."""
-        state = _saving.unpack(data, cls._KIND)
-        with _saving.refusing_damage():
+        state = saving.unpack(data, cls._KIND)
+        with saving.refusing_damage():
             return cls._from_state(state)
 
     def __reduce__(self) -> tuple[Any, ...]:
         attributes = {name: value for name, value in vars(self).items() if name != "_window"}
-        return _saving.reduced(self, {"table": self._export(), "attributes": attributes})
+        return saving.reduced(self, {"table": self._export(), "attributes": attributes})
 
     def __setstate__(self, state: State) -> None:
-        _saving.check_version(state["version"])
+        saving.check_version(state["version"])
         self._import(state["table"])
-        _saving.set_attributes(self, state)
+        saving.set_attributes(self, state)
 
     def __repr__(self) -> str:
         with self._guard:

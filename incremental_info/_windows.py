@@ -9,7 +9,7 @@ from typing import TypeAlias
 import numpy as np
 
 from incremental_info._core.base.windowed import Windowed
-from incremental_info._types import State
+from incremental_info._data.types import State
 
 _MICROSECOND = timedelta(microseconds=1)
 _LONGEST = timedelta(days=3_660_000)

@@ -14,9 +14,9 @@ try:
 except ModuleNotFoundError as error:
     raise ImportError("incremental_info.spark needs its extra: pip install '.[spark]'") from error
 
-from incremental_info._columns import as_column
+from incremental_info._data.columns import as_column
 from incremental_info._measures import PAIR_MEASURES, find_measures
-from incremental_info._scoreboard import Scoreboard
+from incremental_info._reports.scoreboard import Scoreboard
 from incremental_info._tables import Contingency
 
 __all__ = ["contingency", "scores"]

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from river import base, naive_bayes
 from river.drift import DriftRetrainingClassifier
 
-from incremental_info import _saving
+from incremental_info._state import saving
 from incremental_info.drift import InfoDrift
 
 KEPT = Path(__file__).parent / "data" / "format_1" / "info_drift.state"
@@ -135,9 +135,7 @@ def test_malformed_state_is_refused_or_harmless(field, value):
     detector = InfoDrift()
     detector.update_many([1, 2, 1])
     try:
-        loaded = InfoDrift.from_bytes(
-            _saving.pack("InfoDrift", {**detector._state(), field: value})
-        )
+        loaded = InfoDrift.from_bytes(saving.pack("InfoDrift", {**detector._state(), field: value}))
     except ValueError:
         return
     assert all(0 <= position < 3000 for position in loaded.update_many(changing()[:3000]))

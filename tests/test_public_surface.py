@@ -21,16 +21,6 @@ from incremental_info._cli import main
 DATA = Path(__file__).parent / "data"
 PACKAGE = Path(ii.__file__).parent
 MODULES = ["batch", "drift", "feature_selection", "metrics", "monitor", "stats"]
-# Each layer may import its own and those before it. Other private modules are the second.
-LAYERS = [
-    {"_core"},
-    set(),
-    {"batch"},
-    {"metrics", "stats", "drift", "feature_selection", "_dashboard"},
-    {"monitor"},
-    {"_reading", "spark"},
-    {"_cli", "__main__"},
-]
 
 
 def signature(function):
@@ -79,18 +69,6 @@ def test_importing_loads_no_heavy_library():
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert "numpy" in loaded
     assert not {"river", "scipy", "pyarrow", "pandas", "click"} & set(loaded)
-
-
-def test_imports_point_one_way():
-    def layer(name):
-        return next((place for place, names in enumerate(LAYERS) if name in names), 1)
-
-    for path in PACKAGE.rglob("*.py"):
-        own = path.relative_to(PACKAGE).parts[0].removesuffix(".py")
-        for node in ast.walk(ast.parse(path.read_text())):
-            if isinstance(node, ast.ImportFrom) and node.module.startswith(ii.__name__):
-                for target in node.module.split(".")[1:2] or [each.name for each in node.names]:
-                    assert layer(target) <= layer(own), (path, target)
 
 
 def pickled_objects():

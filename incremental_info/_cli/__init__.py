@@ -20,7 +20,7 @@ class _Commands(click.Group):
         if cmd_name not in _COMMANDS:
             return None
         command: click.Command = getattr(
-            importlib.import_module(f"{__name__}.{cmd_name}"), cmd_name
+            importlib.import_module(f"{__name__}.commands.{cmd_name}"), cmd_name
         )
         return command
 

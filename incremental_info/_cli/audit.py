@@ -7,9 +7,9 @@ import click
 import numpy as np
 
 from incremental_info import batch
+from incremental_info._data.samples import Samples
+from incremental_info._data.types import Array
 from incremental_info._measures import PAIR_MEASURES
-from incremental_info._samples import Samples
-from incremental_info._types import Array
 from incremental_info._windows import Window, window_state
 
 TOLERANCE = 1e-9

@@ -12,7 +12,7 @@ import click
 
 from incremental_info._bins import checked_bin_count
 from incremental_info._core.measures.formulas import AVERAGES
-from incremental_info._distributions import checked_pseudocount
+from incremental_info._data.distributions import checked_pseudocount
 from incremental_info._measures import PAIR_MEASURES, find_measures
 from incremental_info._windows import Fading, Sliding, Window, goes_by_time
 

@@ -9,8 +9,8 @@ from typing import Any, TypeVar
 
 import click
 
-from incremental_info._json import strict_json
-from incremental_info._text import escaped
+from incremental_info._reports.strict_json import strict_json
+from incremental_info._reports.text import escaped
 
 Item = TypeVar("Item")
 

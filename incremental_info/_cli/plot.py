@@ -11,10 +11,10 @@ from typing import Any
 import numpy as np
 
 from incremental_info._cli.options import output_path
-from incremental_info._files import write_atomically
-from incremental_info._heat_map import heat_map
+from incremental_info._reports.heat_map import heat_map
+from incremental_info._reports.text import printable
+from incremental_info._state.atomic_write import write_atomically
 from incremental_info._tables import Contingency
-from incremental_info._text import printable
 
 _MOST_POINTS = 1000
 

@@ -20,7 +20,7 @@ from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from incremental_info._json import strict_json
+from incremental_info._reports.strict_json import strict_json
 
 _STATIC = Path(__file__).parent / "static"
 _FRAME_SECONDS = 0.25

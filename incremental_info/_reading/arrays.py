@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from incremental_info._data.types import Array, Floats
 from incremental_info._reading.blocks import Field
-from incremental_info._types import Array, Floats
 
 
 def as_numpy(array: Any) -> Array:

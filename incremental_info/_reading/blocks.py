@@ -4,7 +4,10 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
-from incremental_info._types import Array
+from incremental_info._data.types import Array
+
+# Takes a remark on the input that is no error.
+Notice = Callable[[str], None]
 
 
 class InputError(ValueError):
@@ -46,7 +49,7 @@ class Block:
     unit: str = "line"
     decimal_comma: bool = False
     # For each column, what point and comma have meant in it. A stream's blocks share one.
-    marks: dict[str, dict[str, str]] = field(default_factory=dict)
+    separator_roles: dict[str, dict[str, str]] = field(default_factory=dict)
     # The records' own keys, where they may differ from one to the next.
     keys: Sequence[str] | None = None
 

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import pyarrow as pa
 import pyarrow.csv
 
-from incremental_info._coding import NO_NUMBER
+from incremental_info._data.mixed_column import NO_NUMBER
 from incremental_info._reading.arrays import field_of, field_of_text
 from incremental_info._reading.blocks import (
     NOT_UTF8,

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from incremental_info._data.types import Floats
 from incremental_info._reading.arrays import as_floats, texts_of
 from incremental_info._reading.blocks import Block, shown
-from incremental_info._types import Floats
 
 AMBIGUOUS = "may mark thousands or decimals: write numbers as 1250 or 1.25"
 _DECIMALS, _THOUSANDS = "decimals", "thousands"
@@ -58,7 +58,7 @@ def _plainly(text: str, roles: dict[str, str], decimal_comma: bool) -> str:
 
 def parse_numbers(block: Block, name: str, values: Any) -> tuple[Floats, dict[int, str]]:
     """Each distinct value as a number, NaN if it is missing; and what is wrong with the rest."""
-    roles = block.marks.setdefault(name, {})
+    roles = block.separator_roles.setdefault(name, {})
     numbers = as_floats(values) if len(values) else np.empty(0)
     point_is_plain = values.type != pa.string() or not roles or roles.get(".") == _DECIMALS
     if numbers is not None and point_is_plain:

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from incremental_info._data.samples import Samples
+from incremental_info._data.types import Array
 from incremental_info._reading.blocks import Block, Request
 from incremental_info._reading.times import TimeReader
 from incremental_info._reading.values import labels_of, weights_of
-from incremental_info._samples import Samples
-from incremental_info._types import Array
 
 
 class RowReader:

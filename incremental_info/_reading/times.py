@@ -9,11 +9,11 @@ import numpy as np
 import pyarrow as pa
 
 from incremental_info._core.base.arguments import microseconds
+from incremental_info._data.samples import checked_times
+from incremental_info._data.types import Array, Integers
 from incremental_info._reading.arrays import as_floats, as_numpy, texts_of
 from incremental_info._reading.blocks import Block, shown
 from incremental_info._reading.values import report
-from incremental_info._samples import checked_times
-from incremental_info._types import Array, Integers
 
 _YEAR_LAST = re.compile(r"(?<![\d/.:-])(\d{1,2})([/.-])(\d{1,2})\2(?:\d{4}|\d{2})(?!\d)")
 _NO_YEAR = datetime(1, 1, 1)

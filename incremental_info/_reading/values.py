@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from incremental_info._coding import Readings
-from incremental_info._columns import Column, relabelled
 from incremental_info._core.base.arguments import checked_weight
+from incremental_info._data.columns import Column, relabelled
+from incremental_info._data.mixed_column import MixedColumn
+from incremental_info._data.types import Array, Floats
 from incremental_info._reading.arrays import as_arrow, texts_of
 from incremental_info._reading.blocks import Block, Fault, Field, InputError, shown
 from incremental_info._reading.numbers import AMBIGUOUS, parse_numbers
-from incremental_info._types import Array, Floats
 
 
 def labels_of(field: Field) -> Column:
@@ -33,7 +33,7 @@ def report(block: Block, name: str, problems: dict[int, str], rows: Array | None
 
 def readings_of(
     block: Block, name: str, *, numeric: bool = True, lenient: bool = False
-) -> Readings:
+) -> MixedColumn:
     """With `numeric` off, no value is read as a number. If `lenient`, 1,250 is a label."""
     codes, values = block.fields[name]
     if values.type == pa.float32():
@@ -49,7 +49,7 @@ def readings_of(
     def labels(which: Array) -> list[Any]:
         return texts_of(values.take(as_arrow(which))) if len(which) else []
 
-    return Readings(codes, numbers, labels)
+    return MixedColumn(codes, numbers, labels)
 
 
 def weights_of(block: Block, name: str, rows: Array | None) -> tuple[Floats, Array]:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from incremental_info._types import Floats
+from incremental_info._data.types import Floats
 
 # Cells times steps in one round of array operations; this many stay in cache.
 _ROUND = 1 << 13

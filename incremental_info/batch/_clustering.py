@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from incremental_info._data.types import Array, Values, Weights
 from incremental_info._measures import nats_per_unit
-from incremental_info._types import Array, Values, Weights
 from incremental_info.batch._table import Table
 
 

@@ -6,9 +6,9 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from incremental_info._distributions import checked_counts, checked_masses, checked_pseudocount
+from incremental_info._data.distributions import checked_counts, checked_masses, checked_pseudocount
+from incremental_info._data.types import Floats, Values
 from incremental_info._measures import nats_per_unit
-from incremental_info._types import Floats, Values
 
 Distribution: TypeAlias = Mapping[Any, float] | Values
 

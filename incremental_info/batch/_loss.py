@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from incremental_info._columns import as_column
 from incremental_info._core.base.labels import canonical
-from incremental_info._distributions import check_probabilities
+from incremental_info._data.columns import as_column
+from incremental_info._data.distributions import check_probabilities
+from incremental_info._data.samples import checked_weights
+from incremental_info._data.types import Floats, Values, Weights
 from incremental_info._measures import nats_per_unit
-from incremental_info._samples import checked_weights
-from incremental_info._types import Floats, Values, Weights
 
 
 def _sorted_labels(present: list[Any], width: int) -> list[Hashable]:

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from incremental_info._frames import by_name, columns_of
-from incremental_info._samples import Samples
-from incremental_info._types import Values, Weights
+from incremental_info._data.frames import by_name, columns_of
+from incremental_info._data.samples import Samples
+from incremental_info._data.types import Values, Weights
 from incremental_info.batch._variables import combined, joint_entropy
 
 MOST_SUBSETS = 100_000

@@ -10,8 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from incremental_info._cells import MAX_TOTAL, TOTAL_TOO_LARGE, count_cells
 from incremental_info._core.measures.formulas import AVERAGES
+from incremental_info._data.cells import MAX_TOTAL, TOTAL_TOO_LARGE, count_cells
+from incremental_info._data.samples import Samples
+from incremental_info._data.types import Array, Floats, Values, Weights
 from incremental_info._measures import (
     PAIR_MEASURES,
     checked_beta,
@@ -19,8 +21,6 @@ from incremental_info._measures import (
     find_measures,
     nats_per_unit,
 )
-from incremental_info._samples import Samples
-from incremental_info._types import Array, Floats, Values, Weights
 from incremental_info.batch._chance import expected_mutual_info
 
 

@@ -8,12 +8,12 @@ from typing import Any, TypeAlias, overload
 import numpy as np
 
 from incremental_info._bins import Bins, bins_for_each, labelled
-from incremental_info._cells import count_cells
-from incremental_info._columns import Column
-from incremental_info._distributions import check_probabilities
+from incremental_info._data.cells import count_cells
+from incremental_info._data.columns import Column
+from incremental_info._data.distributions import check_probabilities
+from incremental_info._data.samples import Samples
+from incremental_info._data.types import Floats, Values, Weights
 from incremental_info._measures import nats_per_unit
-from incremental_info._samples import Samples
-from incremental_info._types import Floats, Values, Weights
 from incremental_info.batch._table import entropy_of
 
 EachBins: TypeAlias = Bins | Sequence[Bins | None] | None

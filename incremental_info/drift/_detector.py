@@ -6,11 +6,11 @@ from typing import Any, Self
 import numpy as np
 from river.base import DriftAndWarningDetector
 
-from incremental_info import _saving
-from incremental_info._columns import as_column
 from incremental_info._core.detectors.info_drift import Detector
-from incremental_info._samples import is_count
-from incremental_info._types import State, Values
+from incremental_info._data.columns import as_column
+from incremental_info._data.samples import is_count
+from incremental_info._data.types import State, Values
+from incremental_info._state import saving
 
 
 class InfoDrift(Detector, DriftAndWarningDetector):
@@ -74,13 +74,13 @@ class InfoDrift(Detector, DriftAndWarningDetector):
         >>> InfoDrift.from_bytes(InfoDrift(thin=3).to_bytes()).thin
         3
         """
-        return _saving.pack("InfoDrift", self._state())
+        return saving.pack("InfoDrift", self._state())
 
     @classmethod
     def from_bytes(cls, data: bytes) -> Self:
         """What `to_bytes` saved. Runs no code from the data; damage raises ValueError."""
-        state = _saving.unpack(data, "InfoDrift")
-        with _saving.refusing_damage():
+        state = saving.unpack(data, "InfoDrift")
+        with saving.refusing_damage():
             return cls._from_state(state)
 
     def clone(
@@ -94,9 +94,9 @@ class InfoDrift(Detector, DriftAndWarningDetector):
         return clone
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _saving.reduced(self, {"detector": self._state(), "attributes": vars(self)})
+        return saving.reduced(self, {"detector": self._state(), "attributes": vars(self)})
 
     def __setstate__(self, state: State) -> None:
-        _saving.check_version(state["version"])
+        saving.check_version(state["version"])
         self._restore(state["detector"])
-        _saving.set_attributes(self, state)
+        saving.set_attributes(self, state)

@@ -5,16 +5,16 @@ import math
 from collections.abc import Hashable, Iterable, Mapping
 from typing import Any
 
-from incremental_info import _saving
 from incremental_info._bins import Bins, checked_bins, labelled
 from incremental_info._core.measures.divergences import DivergenceFormula
 from incremental_info._core.measures.reference import Reference
 from incremental_info._core.tables.scorers import ComparisonScorer
 from incremental_info._core.tables.table import Reader
-from incremental_info._distributions import checked_counts, checked_pseudocount
+from incremental_info._data.distributions import checked_counts, checked_pseudocount
+from incremental_info._data.types import State, Time, Times, Values, Weights
 from incremental_info._measures import DIVERGENCES, check_options, find_measures, nats_per_unit
+from incremental_info._state import saving
 from incremental_info._tables import BaseTable, Counts
-from incremental_info._types import State, Time, Times, Values, Weights
 from incremental_info._windows import Sliding, Window
 
 _LAST_THOUSAND = Sliding(1000)
@@ -139,10 +139,10 @@ class Divergence(ComparisonScorer):
         self._table.advance(t)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _saving.reduced(self, {**self._settings, "table": copy.copy(self._table)})
+        return saving.reduced(self, {**self._settings, "table": copy.copy(self._table)})
 
     def __setstate__(self, state: State) -> None:
-        _saving.check_version(state["version"])
+        saving.check_version(state["version"])
         self._start(state["counts"], state["pseudocount"], state["bins"], state["table"])
 
     def __repr__(self) -> str:

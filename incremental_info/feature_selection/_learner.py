@@ -8,16 +8,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from incremental_info._bins import Bins
-from incremental_info._columns import Column, Source, as_source, encoded, length_of, part_of
-from incremental_info._contents import clock_state, restore_clock
 from incremental_info._core.base.arguments import checked_weight, microseconds
 from incremental_info._core.base.labels import canonical
 from incremental_info._core.selection import features_bulk
 from incremental_info._core.selection.features import TARGET, FeatureCounts
 from incremental_info._core.selection.variable import Binning
-from incremental_info._frames import columns_of
-from incremental_info._samples import Samples, checked_times, checked_weights
-from incremental_info._types import Floats, State, Time, Times, Values, Weights
+from incremental_info._data.columns import Column, Source, as_source, encoded, length_of, part_of
+from incremental_info._data.frames import columns_of
+from incremental_info._data.samples import Samples, checked_times, checked_weights
+from incremental_info._data.types import Floats, State, Time, Times, Values, Weights
+from incremental_info._state.table_state import clock_state, restore_clock
 from incremental_info._windows import Window, set_window
 
 

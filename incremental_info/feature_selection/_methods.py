@@ -6,8 +6,8 @@ import numpy as np
 
 from incremental_info._core.selection import features_bulk
 from incremental_info._core.selection.features import FeatureCounts
-from incremental_info._frames import by_name
-from incremental_info._types import Array, Floats
+from incremental_info._data.frames import by_name
+from incremental_info._data.types import Array, Floats
 
 # How many joint tables a method keeps for each pair of features.
 ENTROPY_METHODS = {"top": 0, "greedy": 1, "medoids": 1}

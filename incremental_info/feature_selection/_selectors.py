@@ -7,13 +7,13 @@ from typing import Any, ClassVar, Self
 
 from river import base
 
-from incremental_info import _saving
 from incremental_info._bins import checked_bin_count
 from incremental_info._core.selection.features import MOST_PAIRED_VALUES, MOST_VALUES, FeatureCounts
-from incremental_info._frames import names_of, select_columns
+from incremental_info._data.frames import names_of, select_columns
+from incremental_info._data.samples import is_count
+from incremental_info._data.types import State, Time, Times, Values, Weights
 from incremental_info._measures import checked_choice, nats_per_unit
-from incremental_info._samples import is_count
-from incremental_info._types import State, Time, Times, Values, Weights
+from incremental_info._state import saving
 from incremental_info._windows import Window, window_state
 from incremental_info.feature_selection._learner import Learner
 from incremental_info.feature_selection._methods import ENTROPY_METHODS, TARGET_METHODS, choose
@@ -151,11 +151,11 @@ class Selector(base.Estimator):
         with self._learner.guard:
             attributes = {**vars(self), "_learner": None, "_warned_of": [*self._warned_of]}
             state = {"attributes": attributes, "learner": self._learner.export()}
-            return _saving.reduced(self, state)
+            return saving.reduced(self, state)
 
     def __setstate__(self, state: State) -> None:
-        _saving.check_version(state["version"])
-        _saving.set_attributes(self, state)
+        saving.check_version(state["version"])
+        saving.set_attributes(self, state)
         depth = self._METHODS[self.method]
         self._learner = Learner(self._supervised, depth, self.window, self.n_bins)
         self._learner.restore(state["learner"])

@@ -4,12 +4,12 @@ from typing import Any
 
 from river.metrics.base import ClassificationMetric
 
-from incremental_info._columns import as_column
 from incremental_info._core.base.guard import Guard
+from incremental_info._data.columns import as_column
+from incremental_info._data.types import Floats, Time, Times, Values, Weights
 from incremental_info._means import WindowedMean
 from incremental_info._river import Counted
-from incremental_info._saving import PickledByAttributes
-from incremental_info._types import Floats, Time, Times, Values, Weights
+from incremental_info._state.saving import PickledByAttributes
 from incremental_info._windows import Window
 from incremental_info.metrics._predictions import predictions_of
 

@@ -6,10 +6,10 @@ from typing import Any
 from river.metrics.base import MultiClassMetric
 
 from incremental_info._core.tables.scorers import MetricScorer
+from incremental_info._data.types import Floats, Times, Values, Weights
 from incremental_info._measures import PAIR_MEASURES
 from incremental_info._river import TableBacked
 from incremental_info._tables import Contingency
-from incremental_info._types import Floats, Times, Values, Weights
 from incremental_info._windows import Window
 
 

@@ -8,8 +8,8 @@ from river.base import Estimator
 from river.metrics.base import ClassificationMetric, MultiClassMetric
 
 from incremental_info._core.base.arguments import checked_weight, microseconds
-from incremental_info._samples import checked_every, checked_times, checked_weights, is_count
-from incremental_info._types import Floats, Time, Times, Values, Weights
+from incremental_info._data.samples import checked_every, checked_times, checked_weights, is_count
+from incremental_info._data.types import Floats, Time, Times, Values, Weights
 from incremental_info._windows import Window
 from incremental_info.metrics._averaged import Averaged
 from incremental_info.metrics._report import Report

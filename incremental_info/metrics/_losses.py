@@ -7,9 +7,9 @@ from typing import Any
 from river.metrics.base import BinaryMetric, MultiClassMetric
 
 from incremental_info._core.base.labels import canonical
+from incremental_info._data.samples import checked_every
+from incremental_info._data.types import Floats, Time, Times, Values, Weights
 from incremental_info._measures import nats_per_unit
-from incremental_info._samples import checked_every
-from incremental_info._types import Floats, Time, Times, Values, Weights
 from incremental_info._windows import Window
 from incremental_info.metrics._averaged import Averaged
 

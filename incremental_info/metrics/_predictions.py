@@ -4,8 +4,8 @@ from collections.abc import Hashable, Mapping
 from contextlib import suppress
 from typing import Any
 
-from incremental_info._bins import as_numbers
-from incremental_info._frames import columns_of, is_frame, names_of
+from incremental_info._data.frames import columns_of, is_frame, names_of
+from incremental_info._data.numbers import as_numbers
 
 _BOOLEANS = {"false": "0", "true": "1"}
 

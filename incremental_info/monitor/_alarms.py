@@ -5,10 +5,10 @@ from collections import Counter
 from collections.abc import Hashable
 from typing import Any
 
-from incremental_info._text import printable
-from incremental_info._types import Integers, State
+from incremental_info._data.types import Integers, State
+from incremental_info._reports.text import printable
 from incremental_info.monitor._diagnosis import diagnose
-from incremental_info.monitor._sentry import Change, Sentry
+from incremental_info.monitor._thinned_detector import Change, ThinnedDetector
 
 PAIRS = "(true, predicted)"
 _MOST_KEPT = 200
@@ -48,7 +48,12 @@ class AlarmLog:
         self._before: list[Any] = []
 
     def watch(
-        self, column: str, sentry: Sentry, labels: list[Hashable], rows: Integers, times: Integers
+        self,
+        column: str,
+        sentry: ThinnedDetector,
+        labels: list[Hashable],
+        rows: Integers,
+        times: Integers,
     ) -> None:
         """Feed a sentry, given each label's row in the stream and its time."""
         done, raised = 0, sentry.feed(labels)

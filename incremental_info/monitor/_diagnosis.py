@@ -6,8 +6,8 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from incremental_info._comparing import p_value
-from incremental_info._text import printable
+from incremental_info._profiling.comparing import p_value
+from incremental_info._reports.text import printable
 
 Pairs: TypeAlias = Sequence[tuple[Hashable, Hashable]]
 

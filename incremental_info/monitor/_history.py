@@ -3,7 +3,7 @@
 from collections import deque
 from typing import TypeAlias
 
-from incremental_info._types import State
+from incremental_info._data.types import State
 
 # The rows so far, the time in seconds, then each curve's value.
 Point: TypeAlias = tuple[int, float, *tuple[float | None, ...]]

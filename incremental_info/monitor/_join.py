@@ -5,8 +5,8 @@ from collections.abc import Hashable
 
 import numpy as np
 
-from incremental_info._columns import as_column
-from incremental_info._types import Array, Integers, State
+from incremental_info._data.columns import as_column
+from incremental_info._data.types import Array, Integers, State
 from incremental_info.monitor._rows import Rows
 
 

@@ -9,22 +9,22 @@ from collections.abc import Hashable, Iterable, Iterator, Mapping
 from datetime import timedelta
 from typing import TYPE_CHECKING, Any, Self
 
-from incremental_info import _saving
-from incremental_info._coding import Readings, value_of
 from incremental_info._core.base.arguments import checked_weight, microseconds
 from incremental_info._core.base.labels import canonical
-from incremental_info._distributions import checked_pseudocount
-from incremental_info._heat_map import heat_map
+from incremental_info._data.distributions import checked_pseudocount
+from incremental_info._data.mixed_column import MixedColumn, value_of
+from incremental_info._data.types import State, Time, Values
 from incremental_info._measures import PAIR_MEASURES, find_measures
-from incremental_info._text import printable
-from incremental_info._types import State, Time, Values
+from incremental_info._profiling.reference import ReferenceProfile
+from incremental_info._reports.heat_map import heat_map
+from incremental_info._reports.text import printable
+from incremental_info._state import saving
 from incremental_info._windows import Sliding, Window, checked_window, window_state
 from incremental_info.monitor._alarms import PAIRS
-from incremental_info.monitor._column_watch import Reference
+from incremental_info.monitor._future_times import FutureTimeFilter
 from incremental_info.monitor._pipeline import Pipeline
-from incremental_info.monitor._pulse import Pulse
 from incremental_info.monitor._rows import Record, Rows
-from incremental_info.monitor._time_gate import TimeGate
+from incremental_info.monitor._throughput import Throughput
 
 if TYPE_CHECKING:
     from prometheus_client.core import Metric
@@ -100,26 +100,26 @@ class Monitor:
             name,
         )
         for column, sample in ({} if reference is None else reference).items():
-            readings = Readings.of([value_of(value) for value in sample])
-            self._set_reference(column, Reference.of(readings, None, column != prediction))
+            readings = MixedColumn.of([value_of(value) for value in sample])
+            self._set_reference(column, ReferenceProfile.of(readings, None, column != prediction))
 
     def _start(self, settings: State, name: str) -> None:
         self._settings, self._name = settings, name
         self._lock = threading.RLock()
-        self._pipeline, self._pulse = Pipeline(settings), Pulse()
+        self._pipeline, self._throughput = Pipeline(settings), Throughput()
         self._timed = self._pipeline.table._timed
         window, join_timeout = (
             each["length"] if each and each["timed"] else None
             for each in (settings["window"], settings["join_timeout"])
         )
-        self._gate = TimeGate(window, join_timeout, self._skip)
+        self._gate = FutureTimeFilter(window, join_timeout, self._skip)
         self._buffer: list[Record] = []
         self._fed_singly = False
         self._problems: deque[str] = deque(maxlen=5)
         self._faults = self._resets = 0
         self._logged_at = self._marked_at = self._buffered_at = 0.0
 
-    def _set_reference(self, column: str, reference: Reference) -> None:
+    def _set_reference(self, column: str, reference: ReferenceProfile) -> None:
         if column not in self._pipeline.columns or not reference.counts:
             watched = ", ".join(map(repr, self._pipeline.columns))
             raise ValueError(f"the reference for {column!r} must have values, and be for {watched}")
@@ -151,7 +151,7 @@ class Monitor:
                 self._flush()
             self._buffer.append(record)
             self._fed_singly = True
-            self._pulse.beat(1)
+            self._throughput.beat(1)
             if len(self._buffer) == _BATCH or time.monotonic() > self._buffered_at + 1:
                 self._flush()
 
@@ -165,7 +165,7 @@ class Monitor:
         with self._lock:
             self._flush()
             if rows.length:
-                self._pulse.beat(rows.length)
+                self._throughput.beat(rows.length)
                 self._count(rows)
 
     def _count(self, rows: Rows) -> None:
@@ -202,10 +202,10 @@ class Monitor:
         """The source has nothing for now. Silence ages a live stream's window, not a replay's."""
         with self._lock:
             self._settle(for_good=ended)
-            self._pulse.ended = ended
+            self._throughput.ended = ended
             if ended:
                 self._pipeline.alarms.conclude()
-            elif self._pulse.silence() > 1 and (moment := self._gate.time_by_wall_clock()):
+            elif self._throughput.silence() > 1 and (moment := self._gate.time_by_wall_clock()):
                 self._pipeline.move_clock(moment)
             else:
                 self._pipeline.pass_idle_time()
@@ -237,7 +237,7 @@ class Monitor:
             return {
                 **self._pipeline.summary(),
                 "stream": printable(self._name),
-                **self._pulse.summary(),
+                **self._throughput.summary(),
                 "problems": list(self._problems),
             }
 
@@ -302,19 +302,19 @@ class Monitor:
         >>> Monitor.from_bytes(Monitor(name="shop").to_bytes()).snapshot()["stream"]
         'shop'
         """
-        return _saving.pack("Monitor", self._state())
+        return saving.pack("Monitor", self._state())
 
     @classmethod
     def from_bytes(cls, data: bytes) -> Self:
         """What `to_bytes` saved. Runs no code from the data; damage raises ValueError."""
-        state, monitor = _saving.unpack(data, "Monitor"), cls.__new__(cls)
-        with _saving.refusing_damage():
+        state, monitor = saving.unpack(data, "Monitor"), cls.__new__(cls)
+        with saving.refusing_damage():
             monitor._restore(state)
         return monitor
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _saving.reduced(self, self._state())
+        return saving.reduced(self, self._state())
 
     def __setstate__(self, state: State) -> None:
-        _saving.check_version(state["version"])
+        saving.check_version(state["version"])
         self._restore(state)

@@ -5,21 +5,21 @@ from typing import Any
 
 import numpy as np
 
-from incremental_info._coding import Readings
-from incremental_info._columns import joined
+from incremental_info._data.columns import joined
+from incremental_info._data.mixed_column import MixedColumn
+from incremental_info._data.samples import Samples
+from incremental_info._data.types import Array, Integers, State
 from incremental_info._measures import PAIR_MEASURES
-from incremental_info._samples import Samples
-from incremental_info._scoreboard import Scoreboard
+from incremental_info._reports.scoreboard import Scoreboard
 from incremental_info._tables import Contingency, Counts
-from incremental_info._types import Array, Integers, State
 from incremental_info._windows import Sliding, window_from_state
 from incremental_info.monitor._alarms import PAIRS, AlarmLog
-from incremental_info.monitor._column_watch import ColumnWatch, Settings
+from incremental_info.monitor._column_drift import ColumnDrift, Settings
+from incremental_info.monitor._future_times import now
 from incremental_info.monitor._history import History, Point
 from incremental_info.monitor._join import Join
 from incremental_info.monitor._rows import Rows, has_label
-from incremental_info.monitor._sentry import Sentry
-from incremental_info.monitor._time_gate import now
+from incremental_info.monitor._thinned_detector import ThinnedDetector
 
 # Without a choice of measures, the curves are of these, which cost O(1) to read.
 _CURVES = ["nmi", "homogeneity", "completeness", "ari"]
@@ -43,10 +43,10 @@ class Pipeline:
             settings["mean_run_length"],
         )
         self.columns = {
-            name: ColumnWatch(watching, may_be_numeric=name != self._prediction)
+            name: ColumnDrift(watching, may_be_numeric=name != self._prediction)
             for name in (self._prediction, *settings["drift"])
         }
-        self._pair_sentry = Sentry(settings["mean_run_length"])
+        self._pair_sentry = ThinnedDetector(settings["mean_run_length"])
         self._timeout = settings["join_timeout"]
         self._join = Join(self._timeout["length"], settings["max_pending"])
         self.alarms, self._history = AlarmLog(self._prediction), History()
@@ -88,7 +88,7 @@ class Pipeline:
 
     def _watch_columns(self, rows: Rows, numbers: Integers) -> None:
         assert rows.times is not None
-        readings = {self._prediction: Readings.of_labels(rows.pred), **rows.features}
+        readings = {self._prediction: MixedColumn.of_labels(rows.pred), **rows.features}
         for name, column in self.columns.items():
             labels, places = column.add(readings[name], rows.weights, rows.times)
             self.alarms.watch(name, column.sentry, labels, numbers[places], rows.times[places])
@@ -173,7 +173,7 @@ class Pipeline:
             "alarm_counts": {name: self.alarms.counts[name] for name in watched},
         }
 
-    def _parts(self) -> dict[str, Join | Sentry | AlarmLog | History]:
+    def _parts(self) -> dict[str, Join | ThinnedDetector | AlarmLog | History]:
         return {
             "join": self._join,
             "pair_sentry": self._pair_sentry,

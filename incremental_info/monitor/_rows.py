@@ -5,9 +5,9 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from incremental_info._coding import Readings, Value
-from incremental_info._columns import Column, as_column
-from incremental_info._types import Array, Floats, Integers
+from incremental_info._data.columns import Column, as_column
+from incremental_info._data.mixed_column import MixedColumn, Value
+from incremental_info._data.types import Array, Floats, Integers
 
 
 class Record(NamedTuple):
@@ -37,7 +37,7 @@ class Rows(NamedTuple):
     weights: Floats
     # Microseconds since 1970.
     times: Integers | None
-    features: dict[str, Readings]
+    features: dict[str, MixedColumn]
 
     @classmethod
     def of(cls, records: Sequence[Record], features: Sequence[str]) -> Self:
@@ -49,7 +49,7 @@ class Rows(NamedTuple):
             as_column(ids),
             np.array(weights, np.float64),
             None if times[0] is None else np.array(times, np.int64),
-            {name: Readings.of([each[name] for each in values]) for name in features},
+            {name: MixedColumn.of([each[name] for each in values]) for name in features},
         )
 
     @property

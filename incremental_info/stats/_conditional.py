@@ -7,14 +7,14 @@ import numpy as np
 from river.stats.base import Statistic
 
 from incremental_info._bins import Bins, bins_for_each, labelled
-from incremental_info._columns import joined
 from incremental_info._core.base.guard import Guard
+from incremental_info._data.columns import joined
+from incremental_info._data.samples import Samples, checked_every
+from incremental_info._data.types import Floats, Time, Times, Values, Weights
 from incremental_info._measures import nats_per_unit
 from incremental_info._river import Counted
-from incremental_info._samples import Samples, checked_every
-from incremental_info._saving import PickledByAttributes
+from incremental_info._state.saving import PickledByAttributes
 from incremental_info._tables import Contingency, Counts
-from incremental_info._types import Floats, Time, Times, Values, Weights
 from incremental_info._windows import Window
 
 

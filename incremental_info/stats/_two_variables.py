@@ -7,9 +7,9 @@ from river.stats.base import Bivariate
 
 from incremental_info._bins import Bins, bins_for_each, labelled
 from incremental_info._core.tables.scorers import BivariateScorer
+from incremental_info._data.types import Floats, Times, Values, Weights
 from incremental_info._river import TableBacked
 from incremental_info._tables import BaseTable, Contingency
-from incremental_info._types import Floats, Times, Values, Weights
 from incremental_info._windows import Window
 
 PairOfBins: TypeAlias = Bins | tuple[Bins | None, Bins | None] | None

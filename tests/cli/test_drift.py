@@ -6,7 +6,7 @@ import pytest
 import scipy.stats
 
 from incremental_info._bins import Bins
-from incremental_info._coding import Coder
+from incremental_info._profiling.binner import Binner
 from tests.cli.running import readings, refusal, run, start, strict, write_csv
 
 
@@ -78,9 +78,9 @@ def test_spellings_that_would_pass_for_drift_get_a_notice(tmp_path):
 
 def test_bins_have_readable_names():
     bins = Bins.from_quantiles([0] * 50 + list(range(1, 51)), 5)
-    assert Coder(bins).bin_names == ["< 0", "0", "(0, 10.4)", "[10.4, 30.2]", "> 30.2"]
-    assert Coder(Bins([1.00001, 1.00002])).bin_names[1] == "[1.00001, 1.00002)"
-    codes = Coder.fit(np.array([1234567.0, 2.0]), True, 10)
+    assert Binner(bins).bin_names == ["< 0", "0", "(0, 10.4)", "[10.4, 30.2]", "> 30.2"]
+    assert Binner(Bins([1.00001, 1.00002])).bin_names[1] == "[1.00001, 1.00002)"
+    codes = Binner.fit(np.array([1234567.0, 2.0]), True, 10)
     assert codes.bin_names == ["< 2", "2", "(2, 1234567)", "1234567", "> 1234567"]
 
 

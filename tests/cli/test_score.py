@@ -21,7 +21,7 @@ import sklearn.metrics
 import incremental_info as ii
 from benchmarks.harness import agreeing
 from incremental_info import batch
-from incremental_info._reading import files
+from incremental_info._sources import files
 from tests.cli.running import readings, refusal, run, start, strict, write_csv
 
 TRUE, PRED = (side.tolist() for side in agreeing(300, 4))
@@ -179,7 +179,9 @@ def test_windows_and_fading_by_rows(data):
 
 
 def test_the_check_fails_on_a_wrong_score(data, monkeypatch):
-    monkeypatch.setattr("incremental_info._scoreboard.Scoreboard.read", lambda *_: {"nmi": 0.1})
+    monkeypatch.setattr(
+        "incremental_info._reports.scoreboard.Scoreboard.read", lambda *_: {"nmi": 0.1}
+    )
     assert "check failed" in refusal("score", data, *COLUMNS, "--check")
 
 

@@ -11,7 +11,7 @@ from prometheus_client import CollectorRegistry
 import incremental_info as ii
 from benchmarks.harness import agreeing
 from incremental_info import batch
-from incremental_info._json import strict_json
+from incremental_info._reports.strict_json import strict_json
 from incremental_info.monitor import Monitor
 from incremental_info.monitor._alarms import PAIRS
 
@@ -100,7 +100,7 @@ def test_a_join_times_out_by_event_time():
     assert [monitor.snapshot()[key] for key in ("total", "unmatched", "pending")] == [2, 2, 0]
 
 
-@pytest.mark.parametrize("bad", [time.time() + 1e6, 1e9 + 86_400])
+@pytest.mark.parametrize("bad", [time.time() + 1e6, 1e9 + 86_400], ids=["future", "lone"])
 @pytest.mark.parametrize("place", [0, 30])
 def test_a_time_from_the_future_does_not_empty_the_window(bad, place, caplog):
     times = [1e9 + n for n in range(50)]

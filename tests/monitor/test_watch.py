@@ -11,8 +11,8 @@ import pytest
 
 from incremental_info import batch
 from incremental_info._reading.blocks import Request
-from incremental_info._reading.kafka import Topic
 from incremental_info._reading.values import labels_of
+from incremental_info._sources.kafka import Topic
 from tests.cli.running import readings, refusal, strict, write_csv
 from tests.monitor.watching import COLUMNS, append, eventually, fetch, json_lines, watching
 
@@ -273,8 +273,8 @@ def test_stray_quotes_and_bytes_cost_only_their_own_rows():
 
 
 def test_a_partition_that_runs_ahead_is_paused_and_loses_nothing(kafka, monkeypatch):
-    monkeypatch.setattr("incremental_info._reading.time_merge._MOST_WAITING", 20)
-    monkeypatch.setattr("incremental_info._reading.kafka._BATCH", 200)
+    monkeypatch.setattr("incremental_info._sources.time_merge._MOST_WAITING", 20)
+    monkeypatch.setattr("incremental_info._sources.kafka._BATCH", 200)
     address, send = kafka
     send([json.dumps({"t": n}) for n in range(2000)])
     times = []

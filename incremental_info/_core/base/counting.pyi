@@ -4,7 +4,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from incremental_info._types import Floats, Integers, Words
+from incremental_info._data.types import Floats, Integers, Words
 
 def number_objects(values: list[Any]) -> tuple[Integers, list[Hashable]]: ...
 def number_words(words: Words) -> tuple[Integers, Words]: ...

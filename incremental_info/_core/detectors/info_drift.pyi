@@ -2,8 +2,8 @@ from collections.abc import Hashable
 
 from typing_extensions import disjoint_base
 
-from incremental_info._columns import Column
-from incremental_info._types import State
+from incremental_info._data.columns import Column
+from incremental_info._data.types import State
 
 from ..base.guard import Guard
 

@@ -3,7 +3,7 @@ from typing import Any, Self
 
 from typing_extensions import disjoint_base
 
-from incremental_info._types import Time
+from incremental_info._data.types import Time
 
 from ..base.windowed import Windowed
 from .variable import Binning, Variable

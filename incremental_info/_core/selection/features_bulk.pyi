@@ -1,8 +1,8 @@
 from collections.abc import Hashable
 from typing import final
 
-from incremental_info._columns import Source as Values
-from incremental_info._types import Floats, Integers, State
+from incremental_info._data.columns import Source as Values
+from incremental_info._data.types import Floats, Integers, State
 
 from .features import FeatureCounts
 from .variable import Variable

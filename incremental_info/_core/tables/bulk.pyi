@@ -1,7 +1,7 @@
 from collections.abc import Hashable, Sequence
 
-from incremental_info._columns import Column
-from incremental_info._types import Floats, Integers, Words
+from incremental_info._data.columns import Column
+from incremental_info._data.types import Floats, Integers, Words
 
 from .table import Reader, Table
 

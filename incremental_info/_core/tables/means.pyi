@@ -1,6 +1,6 @@
 from typing_extensions import disjoint_base
 
-from incremental_info._types import Time
+from incremental_info._data.types import Time
 
 from ..base.windowed import Windowed
 

@@ -3,8 +3,8 @@ from typing import Any
 
 from typing_extensions import disjoint_base
 
+from incremental_info._data.types import Time
 from incremental_info._tables import BaseTable
-from incremental_info._types import Time
 
 from .table import Reader
 

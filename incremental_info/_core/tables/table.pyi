@@ -3,7 +3,7 @@ from typing import Unpack
 
 from typing_extensions import disjoint_base
 
-from incremental_info._types import Options, Time
+from incremental_info._data.types import Options, Time
 
 from ..base.windowed import Windowed
 

@@ -1,0 +1,1 @@
+"""Callers' values as checked columns."""

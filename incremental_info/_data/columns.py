@@ -1,0 +1,175 @@
+"""Columns of labels from any library, as integer codes and the labels that they stand for."""
+
+from collections.abc import Hashable, Mapping, Sequence, Set
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from incremental_info._core.base.counting import number_objects, number_words
+from incremental_info._data.types import Array, Values
+
+
+class Column(NamedTuple):
+    """Sample i has the label `labels[codes[i]]`. Labels are distinct; some may go unused."""
+
+    codes: Array
+    labels: Sequence[Hashable]
+
+    def take(self, places: Array | slice) -> "Column":
+        codes = self.codes[places]
+        if len(self.labels) <= 2 * len(codes) + 64:
+            return Column(codes, self.labels)
+        used, codes = np.unique(codes, return_inverse=True)
+        return Column(codes, [self.labels[code] for code in used.tolist()])
+
+    def missing(self) -> Array | None:
+        """Which samples have the label None; or None, if it is not among the labels."""
+        if isinstance(self.labels, range) or None not in self.labels:
+            return None
+        return np.asarray(self.codes == self.labels.index(None))
+
+    def listed(self) -> list[Hashable]:
+        return list(map(self.labels.__getitem__, self.codes.tolist()))
+
+
+# Integer arrays stay as they are, since they can often be counted without being encoded.
+Source: TypeAlias = Column | Array
+
+
+def library_of(values: object) -> str:
+    """The package that defines the object's class or, for a subclass, its dataframe base."""
+    packages = [kind.__module__.partition(".")[0] for kind in type(values).__mro__]
+    return next((name for name in packages if name in ("pandas", "polars", "pyarrow")), packages[0])
+
+
+def relabelled(codes: Array, labels: list[Any]) -> Column:
+    """A column from labels that may repeat. The code -1 means the last of them."""
+    numbers, distinct = number_objects(labels)
+    if len(distinct) == len(labels) and not (len(codes) and codes.min() < 0):
+        return Column(codes, distinct)
+    return Column(numbers[codes], distinct)
+
+
+def _from_arrow(array: Any) -> Source:
+    import pyarrow as pa
+
+    if pa.types.is_integer(array.type) and not array.null_count:
+        return np.asarray(array)
+    if not pa.types.is_dictionary(array.type):
+        try:
+            array = array.dictionary_encode()
+        except pa.ArrowNotImplementedError:
+            return Column(*number_objects(array.to_pylist()))
+    # Chunks are joined here, as Arrow cannot unify dictionaries that hold a null.
+    labels: list[Any] = []
+    parts, previous, start = [], None, 0
+    for chunk in getattr(array, "chunks", [array]):
+        if previous is None or not chunk.dictionary.equals(previous):
+            previous, start = chunk.dictionary, len(labels)
+            labels += previous.to_pylist()
+        codes = chunk.indices
+        if chunk.null_count:
+            codes = codes.cast(pa.int64()).fill_null(-1 - start)
+        parts.append(np.asarray(codes).astype(np.int64) + start if start else np.asarray(codes))
+    if array.null_count:
+        labels.append(None)
+    if len(parts) == 1:
+        return relabelled(parts[0], labels)
+    return relabelled(np.concatenate(parts) if parts else np.empty(0, np.int64), labels)
+
+
+def _from_pandas(values: Any) -> Source:
+    dtype = values.dtype
+    if isinstance(dtype, np.dtype) and dtype.kind in "biufO":
+        return _from_numpy(values.to_numpy())
+    if getattr(dtype, "storage", None) == "python":
+        return Column(*number_objects(values.tolist()))
+    if dtype.name == "category":
+        categorical = getattr(values, "array", values)
+        codes, labels = categorical.codes, categorical.categories
+    else:
+        codes, labels = values.factorize()
+    return relabelled(codes, [*labels.tolist(), None])
+
+
+def _from_polars(values: Any) -> Source:
+    if values.dtype.is_object() or str(values.dtype).endswith("Int128"):
+        return Column(*number_objects(values.to_list()))
+    import pyarrow as pa
+
+    return _from_arrow(pa.chunked_array(values))
+
+
+def _from_numpy(values: Array) -> Source:
+    kind = values.dtype.kind
+    if type(values) is not np.ndarray and np.ma.is_masked(values):
+        return Column(*number_objects(values.tolist()))
+    values = np.asarray(values, values.dtype.newbyteorder("=") if kind in "iufmM" else None)
+    if kind in "iu":
+        return values
+    if kind == "b":
+        return Column(values.astype(np.uint8), (False, True))
+    if kind in "fmM" and values.itemsize <= 8:
+        wide = values.astype(np.float64, copy=False) if kind == "f" else values
+        codes, words = number_words(wide.view(np.uint64))
+        distinct = words.view(wide.dtype)
+        return relabelled(codes, distinct.tolist() if kind == "f" else list(distinct))
+    return Column(*number_objects(values.tolist()))
+
+
+def as_source(values: Values) -> Source:
+    if isinstance(values, Column):
+        return values
+    if isinstance(values, str | bytes | Mapping | Set):
+        raise TypeError(f"expected a sequence of labels, not a {type(values).__name__}")
+    shape = getattr(values, "shape", (0,))
+    if len(shape) != 1:
+        raise ValueError(f"labels must be one-dimensional, but these have the shape {shape}")
+    if isinstance(values, np.ndarray):
+        return _from_numpy(values)
+    convert = {"pandas": _from_pandas, "polars": _from_polars, "pyarrow": _from_arrow}.get(
+        library_of(values)
+    )
+    if convert:
+        return convert(values)
+    if hasattr(values, "__array__"):
+        return _from_numpy(np.asarray(values))
+    return Column(*number_objects(values if type(values) is list else list(values)))
+
+
+def encoded(source: Source) -> Column:
+    if isinstance(source, Column):
+        return source
+    if not len(source):
+        return Column(source, ())
+    low, high = int(source.min()), int(source.max())
+    wide = source.astype(np.uint64 if source.dtype.kind == "u" else np.int64, copy=False)
+    if high - low <= len(source) // 4 + 64:
+        offsets = (wide - low if low else wide).view(np.int64)
+        return Column(offsets, range(low, high + 1))
+    codes, words = number_words(wide.view(np.uint64))
+    return Column(codes, words.view(wide.dtype).tolist())
+
+
+def as_column(values: Values) -> Column:
+    return encoded(as_source(values))
+
+
+def length_of(source: Source) -> int:
+    return len(source.codes if isinstance(source, Column) else source)
+
+
+def part_of(source: Source, places: Array | slice) -> Source:
+    return source.take(places) if isinstance(source, Column) else source[places]
+
+
+def joined(columns: Sequence[Column]) -> Column:
+    """One column whose labels are tuples of the columns' labels."""
+    codes = np.zeros(len(columns[0].codes), np.int64)
+    labels: list[tuple[Hashable, ...]] = [()]
+    for column in columns:
+        width = len(column.labels)
+        keys = codes * width + column.codes.astype(np.int64, copy=False)
+        codes, distinct = number_words(keys.view(np.uint64))
+        labels = [(*labels[key // width], column.labels[key % width]) for key in distinct.tolist()]
+    return Column(codes, labels)

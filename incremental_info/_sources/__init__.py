@@ -1,0 +1,1 @@
+"""Where bytes come from, and where to resume."""

@@ -1,0 +1,151 @@
+"""Opens a file or standard input, whatever its format, and reads it in flat memory."""
+
+import codecs
+import gzip
+import io
+import os
+import stat
+import sys
+import zlib
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from types import SimpleNamespace
+from typing import Any
+
+from incremental_info._data.threads import WORKERS
+from incremental_info._reading.blocks import (
+    Block,
+    InputError,
+    Request,
+    UnseenColumns,
+    missing_column,
+)
+from incremental_info._reading.splitter import Piece, Splitter
+
+CHUNK = 1 << 21
+
+
+def name_of(path: str) -> str:
+    return "standard input" if path == "-" else path
+
+
+@contextmanager
+def naming(path: str) -> Iterator[None]:
+    """Put the input's name before whatever is found wrong with it."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{name_of(path)}: {error}") from None
+    except (EOFError, zlib.error, gzip.BadGzipFile):
+        raise InputError(f"{name_of(path)}: the gzip data is damaged or cut short") from None
+
+
+def transcoder(encoding: str | None, lenient: bool) -> Callable[[bytes, bool], bytes]:
+    """A function from the next bytes, and whether they are the last, to UTF-8."""
+    if encoding is None:
+        return lambda data, ended: data
+    decoder = codecs.getincrementaldecoder(encoding)("replace" if lenient else "strict")
+
+    def transcode(data: bytes, ended: bool) -> bytes:
+        try:
+            text = decoder.decode(data, ended).encode()
+            # A byte that UTF-8 never has makes a fault of just the row that holds it.
+            return text.replace("\N{REPLACEMENT CHARACTER}".encode(), b"\xff") if lenient else text
+        except UnicodeError:
+            raise InputError(f"this is not {encoding} text: try another --encoding") from None
+
+    return transcode
+
+
+def open_input(path: str) -> io.BufferedReader:
+    return open(sys.stdin.fileno(), "rb", closefd=False) if path == "-" else open(path, "rb")
+
+
+def is_regular(file: io.BufferedReader) -> bool:
+    return stat.S_ISREG(os.fstat(file.fileno()).st_mode)
+
+
+@contextmanager
+def on_disk(file: io.BufferedReader) -> Iterator[io.BufferedReader]:
+    """The file itself or, for a pipe, a temporary copy: either can be read from any place."""
+    if is_regular(file):
+        yield file
+        return
+    import shutil
+    import tempfile
+
+    with tempfile.TemporaryFile() as spool:
+        shutil.copyfileobj(file, spool)
+        spool.flush()
+        with open(spool.fileno(), "rb", closefd=False) as copy:
+            yield copy
+
+
+def _pieces(
+    file: io.BufferedReader, request: Request, start: int, encoding: str | None
+) -> Iterator[Piece]:
+    live = not is_regular(file)
+    stream: Any = file
+    if file.peek(1)[:1] == b"\x1f":
+        # A pipe's `read` would wait for a full buffer.
+        stream = gzip.GzipFile(fileobj=SimpleNamespace(read=file.read1) if live else file)
+    splitter, ended = Splitter(request, start), False
+    transcode = transcoder(encoding, request.lenient)
+    while not ended:
+        data = stream.read1(CHUNK) if live else stream.read(CHUNK)
+        ended = not data
+        yield from splitter.push(transcode(data, ended), ended=ended)
+
+
+def _parsed_ahead(pieces: Iterable[Piece]) -> Iterator[tuple[Block, int]]:
+    waiting: deque[tuple[Future[Block], int]] = deque()
+    with ThreadPoolExecutor(WORKERS) as pool:
+        for piece in pieces:
+            waiting.append((pool.submit(piece.parse), piece.end))
+            if len(waiting) > WORKERS + 1:
+                future, end = waiting.popleft()
+                yield future.result(), end
+        for future, end in waiting:
+            yield future.result(), end
+
+
+def _parquet(file: io.BufferedReader, request: Request, start: int) -> Iterator[tuple[Block, int]]:
+    from incremental_info._reading.parquet import parquet_blocks
+
+    with on_disk(file) as whole:  # Parquet is read from its end.
+        rows = 0
+        for block in parquet_blocks(whole, request):
+            rows += block.length
+            if rows > start:
+                yield block, rows
+
+
+def blocks_from(
+    file: io.BufferedReader, request: Request, encoding: str | None, start: int = 0
+) -> Iterator[tuple[Block, int]]:
+    """Each block, faults and all, with the position to `start` from to go on after it."""
+    if file.peek(5)[:5] == b"PAR1\x15":
+        return _parquet(file, request, start)
+    pieces = _pieces(file, request, start, encoding)
+    return _parsed_ahead(pieces) if is_regular(file) else ((p.parse(), p.end) for p in pieces)
+
+
+def refuse_faults(block: Block) -> None:
+    if block.faults:
+        line, message = min(block.faults)
+        raise InputError(f"{block.unit} {line}: {message}")
+
+
+def read_blocks(file: io.BufferedReader, request: Request, encoding: str | None) -> Iterator[Block]:
+    """Every block, stopping at the first fault."""
+    unseen = UnseenColumns(request.names)
+    marks: dict[str, dict[str, str]] = {}
+    for block, _ in blocks_from(file, request, encoding):
+        block.separator_roles = marks
+        refuse_faults(block)
+        unseen.see(block)
+        yield block
+    if unseen.keys is not None and unseen.names:
+        raise missing_column(unseen.names, unseen.keys)

@@ -1,0 +1,124 @@
+"""The envelope around all saved state: a signature, a version, MessagePack and a checksum."""
+
+import copy
+import copyreg
+import zlib
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from pathlib import Path
+from typing import Any
+
+from incremental_info._data.types import State
+
+VERSION = 1
+_SIGNATURE = b"\x89IINFO\r\n"
+_BIG_INTEGER = 1
+
+
+def _pack_other(value: object) -> Any:
+    import msgpack
+
+    if isinstance(value, int):
+        digits = value.to_bytes(value.bit_length() // 8 + 1, "little", signed=True)
+        return msgpack.ExtType(_BIG_INTEGER, digits)
+    raise TypeError(
+        f"the label {value!r} cannot be saved as bytes, which hold None, bool, int, float, "
+        "str, bytes and tuples of them: use pickle instead"
+    )
+
+
+def _unpack_other(code: int, data: bytes) -> int:
+    if code != _BIG_INTEGER:
+        raise ValueError(f"unknown extension type {code}")
+    return int.from_bytes(data, "little", signed=True)
+
+
+def _checksum(data: bytes | memoryview) -> bytes:
+    return zlib.crc32(data).to_bytes(4, "little")
+
+
+def check_version(version: int) -> None:
+    if version > VERSION:
+        raise ValueError(
+            f"the state has format version {version}, and this release reads up to {VERSION}: "
+            "upgrade incremental_info"
+        )
+    if version < 1:
+        raise ValueError(f"the state has the impossible format version {version}")
+
+
+def reduced(instance: object, state: State) -> tuple[Any, ...]:
+    """A result for `__reduce__` whose state carries the format version."""
+    return copyreg.__newobj__, (type(instance),), {"version": VERSION, **state}  # type: ignore[attr-defined]
+
+
+def set_attributes(instance: object, state: State) -> None:
+    """One by one: filled through `vars`, an object loses CPython's fast method calls."""
+    for name, value in state["attributes"].items():
+        object.__setattr__(instance, name, value)
+
+
+class PickledByAttributes:
+    """Pickles and copies an object's attributes as they stand at one moment, with the version."""
+
+    def _exclusive(self) -> AbstractContextManager[object]:
+        raise NotImplementedError
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        with self._exclusive():
+            return reduced(self, {"attributes": copy.deepcopy(vars(self))})
+
+    def __setstate__(self, state: State) -> None:
+        check_version(state["version"])
+        set_attributes(self, state)
+
+
+def pack(kind: str, state: State) -> bytes:
+    import msgpack
+
+    body = msgpack.packb([kind, state], default=_pack_other, unicode_errors="surrogatepass")
+    data = b"".join([_SIGNATURE, VERSION.to_bytes(2, "little"), body])
+    return data + _checksum(data)
+
+
+@contextmanager
+def refusing_damage() -> Iterator[None]:
+    """Data can pass the checksum and still be malformed, if another program wrote it."""
+    try:
+        yield
+    except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
+        raise ValueError(f"the saved state is damaged: {error!r}") from None
+
+
+def unpack(data: bytes, kind: str) -> State:
+    import msgpack
+
+    view = memoryview(data).cast("B")
+    header = len(_SIGNATURE) + 2
+    if len(view) < header + 4 or view[: len(_SIGNATURE)] != _SIGNATURE:
+        raise ValueError("this is not a state saved by incremental_info, or it is cut short")
+    if view[-4:] != _checksum(view[:-4]):
+        raise ValueError("the saved state is damaged or cut short: its checksum does not match")
+    check_version(int.from_bytes(view[header - 2 : header], "little"))
+    body = view[header:-4]
+    with refusing_damage():
+        # Skipping allocates nothing, so a length that the data cannot back is caught first.
+        scanner = msgpack.Unpacker(max_buffer_size=len(body) + 1)
+        scanner.feed(body)
+        try:
+            scanner.skip()
+        except msgpack.OutOfData:
+            raise ValueError("it declares more than it holds") from None
+        found, state = msgpack.unpackb(
+            body, use_list=False, ext_hook=_unpack_other, unicode_errors="surrogatepass"
+        )
+    if found != kind:
+        raise ValueError(f"the saved state is of the kind {found!r}, not {kind!r}")
+    return state  # type: ignore[no-any-return]
+
+
+def read_state(path: Path) -> bytes:
+    """A file's bytes; or just its first few if it is no saved state, however large it is."""
+    with path.open("rb") as file:
+        start = file.read(len(_SIGNATURE))
+        return start + file.read() if start == _SIGNATURE else start

@@ -1,0 +1,127 @@
+"""What a table holds, as plain values and back. Copying, merging and saving all go this way."""
+
+import math
+from collections.abc import Hashable, Sequence
+
+import numpy as np
+
+from incremental_info._core.base.arguments import END_SECOND, FIRST_SECOND
+from incremental_info._core.base.windowed import NEVER, Windowed
+from incremental_info._core.tables import bulk
+from incremental_info._core.tables.table import Table
+from incremental_info._data.cells import MAX_TOTAL, TOTAL_TOO_LARGE, Cells
+from incremental_info._data.columns import Column
+from incremental_info._data.samples import Samples, checked_weights
+from incremental_info._data.types import Array, State
+from incremental_info._windows import Fading, Sliding, Window, window_state
+
+_LAYOUTS = {
+    "cells": np.dtype([("codes", "<u4", 2), ("whole", "<u8"), ("fraction", "<u8")]),
+    "samples": np.dtype([("codes", "<u4", 2), ("weight", "<f8"), ("time", "<i8")]),
+}
+
+
+def _variables(codes: Array, labels: Sequence[Sequence[Hashable]]) -> list[Column]:
+    return [Column(codes[:, axis].astype(np.int64), each) for axis, each in enumerate(labels)]
+
+
+def cells_of(table: Table) -> Cells:
+    """The counts as stored, which for a fading table are in units of `_unit()`."""
+    with table._guard:
+        labels, rows = bulk.export_labels(table), bulk.export_cells(table)
+    # Put into another table in hash order, cells would pile up in one corner of it.
+    rows = rows[np.argsort(rows[:, 0] << 32 | rows[:, 1])]
+    return Cells(_variables(rows, labels), rows[:, 2].astype(np.int64), rows[:, 3].copy())
+
+
+def samples_of(table: Table) -> Samples:
+    """A sliding window's contents, oldest first."""
+    with table._guard:
+        labels, (codes, weights, times) = bulk.export_labels(table), bulk.export_samples(table)
+    order = np.argsort(times, kind="stable")
+    return Samples(_variables(codes[order], labels), weights[order], times[order])
+
+
+def add_cells(table: Table, parts: Sequence[Cells]) -> None:
+    added = sum(part.exact_total() for part in parts)
+    with table._guard:
+        if table._exact_weight() + added > MAX_TOTAL << 64:
+            raise ValueError(TOTAL_TOO_LARGE)
+        for part in parts:
+            bulk.add_cells(table, *part)
+
+
+def clock_state(windowed: Windowed, window: Window) -> State:
+    return {
+        "window": window_state(window),
+        "clock": windowed._clock,
+        "late": windowed._late,
+        "origin": windowed._origin,
+        "scale": windowed._scale,
+    }
+
+
+def restore_clock(windowed: Windowed, state: State) -> None:
+    clock, origin, scale = state["clock"], state["origin"], state["scale"]
+    times = range(FIRST_SECOND * 10**6, END_SECOND * 10**6) if windowed._timed else range(2**62)
+    for moment in (clock, origin):
+        if type(moment) is not int or not (
+            moment in times or (windowed._timed and moment == NEVER)
+        ):
+            raise ValueError(f"impossible clock {moment!r}")
+    if origin > clock or not 0 <= state["late"] < 2**62 or not 2.0**-64 < scale < 2.0**256:
+        raise ValueError("impossible clock, count of late samples or scale")
+    windowed._clock, windowed._origin, windowed._scale, windowed._late = (
+        clock,
+        origin,
+        scale,
+        state["late"],
+    )
+
+
+def export_table(table: Table, window: Window) -> State:
+    # A window's counts follow from its samples, so they are not stored beside them.
+    fields: tuple[Array | None, ...]
+    with table._guard:
+        state = clock_state(table, window)
+        if isinstance(window, Sliding):
+            samples = samples_of(table)
+            name, variables, fields = "samples", samples.columns(), samples[1:]
+        else:
+            cells = cells_of(table)
+            name, variables, fields = "cells", cells.variables, cells[1:]
+    records = np.zeros(len(variables[0].codes), _LAYOUTS[name])
+    for axis, variable in enumerate(variables):
+        records["codes"][:, axis] = variable.codes
+    for field, values in zip(records.dtype.names[1:], fields, strict=True):  # type: ignore[index]
+        records[field] = values
+    return {**state, "labels": [list(v.labels) for v in variables], name: records.tobytes()}
+
+
+def import_table(table: Table, window: Window, state: State, variable_count: int) -> None:
+    """Fill an empty table, trusting nothing: the core indexes by these codes unchecked."""
+    name = "samples" if isinstance(window, Sliding) else "cells"
+    records = np.frombuffer(state[name], _LAYOUTS[name])
+    if len(state["labels"]) != variable_count:
+        raise ValueError("the wrong number of variables")
+    variables = _variables(records["codes"], [list(each) for each in state["labels"]])
+    if any((variable.codes >= len(variable.labels)).any() for variable in variables):
+        raise ValueError("a code without a label")
+    restore_clock(table, state)
+    if name == "samples":
+        times = records["time"].astype(np.int64)
+        weights = checked_weights(records["weight"].astype(np.float64), len(records))
+        if (times > table._clock).any() or (table._clock == NEVER and len(times)):
+            raise ValueError("a sample from after the clock")
+        bulk.feed(table, variables, weights, times, [], 1)
+        if table._late != state["late"]:
+            raise ValueError("a sample from before the window")
+        return
+    wholes, fractions = records["whole"], records["fraction"].astype(np.uint64)
+    if not (wholes | fractions).all() or wholes.sum(dtype=np.float64) > 2 * MAX_TOTAL:
+        raise ValueError("an empty cell or an impossible total")
+    add_cells(table, [Cells(variables, wholes.astype(np.int64), fractions)])
+    if isinstance(window, Fading) and len(records) and table._origin == NEVER:
+        raise ValueError("fading counts without a time")
+    if not math.isfinite(table.total):
+        raise ValueError("an impossible total")

@@ -1,0 +1,55 @@
+"""`--state`: a monitor and its source's position, in one file."""
+
+import time
+from pathlib import Path
+
+import click
+
+from incremental_info._data.types import State
+from incremental_info._state import saving
+from incremental_info._state.atomic_write import write_atomically
+from incremental_info.monitor import Monitor
+
+_KIND = "Checkpoint"
+_LEAST_SECONDS = 1.0
+_OPTIONS = {"window": "--window or --half-life", "labelled": "--true", "prediction": "--pred"}
+
+
+class Checkpoint:
+    def __init__(self, path: Path, monitor: Monitor, reading: State) -> None:
+        """`reading` holds the settings that say how rows are read."""
+        self._path, self._monitor, self._reading = path, monitor, reading
+        self._due_at = 0.0
+
+    def load(self) -> State | None:
+        """Restore the monitor from the file if there is one, and give the saved progress."""
+        if not self._path.exists():
+            return None
+        try:
+            state = saving.unpack(saving.read_state(self._path), _KIND)
+            with saving.refusing_damage():
+                saved = state["monitor"]["settings"] | state["reading"]
+                wanted = self._monitor._settings | self._reading
+                other = [name for name in wanted if saved[name] != wanted[name]]
+                if not other:
+                    self._monitor._restore({**state["monitor"], "name": self._monitor._name})
+                    return dict(state["progress"])
+        except ValueError as error:
+            raise click.ClickException(f"{self._path}: {error}; name another --state") from None
+        option = "source" if other[0] == "source" else f"--{other[0].replace('_', '-')}"
+        raise click.ClickException(
+            f"{self._path} was saved with another {_OPTIONS.get(other[0], option)}: "
+            "use the same settings, or name another --state"
+        )
+
+    def is_due(self) -> bool:
+        return time.monotonic() >= self._due_at
+
+    def save(self, progress: State) -> None:
+        start = time.monotonic()
+        state = {"reading": self._reading, "monitor": self._monitor._state(), "progress": progress}
+        try:
+            write_atomically(self._path, saving.pack(_KIND, state))
+        finally:
+            # However large the state, saving takes a tenth of the time at most.
+            self._due_at = start + max(_LEAST_SECONDS, 10 * (time.monotonic() - start))

@@ -1,0 +1,39 @@
+"""Whether rows are coming, and how fast, by the wall clock."""
+
+import time
+from collections import deque
+from typing import Any
+
+_RATE_OVER = 5.0
+_STALLED_AFTER = 10.0
+
+
+class Throughput:
+    def __init__(self) -> None:
+        self.ended = False
+        self._last: float | None = None
+        self._started = time.monotonic()
+        # The rows of each tenth of a second.
+        self._counts: deque[list[int]] = deque(maxlen=int(10 * _RATE_OVER) + 1)
+
+    def beat(self, rows: int) -> None:
+        self._last = time.monotonic()
+        tenth = int(10 * self._last)
+        if not self._counts or self._counts[-1][0] != tenth:
+            self._counts.append([tenth, 0])
+        self._counts[-1][1] += rows
+
+    def silence(self) -> float:
+        """Seconds since the last row, or since the start."""
+        return time.monotonic() - (self._last or self._started)
+
+    def summary(self) -> dict[str, Any]:
+        now = time.monotonic()
+        lately = sum(rows for tenth, rows in self._counts if tenth / 10 > now - _RATE_OVER)
+        status = "stalled" if self.silence() > _STALLED_AFTER else "live"
+        return {
+            "status": "ended" if self.ended else "waiting" if self._last is None else status,
+            "rate": lately / min(_RATE_OVER, max(1.0, now - self._started)),
+            "age": None if self._last is None else self.silence(),
+            "silence": self.silence(),
+        }
