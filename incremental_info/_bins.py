@@ -8,6 +8,7 @@ from typing import Any, Self, overload
 
 import numpy as np
 
+from incremental_info._core.base.counting import number_bins
 from incremental_info._data.columns import Column
 from incremental_info._data.numbers import as_number, as_numbers
 from incremental_info._data.types import Array, Values
@@ -78,9 +79,7 @@ class Bins:
         return None if number != number else bisect_right(self.edges, number)
 
     def _column(self, values: Values) -> Column:
-        numbers = as_numbers(values)
-        codes = np.searchsorted(self.edges, numbers, side="right")
-        codes[np.isnan(numbers)] = len(self.edges) + 1
+        codes = number_bins(np.ascontiguousarray(as_numbers(values)), np.array(self.edges))
         return Column(codes, [*range(len(self.edges) + 1), None])
 
     @overload

@@ -9,7 +9,7 @@ from incremental_info._core.tables.means import Mean
 from incremental_info._data.samples import Samples, checked_times, checked_weights
 from incremental_info._data.types import Floats, State, Times, Weights
 from incremental_info._state import saving
-from incremental_info._state.table_state import clock_state, restore_clock
+from incremental_info._state.table_state import clock_state
 from incremental_info._windows import Sliding, Window, set_window, window_from_state
 
 
@@ -45,9 +45,9 @@ class WindowedMean(Mean):
             return saving.reduced(self, {**clock_state(self, self.window), **contents})
 
     def __setstate__(self, state: State) -> None:
-        saving.check_version(state["version"])
+        state = saving.unpickled("Mean", state)
         WindowedMean.__init__(self, window_from_state(state["window"]))
-        restore_clock(self, state)
+        self._restore_clock(state)
         if isinstance(self.window, Sliding):
             for sample in state["samples"]:
                 self.add_at(*sample)

@@ -13,7 +13,7 @@ from incremental_info._windows import Window
 
 # Settings that say how counts are read, and those that say how they are made.
 _OPTIONS = ("base", "beta", "average_method")
-_COUNTING = frozenset({"window", "fading_factor", "bins", "metric", "size"})
+_COUNTING = frozenset({"window", "fading_factor", "bins", "metric", "size", "n_bins"})
 
 
 class Counted:
@@ -23,6 +23,8 @@ class Counted:
         # Asking `vars(self)` instead would slow every later call, by defeating CPython's cache.
         if name in _COUNTING and hasattr(self, name):
             raise AttributeError(f"{name} cannot be changed: use clone({{{name!r}: ...}})")
+        if name in _OPTIONS:
+            make_readers([], {name: value})  # Refuses a bad one.
         super().__setattr__(name, value)
 
     def clone(
@@ -49,9 +51,7 @@ class TableBacked(Scorer, Counted):
         self._bind(table, self._make_reader(table))
 
     def __setattr__(self, name: str, value: object) -> None:
-        is_change = name in _OPTIONS and hasattr(self, name)
-        if is_change:
-            make_readers([], {name: value})  # Refuses a bad one.
+        is_change = name in (*_OPTIONS, "measures") and hasattr(self, name)
         super().__setattr__(name, value)
         if is_change:
             self._start(self._table)
@@ -85,6 +85,6 @@ class TableBacked(Scorer, Counted):
         return saving.reduced(self, {"attributes": vars(self), "table": copy.copy(self._table)})
 
     def __setstate__(self, state: State) -> None:
-        saving.check_version(state["version"])
+        state = saving.unpickled("TableBacked", state)
         saving.set_attributes(self, state)
         self._start(state["table"])

@@ -9,8 +9,8 @@ import numpy as np
 from incremental_info._core.tables import bulk
 from incremental_info._core.tables.table import PairTable, Reader, SingleTable, Table
 from incremental_info._data.cells import count_in_parts
-from incremental_info._data.samples import Samples, checked_every
-from incremental_info._data.types import Floats, Options, State, Times, Values, Weights
+from incremental_info._data.samples import Samples
+from incremental_info._data.types import Floats, Integers, Options, State, Times, Values, Weights
 from incremental_info._measures import (
     PAIR_MEASURES,
     SINGLE_MEASURES,
@@ -91,10 +91,10 @@ class BaseTable(Table):
                 samples = samples.take(slice(skipped, None))
                 steps = self._clock + skipped + 1 + np.arange(samples.length)
                 samples = samples._replace(times=steps)
-            self._feed(samples, [], 1)
+            self._feed(samples, [], None)
 
-    def _feed(self, samples: Samples, readers: list[Reader], every: int) -> Floats:
-        arguments = (samples.columns(), samples.weights, samples.times, readers, every)
+    def _feed(self, samples: Samples, readers: list[Reader], stops: Integers | None) -> Floats:
+        arguments = (samples.columns(), samples.weights, samples.times, readers, stops)
         with self._guard:
             # Where a step might be refused midway, a copy goes first.
             if samples.may_overflow(self.total) or self._may_turn_fractional(samples, readers):
@@ -117,7 +117,7 @@ class BaseTable(Table):
         t: Times,
     ) -> dict[str, Floats]:
         samples = Samples.of(variables, w, t, timed=self._timed)
-        curves = self._feed(samples, list(readers.values()), checked_every(every))
+        curves = self._feed(samples, list(readers.values()), samples.stops(every))
         return dict(zip(readers, curves, strict=True))
 
     def _cell_weights(self) -> dict[Any, float]:
@@ -143,7 +143,7 @@ class BaseTable(Table):
         if unit == 1:
             add_cells(table, [cells])
         else:
-            bulk.feed(table, cells.variables, cells.weights() * unit, None, [], 1)
+            bulk.feed(table, cells.variables, cells.weights() * unit, None)
         return table
 
     def merge(self, other: Self) -> None:
@@ -189,7 +189,7 @@ class BaseTable(Table):
             late += self._late
             for table in [copy.copy(self), self] if samples.may_overflow(self.total) else [self]:
                 table._move_clock(clock)
-                bulk.feed(table, samples.columns(), samples.weights, samples.times, [], 1)
+                bulk.feed(table, samples.columns(), samples.weights, samples.times)
             self._late = late
 
     def __add__(self, other: Self) -> Self:
@@ -234,7 +234,7 @@ class BaseTable(Table):
         return saving.reduced(self, {"table": self._export(), "attributes": attributes})
 
     def __setstate__(self, state: State) -> None:
-        saving.check_version(state["version"])
+        state = saving.unpickled(self._KIND, state)
         self._import(state["table"])
         saving.set_attributes(self, state)
 

@@ -113,6 +113,11 @@ class Samples(NamedTuple):
             None if self.times is None else np.ascontiguousarray(self.times[places]),
         )
 
+    def stops(self, every: int) -> Integers:
+        """How many samples there have been at every `every`-th."""
+        step = checked_every(every)
+        return np.arange(step, self.length + 1, step, dtype=np.int64)
+
     def may_overflow(self, total: float) -> bool:
         """Whether adding these to `total` could come near the limit of 2^53."""
         return total + (self.length if self.weights is None else self.weights.sum()) > 2.0**52

@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from incremental_info._data.types import State
+from incremental_info._state.migrations import VERSION, check_version, migrate
 
-VERSION = 1
 _SIGNATURE = b"\x89IINFO\r\n"
 _BIG_INTEGER = 1
 
@@ -37,19 +37,14 @@ def _checksum(data: bytes | memoryview) -> bytes:
     return zlib.crc32(data).to_bytes(4, "little")
 
 
-def check_version(version: int) -> None:
-    if version > VERSION:
-        raise ValueError(
-            f"the state has format version {version}, and this release reads up to {VERSION}: "
-            "upgrade incremental_info"
-        )
-    if version < 1:
-        raise ValueError(f"the state has the impossible format version {version}")
-
-
 def reduced(instance: object, state: State) -> tuple[Any, ...]:
     """A result for `__reduce__` whose state carries the format version."""
     return copyreg.__newobj__, (type(instance),), {"version": VERSION, **state}  # type: ignore[attr-defined]
+
+
+def unpickled(kind: str, state: State) -> State:
+    """What `reduced` gave in any release, in today's format. Every `__setstate__` starts here."""
+    return migrate(kind, state["version"], state)
 
 
 def set_attributes(instance: object, state: State) -> None:
@@ -69,8 +64,7 @@ class PickledByAttributes:
             return reduced(self, {"attributes": copy.deepcopy(vars(self))})
 
     def __setstate__(self, state: State) -> None:
-        check_version(state["version"])
-        set_attributes(self, state)
+        set_attributes(self, unpickled("Attributes", state))
 
 
 def pack(kind: str, state: State) -> bytes:
@@ -99,7 +93,7 @@ def unpack(data: bytes, kind: str) -> State:
         raise ValueError("this is not a state saved by incremental_info, or it is cut short")
     if view[-4:] != _checksum(view[:-4]):
         raise ValueError("the saved state is damaged or cut short: its checksum does not match")
-    check_version(int.from_bytes(view[header - 2 : header], "little"))
+    check_version(version := int.from_bytes(view[header - 2 : header], "little"))
     body = view[header:-4]
     with refusing_damage():
         # Skipping allocates nothing, so a length that the data cannot back is caught first.
@@ -114,7 +108,8 @@ def unpack(data: bytes, kind: str) -> State:
         )
     if found != kind:
         raise ValueError(f"the saved state is of the kind {found!r}, not {kind!r}")
-    return state  # type: ignore[no-any-return]
+    with refusing_damage():
+        return migrate(kind, version, state)
 
 
 def read_state(path: Path) -> bytes:

@@ -5,7 +5,6 @@ from collections.abc import Hashable, Sequence
 
 import numpy as np
 
-from incremental_info._core.base.arguments import END_SECOND, FIRST_SECOND
 from incremental_info._core.base.windowed import NEVER, Windowed
 from incremental_info._core.tables import bulk
 from incremental_info._core.tables.table import Table
@@ -61,24 +60,6 @@ def clock_state(windowed: Windowed, window: Window) -> State:
     }
 
 
-def restore_clock(windowed: Windowed, state: State) -> None:
-    clock, origin, scale = state["clock"], state["origin"], state["scale"]
-    times = range(FIRST_SECOND * 10**6, END_SECOND * 10**6) if windowed._timed else range(2**62)
-    for moment in (clock, origin):
-        if type(moment) is not int or not (
-            moment in times or (windowed._timed and moment == NEVER)
-        ):
-            raise ValueError(f"impossible clock {moment!r}")
-    if origin > clock or not 0 <= state["late"] < 2**62 or not 2.0**-64 < scale < 2.0**256:
-        raise ValueError("impossible clock, count of late samples or scale")
-    windowed._clock, windowed._origin, windowed._scale, windowed._late = (
-        clock,
-        origin,
-        scale,
-        state["late"],
-    )
-
-
 def export_table(table: Table, window: Window) -> State:
     # A window's counts follow from its samples, so they are not stored beside them.
     fields: tuple[Array | None, ...]
@@ -107,13 +88,13 @@ def import_table(table: Table, window: Window, state: State, variable_count: int
     variables = _variables(records["codes"], [list(each) for each in state["labels"]])
     if any((variable.codes >= len(variable.labels)).any() for variable in variables):
         raise ValueError("a code without a label")
-    restore_clock(table, state)
+    table._restore_clock(state)
     if name == "samples":
         times = records["time"].astype(np.int64)
         weights = checked_weights(records["weight"].astype(np.float64), len(records))
         if (times > table._clock).any() or (table._clock == NEVER and len(times)):
             raise ValueError("a sample from after the clock")
-        bulk.feed(table, variables, weights, times, [], 1)
+        bulk.feed(table, variables, weights, times)
         if table._late != state["late"]:
             raise ValueError("a sample from before the window")
         return

@@ -13,6 +13,12 @@ from incremental_info._data.types import State, Values
 from incremental_info._state import saving
 
 
+def checked_run_length(length: object) -> float:
+    if not (isinstance(length, int | float | np.number) and 1 < length <= 1e100):
+        raise ValueError(f"mean_run_length must be above 1 and at most 1e100, not {length!r}")
+    return float(length)
+
+
 class InfoDrift(Detector, DriftAndWarningDetector):
     """Raises an alarm when the distribution of a stream of labels changes.
 
@@ -29,20 +35,21 @@ class InfoDrift(Detector, DriftAndWarningDetector):
     """
 
     def __init__(self, *, mean_run_length: float = 1e6, thin: int = 1) -> None:
-        if not (
-            isinstance(mean_run_length, int | float | np.number) and 1 < mean_run_length <= 1e100
-        ):
-            raise ValueError(
-                f"mean_run_length must be above 1 and at most 1e100, not {mean_run_length!r}"
-            )
-        if not (is_count(thin) and thin <= 2**53):
-            raise ValueError(f"thin must be a whole number, 1 or more, not {thin!r}")
         self.mean_run_length = mean_run_length
         self.thin = thin
         self._reset()
 
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name == "mean_run_length":
+            self._configure(checked_run_length(value), getattr(self, "thin", 1))
+        elif name == "thin":
+            if not (is_count(value) and value <= 2**53):
+                raise ValueError(f"thin must be a whole number, 1 or more, not {value!r}")
+            self._configure(self.mean_run_length, value)
+        super().__setattr__(name, value)
+
     def _reset(self) -> None:
-        self._configure(self.mean_run_length, self.thin)
+        self._forget()
 
     def update_many(self, xs: Values) -> list[int]:
         """`update` for each label, all or none, in O(samples). Gives the positions of alarms."""
@@ -97,6 +104,6 @@ class InfoDrift(Detector, DriftAndWarningDetector):
         return saving.reduced(self, {"detector": self._state(), "attributes": vars(self)})
 
     def __setstate__(self, state: State) -> None:
-        saving.check_version(state["version"])
+        state = saving.unpickled("InfoDrift", state)
         self._restore(state["detector"])
         saving.set_attributes(self, state)

@@ -142,7 +142,7 @@ class Divergence(ComparisonScorer):
         return saving.reduced(self, {**self._settings, "table": copy.copy(self._table)})
 
     def __setstate__(self, state: State) -> None:
-        saving.check_version(state["version"])
+        state = saving.unpickled("Divergence", state)
         self._start(state["counts"], state["pseudocount"], state["bins"], state["table"])
 
     def __repr__(self) -> str:

@@ -11,13 +11,18 @@ from incremental_info._bins import Bins
 from incremental_info._core.base.arguments import checked_weight, microseconds
 from incremental_info._core.base.labels import canonical
 from incremental_info._core.selection import features_bulk
-from incremental_info._core.selection.features import TARGET, FeatureCounts
+from incremental_info._core.selection.features import (
+    MOST_PAIRED_VALUES,
+    MOST_VALUES,
+    TARGET,
+    FeatureCounts,
+)
 from incremental_info._core.selection.variable import Binning
 from incremental_info._data.columns import Column, Source, as_source, encoded, length_of, part_of
 from incremental_info._data.frames import columns_of
 from incremental_info._data.samples import Samples, checked_times, checked_weights
 from incremental_info._data.types import Floats, State, Time, Times, Values, Weights
-from incremental_info._state.table_state import clock_state, restore_clock
+from incremental_info._state.table_state import clock_state
 from incremental_info._windows import Window, set_window
 
 
@@ -26,6 +31,10 @@ class _Row(NamedTuple):
     y: Hashable
     w: float
     t: Any
+
+
+def most_values(depth: int) -> int:
+    return MOST_PAIRED_VALUES if depth else MOST_VALUES
 
 
 def warm_up_rows(n_bins: int) -> int:
@@ -66,7 +75,10 @@ class Learner:
     """Its caller holds `guard`."""
 
     def __init__(self, supervised: bool, depth: int, window: Window, n_bins: int | None) -> None:
-        self._settings = supervised, depth, window, n_bins
+        if depth not in (0, 1, 2):
+            raise ValueError(f"impossible depth {depth!r}")
+        # `depth` is how many joint tables are kept for each pair of features.
+        self._supervised, self.depth = supervised, depth
         self._window, self._n_bins = window, n_bins
         self._waiting: list[_Row] | None = [] if n_bins else None
         self.counts = self._new_counts({})
@@ -76,7 +88,7 @@ class Learner:
         rule = partial(_edges_when_ready, self._n_bins or 0)
         binnings = {name: Binning(rule, *saved) for name, saved in edges.items()}
         new_binning = partial(Binning, rule) if self._n_bins else None
-        counts = FeatureCounts(*self._settings[:2], binnings, new_binning)
+        counts = FeatureCounts(self._supervised, self.depth, binnings, new_binning)
         set_window(counts, self._window)
         return counts
 
@@ -166,6 +178,7 @@ class Learner:
         """Plain values only, so that a pickle names no private class."""
         return {
             **clock_state(self.counts, self._window),
+            "depth": self.depth,
             "waiting": None if self._waiting is None else [tuple(row) for row in self._waiting],
             "bins": {name: each.export() for name, each in self.counts._binnings.items()},
             "counts": features_bulk.export_counts(self.counts),
@@ -175,5 +188,5 @@ class Learner:
         waiting = state["waiting"]
         self._waiting = None if waiting is None else [_Row(*row) for row in waiting]
         self.counts = self._new_counts(state["bins"])
-        restore_clock(self.counts, state)
+        self.counts._restore_clock(state)
         features_bulk.import_counts(self.counts, state["counts"])

@@ -8,43 +8,58 @@ from typing import Any, ClassVar, Self
 from river import base
 
 from incremental_info._bins import checked_bin_count
-from incremental_info._core.selection.features import MOST_PAIRED_VALUES, MOST_VALUES, FeatureCounts
+from incremental_info._core.selection.features import FeatureCounts
 from incremental_info._data.frames import names_of, select_columns
 from incremental_info._data.samples import is_count
 from incremental_info._data.types import State, Time, Times, Values, Weights
 from incremental_info._measures import checked_choice, nats_per_unit
+from incremental_info._river import Counted
 from incremental_info._state import saving
-from incremental_info._windows import Window, window_state
-from incremental_info.feature_selection._learner import Learner
+from incremental_info._windows import Window, window_from_state, window_state
+from incremental_info.feature_selection._learner import Learner, most_values
 from incremental_info.feature_selection._methods import ENTROPY_METHODS, TARGET_METHODS, choose
 
 _MOST_STALE_ROWS = 100
 _MOST_WARNINGS = 100
 
 
-class Selector(base.Estimator):
+class Selector(Counted, base.Estimator):
     _METHODS: ClassVar[Mapping[str, int]]
 
     def __init__(
         self, k: int, method: str, window: Window, n_bins: int | None, base: float
     ) -> None:
-        if not is_count(k):
-            raise ValueError(f"k must be a whole number of features, 1 or more, not {k!r}")
-        depth = self._METHODS[checked_choice("method", method, self._METHODS)]
-        self._most_values = MOST_PAIRED_VALUES if depth else MOST_VALUES
-        if n_bins is not None and checked_bin_count(n_bins) > self._most_values:
-            raise ValueError(f"n_bins can be at most {self._most_values:,} for {method!r}")
+        depth = self._depth_of(method)
+        most = most_values(depth)
+        if n_bins is not None and checked_bin_count(n_bins) > most:
+            raise ValueError(f"n_bins can be at most {most:,} for {method!r}")
+        self._learner = Learner(self._supervised, depth, window, n_bins)
         self.k = k
         self.method = method
         self.window = window
         self.n_bins = n_bins
         self.base = base
-        nats_per_unit(base)
-        self._learner = Learner(self._supervised, depth, window, n_bins)
         self._scores: dict[Hashable, float] = {}
         # The rows learned when `_scores` was made, and when `transform_one` will renew it.
         self._made_at = self._due_at = 0
         self._warned_of: list[Hashable] = []
+
+    def _depth_of(self, method: object) -> int:
+        return self._METHODS[checked_choice("method", method, self._METHODS)]
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name == "k" and not is_count(value):
+            raise ValueError(f"k must be a whole number of features, 1 or more, not {value!r}")
+        if name == "method" and self._depth_of(value) > self._learner.depth:
+            if self._learner.rows:
+                raise AttributeError(
+                    f"{value!r} needs counts that {self.method!r} has not kept: "
+                    f"use clone({{'method': {value!r}}})"
+                )
+            self._learner = self.clone({"method": value})._learner
+        super().__setattr__(name, value)
+        if name in ("k", "method"):
+            self._made_at = self._due_at = -1
 
     def _warn(self, counts: FeatureCounts) -> None:
         while counts._suspects:
@@ -61,7 +76,8 @@ class Selector(base.Estimator):
                 )
             else:
                 problem = (
-                    f"the feature {variable.name!r} has over {self._most_values:,} values, and "
+                    f"the feature {variable.name!r} has over "
+                    f"{most_values(self._learner.depth):,} values, and "
                     "further ones count as missing"
                 )
             warnings.warn(f"{problem}; if it holds floats, give n_bins", stacklevel=4)
@@ -141,10 +157,11 @@ class Selector(base.Estimator):
         """A fresh copy with the same settings; with `include_attributes`, the same counts too."""
         clone = super().clone(new_params)
         if include_attributes:
-            if clone._learner._settings != self._learner._settings:
+            same = (clone.window, clone.n_bins) == (self.window, self.n_bins)
+            if not same or clone._learner.depth > self._learner.depth:
                 raise ValueError("counts cannot be carried over to another window, bins or method")
             with self._learner.guard:
-                clone._learner.restore(self._learner.export())
+                clone._load(self._learner.export())
         return clone
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -154,11 +171,20 @@ class Selector(base.Estimator):
             return saving.reduced(self, state)
 
     def __setstate__(self, state: State) -> None:
-        saving.check_version(state["version"])
+        state = saving.unpickled("Selector", state)
         saving.set_attributes(self, state)
-        depth = self._METHODS[self.method]
-        self._learner = Learner(self._supervised, depth, self.window, self.n_bins)
-        self._learner.restore(state["learner"])
+        with saving.refusing_damage():
+            self._load(state["learner"])
+
+    def _load(self, saved: State) -> None:
+        """The settings follow the counts: the first release let them part by assignment."""
+        depth = self._METHODS[self.method] if saved["depth"] is None else saved["depth"]
+        window = window_from_state(saved["window"])
+        self._learner = Learner(self._supervised, depth, window, self.n_bins)
+        self._learner.restore(saved)
+        object.__setattr__(self, "window", window)
+        if self._METHODS[self.method] > depth:
+            self.method = next(name for name, each in self._METHODS.items() if each == depth)
 
     @classmethod
     def _unit_test_params(cls) -> Iterator[dict[str, Any]]:

@@ -9,7 +9,6 @@ from river.metrics.base import BinaryMetric, MultiClassMetric
 from incremental_info._core.base.labels import canonical
 from incremental_info._data.samples import checked_every
 from incremental_info._data.types import Floats, Time, Times, Values, Weights
-from incremental_info._measures import nats_per_unit
 from incremental_info._windows import Window
 from incremental_info.metrics._averaged import Averaged
 
@@ -42,7 +41,6 @@ class Loss(Averaged):
     def __init__(self, *, window: Window = None, base: float = math.e) -> None:
         super().__init__(window=window)
         self.base = base
-        nats_per_unit(base)
 
     @property
     def bigger_is_better(self) -> bool:

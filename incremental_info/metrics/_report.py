@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable
+from typing import Any
 
 from incremental_info._core.tables.table import Reader
 from incremental_info._data.types import Floats, Times, Values, Weights
@@ -34,20 +35,32 @@ class Report(ClusteringScore):
         beta: float = 1.0,
         average_method: str = "arithmetic",
     ) -> None:
-        self.measures = [measure.name for measure in find_measures(PAIR_MEASURES, measures)]
-        if not self.measures:
-            raise ValueError("a Report needs at least one measure")
+        self.measures: list[str] = measures  # type: ignore[assignment]
         self.base = base
         self.beta = beta
         self.average_method = average_method
         super().__init__(window=window)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name == "measures":
+            value = [measure.name for measure in find_measures(PAIR_MEASURES, value)]
+            if not value:
+                raise ValueError("a Report needs at least one measure")
+        super().__setattr__(name, value)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # What is read is what is saved, even if the list has been changed in place.
+        make, arguments, state = super().__reduce__()
+        if list(dict.fromkeys(self.measures)) != list(self._readers):
+            state["attributes"] = {**state["attributes"], "measures": list(self._readers)}
+        return make, arguments, state
 
     def _make_reader(self, table: BaseTable) -> Reader:
         self._readers = make_readers(find_measures(PAIR_MEASURES, self.measures), self._options())
         return self._readers[self.measures[0]]
 
     def _deciding_measure(self) -> str:
-        return self.measures[0]
+        return next(iter(self._readers))
 
     def get(self) -> dict[str, float]:  # type: ignore[override]
         """Every measure's current value, by name."""

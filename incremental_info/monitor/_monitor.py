@@ -316,5 +316,5 @@ class Monitor:
         return saving.reduced(self, self._state())
 
     def __setstate__(self, state: State) -> None:
-        saving.check_version(state["version"])
+        state = saving.unpickled("Monitor", state)
         self._restore(state)

@@ -9,9 +9,8 @@ from river.stats.base import Statistic
 from incremental_info._bins import Bins, bins_for_each, labelled
 from incremental_info._core.base.guard import Guard
 from incremental_info._data.columns import joined
-from incremental_info._data.samples import Samples, checked_every
+from incremental_info._data.samples import Samples
 from incremental_info._data.types import Floats, Time, Times, Values, Weights
-from incremental_info._measures import nats_per_unit
 from incremental_info._river import Counted
 from incremental_info._state.saving import PickledByAttributes
 from incremental_info._tables import Contingency, Counts
@@ -39,7 +38,6 @@ class ConditionalMutualInfo(Counted, PickledByAttributes, Statistic[float]):
         self.window = window
         self.base = base
         self._each_bins = bins_for_each(bins, 3)
-        nats_per_unit(base)
         # I(X; Y | Z) = I(XZ; YZ) - H(Z). Whatever the first table accepts, so does the second.
         self._pairs = Contingency(window)
         self._given = Counts(window)
@@ -90,11 +88,11 @@ class ConditionalMutualInfo(Counted, PickledByAttributes, Statistic[float]):
         self, x: Values, y: Values, z: Values, *, every: int = 1, w: Weights = None, t: Times = None
     ) -> Floats:
         """`update_many`, giving the value after every `every`-th sample."""
-        every = checked_every(every)
         pairs, given = self._split([x, y, z], w, t)
+        stops = pairs.stops(every)
         with self._pairs._guard:
-            shared = self._pairs._feed(pairs, [self._pairs._reader("mutual_info", {})], every)
-            entropy = self._given._feed(given, [self._given._reader("entropy", {})], every)
+            shared = self._pairs._feed(pairs, [self._pairs._reader("mutual_info", {})], stops)
+            entropy = self._given._feed(given, [self._given._reader("entropy", {})], stops)
         curve: Floats = np.maximum(shared[0] - entropy[0], 0.0) / math.log(self.base)
         return curve
 

@@ -49,6 +49,25 @@ def number_words(const uint64_t[:] words):
         free(seen.places)
 
 
+def number_bins(const double[::1] numbers, const double[::1] edges):
+    """How many of the ascending edges each number has reached; for NaN, one more than all."""
+    cdef Py_ssize_t place, low, left, count = edges.shape[0]
+    result = np.empty(numbers.shape[0], np.int64)
+    cdef int64_t[::1] codes = result
+    cdef double number
+    with nogil:
+        for place in range(numbers.shape[0]):
+            number, low, left = numbers[place], 0, count
+            # Halving without a branch, which random numbers would mispredict.
+            while left > 1:
+                low += (number >= edges[low + (left >> 1) - 1]) * (left >> 1)
+                left -= left >> 1
+            if left:
+                low += number >= edges[low]
+            codes[place] = low if number == number else count + 1
+    return result
+
+
 def count_grid(
     const int64_t[::1] rows,
     const int64_t[::1] columns,

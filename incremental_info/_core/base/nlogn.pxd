@@ -1,4 +1,5 @@
 from libc.math cimport log
+from libc.stdint cimport uint64_t
 
 from .fixed cimport Fixed, Tally, plus, replaced, to_double
 
@@ -12,7 +13,7 @@ cdef inline double n_log_n(Fixed count) noexcept:
     cdef double n
     if count.fraction:
         n = to_double(count)
-    elif count.whole < TABULATED:
+    elif <uint64_t>count.whole < TABULATED:  # Unsigned, so that no count reads before the table.
         return TERMS[count.whole]
     else:
         n = count.whole

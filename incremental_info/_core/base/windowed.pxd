@@ -19,10 +19,10 @@ cdef class Windowed:
     cdef readonly bint _timed
     cdef int64_t span
     cdef double half_life
-    cdef public int64_t _clock
+    cdef readonly int64_t _clock
     cdef public int64_t _late
-    cdef public int64_t _origin
-    cdef public double _scale
+    cdef readonly int64_t _origin
+    cdef readonly double _scale
     cdef readonly int64_t _fractional_samples  # Of those held.
     cdef Buffer ring
     cdef Buffer stragglers

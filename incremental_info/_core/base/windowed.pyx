@@ -19,6 +19,8 @@ from .guard cimport Guard, enter, leave
 from .memory cimport free
 from .window_buffer cimport Sample, heap_pop, heap_push, ring_pop, ring_push, sample_at, trim
 
+from .arguments import END_SECOND, FIRST_SECOND
+
 # The clock of a window by time that has seen no time yet.
 NEVER = -(2**60)
 
@@ -56,6 +58,17 @@ cdef class Windowed:
         self.span = span
         self.half_life = half_life
         self._clock = self._origin = NEVER if timed else 0
+
+    def _restore_clock(self, state):
+        """Set the clock from saved state, trusting nothing."""
+        clock, origin, scale, late = state["clock"], state["origin"], state["scale"], state["late"]
+        times = range(FIRST_SECOND * 10**6, END_SECOND * 10**6) if self._timed else range(2**62)
+        for moment in (clock, origin):
+            if type(moment) is not int or not (moment in times or self._timed and moment == NEVER):
+                raise ValueError(f"impossible clock {moment!r}")
+        if origin > clock or not 0 <= late < 2**62 or not 2.0**-64 < scale < 2.0**256:
+            raise ValueError("impossible clock, count of late samples or scale")
+        self._clock, self._origin, self._scale, self._late = clock, origin, scale, late
 
     cdef int apply(self, uint64_t key, Fixed weight) except -1:
         """Add a signed weight to the key's sums and to `self.weight`."""

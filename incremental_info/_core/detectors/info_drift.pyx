@@ -62,7 +62,11 @@ cdef class Detector:
     def _configure(self, double threshold, int64_t stride):
         with self._guard:
             self.threshold = threshold
-            self.stride = stride
+            self.stride = max(1, stride)
+            self.wait %= self.stride
+
+    def _forget(self):
+        with self._guard:
             self.wait = self.alarmed = 0
             self.change = {}
             self.start_afresh()

@@ -5,6 +5,9 @@ from ..base.joint cimport Joint
 from ..base.windowed cimport Windowed
 from .variable cimport Variable
 
+cdef enum:
+    MOST_PAIRED = 256
+
 
 cdef struct Entry:
     int32_t slot

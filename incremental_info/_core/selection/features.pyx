@@ -18,7 +18,6 @@ from ..base.windowed cimport KEEP, SLIDE, Windowed, time_of
 from .variable cimport MISSING, Variable
 
 cdef enum:
-    MOST_PAIRED = 256
     # The bins of this many vanished features are kept, in case they come back.
     SPARE_BINS = 500
 
@@ -126,7 +125,9 @@ cdef class FeatureCounts(Windowed):
         cdef int32_t id
         try:
             for cell in variable.with_target.cells.places[:variable.with_target.cells.capacity]:
-                present[target_of(cell.key)] = plus(present[target_of(cell.key)], cell.tally.count)
+                id = target_of(cell.key)
+                if id < target.values.capacity:
+                    present[id] = plus(present[id], cell.tally.count)
             for id in target.values.order[:target.values.live]:
                 missing = minus(target.values.slots[id].tally.count, present[id])
                 if missing.whole >= 0:  # Fading rounds.

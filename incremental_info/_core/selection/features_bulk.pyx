@@ -5,6 +5,7 @@ from cpython.list cimport PyList_GET_ITEM
 from libc.stdint cimport int32_t, int64_t, uint64_t
 from libc.string cimport memset
 
+from ..base.arguments cimport checked_weight
 from ..base.fixed cimport Fixed, fixed, from_term, is_less, is_zero, minus, plus, to_double
 from ..base.guard cimport enter, leave
 from ..base.joint cimport Joint, export_joint, import_joint, open_joint
@@ -12,10 +13,12 @@ from ..base.memory cimport free
 from ..base.nlogn cimport n_log_n
 from ..base.window_buffer cimport Sample, ring_push
 from ..base.windowed cimport KEEP
-from .features cimport Entry, FeatureCounts, joints_of
-from .variable cimport MISSING, Variable
+from .features cimport MOST_PAIRED, Entry, FeatureCounts, joints_of
+from .variable cimport MISSING, ONE_TOO_MANY, Variable
 
 import numpy as np
+
+from ..base.windowed import NEVER
 
 cdef enum:
     GRID = 32
@@ -183,16 +186,25 @@ def export_counts(FeatureCounts counts not None):
     }
 
 
+cdef int require(bint condition) except -1:
+    if not condition:
+        raise ValueError("the saved counts do not fit together")
+    return 0
+
+
 def import_counts(FeatureCounts counts not None, dict state not None):
-    """Fill new counts from a pickle, which is trusted as every pickle is."""
+    """Fill new counts, checking whatever will be used as an index."""
     cdef Variable variable
     cdef Entry* row
-    cdef size_t place
+    cdef size_t place, width = len(state["slots"])
+    spare = set(state["spare_slots"])
+    require(len(spare) == len(state["spare_slots"]) and spare <= set(range(width)))
+    require(<size_t>len(state["joints"]) == counts.depth * (width * (width - 1) // 2))
+    require(not counts.depth or width <= <size_t>MOST_PAIRED)
     counts._rows = state["rows"]
     counts._target.restore(state["target"])
     counts.weight = counts._target.present
-    counts.spare_slots = list(state["spare_slots"])
-    spare = set(counts.spare_slots)
+    counts.spare_slots = [int(slot) for slot in state["spare_slots"]]
     for place, saved in enumerate(state["slots"]):
         variable = counts.new_variable(saved["name"], place)
         variable.restore(saved)
@@ -203,6 +215,12 @@ def import_counts(FeatureCounts counts not None, dict state not None):
     for place, cells in enumerate(state["joints"]):
         import_joint(&counts.joints[place], cells)
     for time, weight, entries in state["held"]:
+        require(checked_weight(weight) > 0 and NEVER < time <= counts._clock)
+        require(entries[0][0] == len(entries) - 1)
+        require(0 <= entries[0][1] < len(counts._target.values.objects))
+        for slot, id in entries[1:]:
+            require(0 <= slot < width)
+            require(<int>ONE_TOO_MANY <= id < len((<Variable>counts.slots[slot]).values.objects))
         row = counts.new_row(len(entries) - 1)
         for place, (slot, id) in enumerate(entries):
             row[place] = Entry(slot, id)

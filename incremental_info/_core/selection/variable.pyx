@@ -169,8 +169,13 @@ cdef class Variable:
 
     cdef int restore(self, dict state) except -1:
         """Placeholders fill the gaps for a moment, so that every value gets its old id."""
-        for id in range(max(state["values"], default=-1) + 1):
+        highest = max(state["values"], default=-1)
+        if highest > 1_000_000:
+            raise ValueError("the saved counts have an impossible id")
+        for id in range(highest + 1):
             value, whole, fraction = state["values"].get(id, (object(), 0, 0))
+            if not 0 <= whole <= 2**53:
+                raise ValueError("the saved counts have an impossible weight")
             self.add(self.values.find(value, True), fixed(whole, fraction))
         self.discard_all_unused()
         self.arrivals, self.novelties, self.like_an_id, self.overflowed = state["suspicion"]

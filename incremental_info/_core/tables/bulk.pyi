@@ -10,8 +10,8 @@ def feed(
     variables: Sequence[Column],
     weights: Floats | None,
     times: Integers | None,
-    readers: list[Reader],
-    every: int,
+    readers: list[Reader] | None = None,
+    stops: Integers | None = None,
 ) -> Floats: ...
 def add_cells(
     table: Table, variables: Sequence[Column], wholes: Integers, fractions: Words

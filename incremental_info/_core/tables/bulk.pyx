@@ -69,32 +69,34 @@ def feed(
     variables,
     const double[::1] weights,
     const int64_t[::1] times,
-    list readers not None,
-    Py_ssize_t every,
+    list readers=None,
+    const int64_t[::1] stops=None,
 ):
-    """Update sample by sample; give each reader's value after every `every`-th, a row each."""
-    cdef Py_ssize_t sample, which, taken = 0, wait = every, count = len(variables[0].codes)
-    result = np.empty((len(readers), count // every))
+    """Update sample by sample; give each reader's values, a row each, at the `stops`.
+
+    A stop is a number of samples, and none is below the one before it.
+    """
+    cdef Py_ssize_t sample = 0, which, stop, end, count = len(variables[0].codes)
+    cdef Py_ssize_t stop_count = 0 if stops is None else stops.shape[0]
+    readers = [<Reader?>reader for reader in readers or ()]
+    result = np.empty((len(readers), stop_count))
     cdef double[:, ::1] values = result
     cdef Translation rows, columns
-    for reader in readers:
-        <Reader?>reader
     enter(table._guard)
     try:
         rows = Translation(table.rows, variables[0])
         columns = Translation(table.columns, variables[1]) if table.paired else None
-        for sample in range(count):
-            table.settle(
-                key_at(rows, columns, sample),
-                1.0 if weights is None else weights[sample],
-                table._clock + 1 if times is None else times[sample],
-            )
-            wait -= 1
-            if wait == 0:
-                for which in range(len(readers)):
-                    values[which, taken] = (<Reader>PyList_GET_ITEM(readers, which)).read(table)
-                taken += 1
-                wait = every
+        for stop in range(stop_count + 1):
+            end = count if stop == stop_count else min(stops[stop], count)
+            while sample < end:
+                table.settle(
+                    key_at(rows, columns, sample),
+                    1.0 if weights is None else weights[sample],
+                    table._clock + 1 if times is None else times[sample],
+                )
+                sample += 1
+            for which in range(len(readers) if stop < stop_count else 0):
+                values[which, stop] = (<Reader>PyList_GET_ITEM(readers, which)).read(table)
         table.tidy()
     finally:
         leave(table._guard)

@@ -1,6 +1,7 @@
 """Counts of one or two variables, with their sums of n ln n kept exact."""
 
 from cpython.list cimport PyList_GET_ITEM
+from libc.math cimport NAN
 from libc.stdint cimport int32_t, int64_t, uint64_t
 
 from ..base.arguments cimport weight_of
@@ -82,6 +83,22 @@ cdef class Reader:
 
     def __call__(self, Table table not None):
         return self.read_guarded(table)
+
+
+cdef class OrNan(Reader):
+    """Reads NaN from an empty table, and where the measure would refuse the counts."""
+
+    cdef Reader reader
+    cdef bint wants_whole
+
+    def __cinit__(self, Reader reader not None):
+        self.reader = reader
+        self.wants_whole = getattr(reader, "needs_whole", False)
+
+    cdef double read(self, Table table) except? -1:
+        if is_zero(table.weight) or (self.wants_whole and not table._is_whole()):
+            return NAN
+        return self.reader.read(table)
 
 
 cdef class Table(Windowed):
