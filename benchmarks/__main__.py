@@ -7,9 +7,15 @@ import sys
 from benchmarks.freshness import stale_modules
 
 SECTIONS = {
-    "targets": ["per_sample.targets", "bulk.targets", "processes.targets", "selection.targets"],
+    "targets": [
+        "per_sample.targets",
+        "bulk.targets",
+        "processes.targets",
+        "selection.targets",
+        "feeding.targets",
+    ],
     "ordinary": ["per_sample.ordinary", "bulk.ordinary"],
-    "growth": ["growth.run"],
+    "growth": ["growth.run", "awkward_files.run"],
     "soak": ["soak.run"],
     "alarms": ["alarms.run"],
     "monitor": ["monitor.run"],

@@ -24,8 +24,11 @@ def running(*command):
     return lambda: subprocess.run(command, check=True, capture_output=True)
 
 
-def peak_megabytes(*arguments):
-    return int(running(sys.executable, "-c", _MEASURED, *arguments)().stderr.split()[-1]) / 1024
+def peak_megabytes(*arguments, exit_code=0):
+    result = subprocess.run([sys.executable, "-c", _MEASURED, *arguments], capture_output=True)
+    if result.returncode != exit_code:
+        raise RuntimeError(result.stderr.decode())
+    return int(result.stderr.split()[-1]) / 1024
 
 
 def targets():

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from datetime import timedelta
 from pathlib import Path
 from typing import Any, TypeVar
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 import click
 
@@ -14,6 +15,7 @@ from incremental_info._bins import checked_bin_count
 from incremental_info._core.measures.formulas import AVERAGES
 from incremental_info._data.distributions import checked_pseudocount
 from incremental_info._measures import PAIR_MEASURES, find_measures
+from incremental_info._reading.times import PER_SECOND, TimeFormat
 from incremental_info._windows import Fading, Sliding, Window, goes_by_time
 
 Command = TypeVar("Command", bound=Callable[..., Any])
@@ -70,6 +72,18 @@ def _encoding(name: str) -> str:
     except LookupError:
         raise ValueError(f"{name!r} is not an encoding; try cp1252 or utf-16") from None
     return name
+
+
+def _zone(name: str) -> str:
+    try:
+        return ZoneInfo(name).key
+    except (ZoneInfoNotFoundError, ValueError, OSError):
+        raise ValueError(f"{name!r} is not a time zone; try UTC or Europe/Paris") from None
+
+
+def time_format(flags: dict[str, Any]) -> TimeFormat:
+    """Takes the options on how times are written out of the flags."""
+    return TimeFormat(flags.pop("date_order"), flags.pop("time_unit"), flags.pop("timezone"))
 
 
 def output_path(text: str) -> Path:
@@ -131,6 +145,17 @@ weights_and_windows = together(
         "--date-order",
         type=click.Choice(["dmy", "mdy"], False),
         help="Whether 01/02/2024 has the day or the month first.",
+    ),
+    click.option(
+        "--time-unit",
+        type=click.Choice(list(PER_SECOND), False),
+        help="What times count since 1970, if they are numbers. The default is s.",
+    ),
+    click.option(
+        "--timezone",
+        type=_zone,
+        metavar="NAME",
+        help="For times without an offset, such as Europe/Paris. The default is UTC.",
     ),
     click.option(
         "--window",

@@ -35,7 +35,7 @@ class Watched(Protocol):
     def snapshot(self) -> dict[str, Any]: ...
     def collect(self) -> Iterable[Metric]: ...
     def reset_reference(self) -> None: ...
-    def _view(self) -> dict[str, Any]: ...
+    def view(self) -> dict[str, Any]: ...
 
 
 class _Frames:
@@ -50,7 +50,7 @@ class _Frames:
         with self._lock:
             if time.monotonic() >= self._good_until:
                 start = time.thread_time()
-                self._frame = f"data: {strict_json(self._monitor._view())}\n\n"
+                self._frame = f"data: {strict_json(self._monitor.view())}\n\n"
                 cost = time.thread_time() - start
                 self._good_until = time.monotonic() + max(0.8 * _FRAME_SECONDS, 10 * cost)
             return self._frame

@@ -2,62 +2,157 @@
 
 import math
 from collections.abc import Callable, Hashable, Sequence
-from typing import NamedTuple, Self, TypeAlias
+from decimal import Decimal
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from incremental_info._core.base.labels import canonical
-from incremental_info._data.columns import Column
-from incremental_info._data.types import Array, Floats
+from incremental_info._core.base.counting import number_objects
+from incremental_info._data.columns import Column, as_column, library_of, relabelled
+from incremental_info._data.types import Array, Floats, State, Values
 
 NO_NUMBER = frozenset({"nan", "na", "n/a", "#n/a", "null", "none"})
+# Stands for a key that a row does not have, which is not the same as a missing value.
+ABSENT = object()
 
-# A label, and the number that it spells or else NaN.
-Value: TypeAlias = tuple[Hashable, float]
+_NUMERIC_TYPES = ("float", "double", "halffloat", "int", "uint")
 
 
-def value_of(value: object) -> Value:
-    label = canonical(value)
-    is_number = type(label) is float or (type(label) is int and abs(label) < 2**1000)
-    return label, float(label) if is_number else math.nan  # type: ignore[arg-type]
+def _number_in(label: Hashable) -> float:
+    if type(label) is float or (type(label) in (int, Decimal) and abs(label) < 2**1000):  # type: ignore[arg-type]
+        return float(label)  # type: ignore[arg-type]
+    return math.nan
+
+
+def _label_of(number: float) -> Hashable:
+    if number != number:
+        return None
+    return int(number) if number.is_integer() and abs(number) <= 2**53 else number
 
 
 class MixedColumn(NamedTuple):
-    """Row i holds value `codes[i]`. Labels are made on request, as numbers seldom need them."""
+    """Labels are made on request, as numbers seldom need them."""
 
-    codes: Array
-    # For each value, with NaN where it is not a number.
+    # For each row, with NaN where it holds no number.
     numbers: Floats
-    labels: Callable[[Array], list[Hashable]]
+    # Row i has the label `spell([codes[i]])[0]`. Without codes, the numbers say all.
+    codes: Array | None = None
+    spell: Callable[[Array], list[Any]] | None = None
+    # The rows that lack the column's key, and so say nothing; None if there is no such row.
+    absent: Array | None = None
 
     @classmethod
-    def of(cls, values: Sequence[Value]) -> Self:
-        return cls(
-            np.arange(len(values)),
-            np.array([number for _, number in values], np.float64),
-            lambda which: [values[place][0] for place in which.tolist()],
-        )
+    def of(cls, values: Values) -> "MixedColumn":
+        if isinstance(values, MixedColumn):
+            return values
+        kind = str(values.type if library_of(values) == "pyarrow" else getattr(values, "dtype", ""))  # type: ignore[attr-defined]
+        if kind.lower().startswith(_NUMERIC_TYPES) and not np.ma.isMaskedArray(values):
+            array = np.asarray(values)
+            if array.ndim == 1 and array.dtype.kind in "fiu":
+                numbers = np.ascontiguousarray(array, np.float64)
+                is_float = kind.lower().startswith(_NUMERIC_TYPES[:3])
+                if is_float or not (np.abs(numbers) >= 2**53).any():
+                    return cls(numbers)
+        if isinstance(values, list | tuple):
+            return cls._of_objects(values)
+        return cls._of_column(as_column(values))
+
+    @classmethod
+    def _of_objects(cls, values: Sequence[Any]) -> "MixedColumn":
+        kinds = set(map(type, values))
+        if object in kinds:
+            absent = np.array([value is ABSENT for value in values])
+            if absent.any():
+                filled = [None if value is ABSENT else value for value in values]
+                return cls._of_objects(filled)._replace(absent=absent)
+        if kinds <= {float, np.float64, np.float32, type(None)}:
+            return cls(np.array(values, np.float64))
+        if kinds & {bool, np.bool_} and not kinds <= {bool, np.bool_, str, type(None)}:
+            # Or True would be one label with 1, under whichever came first.
+            values = [str(x) if type(x) in (bool, np.bool_) else x for x in values]
+        return cls._of_column(as_column(values))
+
+    @classmethod
+    def _of_column(cls, column: Column) -> Self:
+        numbers = np.array([_number_in(label) for label in column.labels], np.float64)
+        labels = [_label_of(x) if type(x) is float else x for x in column.labels]
+        return cls._of_codes(numbers[column.codes], column.codes, labels)
+
+    @classmethod
+    def _of_codes(cls, numbers: Floats, codes: Array, labels: Sequence[Hashable]) -> Self:
+        return cls(numbers, codes, lambda which: Column(which, labels).listed())
 
     @classmethod
     def of_labels(cls, column: Column) -> Self:
-        numbers = np.full(len(column.labels), math.nan)
-        return cls(column.codes, numbers, lambda which: Column(which, column.labels).listed())
+        """No value is taken for a number."""
+        return cls._of_codes(np.full(len(column.codes), math.nan), *column)
 
-    def values(self) -> list[Value]:
-        return list(zip(self.labels(self.codes), self.numbers[self.codes].tolist(), strict=True))
+    @classmethod
+    def lacking(cls, length: int) -> Self:
+        return cls(np.full(length, math.nan), absent=np.ones(length, bool))
+
+    @classmethod
+    def chained(cls, parts: Sequence["MixedColumn"]) -> Self:
+        """The rows of one after those of another. None may have absent rows."""
+        numbers = np.concatenate([np.empty(0), *(part.numbers for part in parts)])
+        if all(part.codes is None for part in parts):
+            return cls(numbers)
+        starts = np.cumsum([0, *(part.length for part in parts)])
+
+        def spell(rows: Array) -> list[Any]:
+            runs = np.split(rows, np.searchsorted(rows, starts[1:-1]))
+            return [
+                label
+                for part, start, run in zip(parts, starts, runs, strict=False)
+                for label in (part.take(run - start).labels().listed() if len(run) else ())
+            ]
+
+        return cls(numbers, np.arange(len(numbers)), spell)
+
+    @property
+    def length(self) -> int:
+        return len(self.numbers)
 
     def take(self, places: Array | slice) -> Self:
-        return self._replace(codes=self.codes[places])
+        return type(self)(
+            self.numbers[places],
+            None if self.codes is None else self.codes[places],
+            self.spell,
+            None if self.absent is None else self.absent[places],
+        )
 
-    def others(self) -> tuple[Array, list[Hashable]]:
-        """The values in use that are not numbers, and their labels: None if they say so."""
-        which = np.unique(self.codes[np.isnan(self.numbers[self.codes])])
-        labels = self.labels(which)
-        return which, [None if str(label).casefold() in NO_NUMBER else label for label in labels]
+    def labels(self) -> Column:
+        if self.codes is None or self.spell is None:
+            numbers, codes = np.unique(self.numbers, return_inverse=True)
+            return Column(codes, [_label_of(number) for number in numbers.tolist()])
+        used, codes = np.unique(self.codes, return_inverse=True)
+        return relabelled(codes, self.spell(used) if len(used) else [])
 
-    def split(self) -> tuple[Floats, int]:
-        """The rows' numbers, and how many rows hold something else."""
-        numbers = self.numbers[self.codes]
-        which, labels = self.others()
-        texts = which[np.array([label is not None for label in labels], bool)]
-        return numbers[~np.isnan(numbers)], int(np.isin(self.codes, texts).sum())
+    def others(self) -> tuple[Array, Column]:
+        """The rows that hold no number, and their labels: None for text that says as much."""
+        places = np.flatnonzero(np.isnan(self.numbers))
+        if not len(places):
+            return places, Column(places, [])
+        codes, labels = self.take(places).labels()
+        labels = [None if type(x) is str and x.casefold() in NO_NUMBER else x for x in labels]
+        return places, relabelled(codes, labels)
+
+    def has_value(self) -> Array:
+        found: Array = ~np.isnan(self.numbers)
+        missing = self.take(others := np.flatnonzero(~found)).labels().missing()
+        found[others] = True if missing is None else ~missing
+        return found
+
+    def state(self) -> State:
+        """For a column without absent rows."""
+        labels = None if self.codes is None else self.labels().listed()
+        return {"numbers": self.numbers.astype("<f8").tobytes(), "labels": labels}
+
+    @classmethod
+    def from_state(cls, state: State) -> Self:
+        numbers = np.frombuffer(state["numbers"], "<f8").astype(np.float64)
+        if state["labels"] is None:
+            return cls(numbers)
+        if len(state["labels"]) != len(numbers):
+            raise ValueError("labels and numbers that do not match")
+        return cls._of_codes(numbers, *number_objects(list(state["labels"])))

@@ -66,12 +66,11 @@ class Binner:
             return cls()  # Codes this long may differ only in digits that a float lacks.
         return cls(Bins(np.union1d(values, np.nextafter(values, np.inf))))
 
-    def column(self, readings: MixedColumn) -> Column:
+    def column(self, values: MixedColumn) -> Column:
         if not self.bins:
-            used, codes = np.unique(readings.codes, return_inverse=True)
-            return relabelled(codes, readings.labels(used))
-        numbers = readings.numbers[readings.codes]
-        codes, other = self.bins._column(numbers).codes, np.isnan(numbers)
-        which, labels = readings.others()
-        codes[other] = len(self.bin_names) + np.searchsorted(which, readings.codes[other])
-        return relabelled(codes, [*self.bin_names, *labels])
+            return values.labels()
+        codes, (places, others) = self.bins._column(values.numbers).codes, values.others()
+        if not len(places):
+            return Column(codes, self.bin_names)
+        codes[places] = len(self.bin_names) + others.codes
+        return relabelled(codes, [*self.bin_names, *others.labels])

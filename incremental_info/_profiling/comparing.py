@@ -1,5 +1,6 @@
 """How two samples' counts differ, for reports to people."""
 
+import math
 from collections.abc import Hashable, Mapping
 from typing import Any
 
@@ -30,7 +31,7 @@ def moved_most(
     now: Mapping[Hashable, float], before: Mapping[Hashable, float]
 ) -> list[dict[str, Any]]:
     """The three labels whose shares differ most."""
-    here, there = sum(now.values()), sum(before.values())
+    here, there = math.fsum(now.values()), math.fsum(before.values())
     shares = {x: (now.get(x, 0) / here, before.get(x, 0) / there) for x in {**before, **now}}
     moved = sorted(shares, key=lambda x: (-abs(shares[x][0] - shares[x][1]), str(x)))
     return [

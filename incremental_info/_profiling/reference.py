@@ -3,6 +3,8 @@
 from collections.abc import Hashable
 from typing import NamedTuple
 
+import numpy as np
+
 from incremental_info._data.mixed_column import MixedColumn
 from incremental_info._data.types import Floats
 from incremental_info._profiling.binner import Binner
@@ -17,7 +19,8 @@ class ReferenceProfile(NamedTuple):
 
     @classmethod
     def of(cls, readings: MixedColumn, weights: Floats | None, numeric: bool) -> "ReferenceProfile":
-        numbers, texts = readings.split()
+        numbers = readings.numbers[~np.isnan(readings.numbers)]
+        texts = sum(x is not None for x in readings.others()[1].listed())
         binner = Binner.fit(numbers, numeric and len(numbers) > texts, BINS)
         counts = Counts()
         counts.update_many(binner.column(readings), weights)

@@ -25,7 +25,8 @@ class Survey:
 
     @np.errstate(invalid="ignore")
     def see(self, readings: MixedColumn) -> None:
-        numbers, texts = readings.split()
+        numbers = readings.numbers[~np.isnan(readings.numbers)]
+        texts = sum(x is not None for x in readings.others()[1].listed())
         steps = np.diff(numbers, prepend=self._last)
         self._counts_up &= bool((steps > 0).all() and (np.floor(numbers) == numbers).all())
         self._last = numbers[-1] if len(numbers) else self._last

@@ -31,6 +31,13 @@ def field_of(column: Any) -> Field:
         array = array.storage
     if pa.types.is_null(array.type):
         array = array.cast(pa.string())
+    # Arrow cannot number the values of these narrow types.
+    if pa.types.is_decimal(array.type) and array.type.bit_width < 128:
+        array = array.cast(pa.decimal128(array.type.precision, array.type.scale))
+    elif array.type == pa.float16():
+        codes, values = field_of(array.cast(pa.float32()))
+        halves = [x if x is None else float(str(np.float16(x))) for x in values.to_pylist()]
+        return Field(codes, pa.array(halves, pa.float64()))
     if pa.types.is_dictionary(array.type) and array.null_count:
         array = array.dictionary_decode()
     if not pa.types.is_dictionary(array.type):

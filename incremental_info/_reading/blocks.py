@@ -1,7 +1,7 @@
 """What every format is asked for, and what it gives back."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from incremental_info._data.types import Array
@@ -24,11 +24,15 @@ class Request(NamedTuple):
     others: bool = False
     # Whether bad rows will be skipped, so that none may stop or hold up the rest.
     lenient: bool = False
+    # Those of the other columns that need not be read after all.
+    unwanted: frozenset[str] = frozenset()
 
 
 class Fault(NamedTuple):
     line: int
     message: str
+    # What a monitor counts it as.
+    code: str = "malformed"
 
 
 class Field(NamedTuple):
@@ -46,17 +50,18 @@ class Block:
     line_of: Callable[[int], int]
     # Records that could not be read; they are not among the rows.
     faults: list[Fault] = field(default_factory=list)
+    # About how many bytes it keeps in memory.
+    size: int = 0
     unit: str = "line"
     decimal_comma: bool = False
     # For each column, what point and comma have meant in it. A stream's blocks share one.
     separator_roles: dict[str, dict[str, str]] = field(default_factory=dict)
     # The records' own keys, where they may differ from one to the next.
     keys: Sequence[str] | None = None
-
-    def only(self, names: Iterable[str]) -> "Block":
-        return replace(
-            self, fields={n: self.fields[own] for n, own in self.matching(names).items()}
-        )
+    # For a column, the rows whose record lacks its key; None if there are none.
+    lacking: Callable[[str], Array | None] = lambda name: None
+    # A field's values as numbers or as times, so that they are parsed once.
+    parsed: dict[tuple[str, str], Any] = field(default_factory=dict)
 
     def matching(self, names: Iterable[str]) -> dict[str, str]:
         """For each name that a field has, whatever its case or padding, the field's own."""
@@ -107,7 +112,7 @@ def choose_columns(request: Request, available: Sequence[str]) -> dict[str, int]
     if request.others:
         taken = set(places.values())
         for place, name in enumerate(other.strip() for other in available):
-            if name and place not in taken:
+            if name and place not in taken and name not in request.unwanted:
                 if name in places:
                     raise InputError(f"two columns are named {shown(name)}: rename one")
                 places[name] = place

@@ -1,17 +1,23 @@
 """JSON Lines: one object to a line."""
 
 import json
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.json
 
-from incremental_info._reading.arrays import field_of, field_of_text
+from incremental_info._data.types import Array, Integers
+from incremental_info._reading.arrays import as_numpy, field_of, field_of_text
 from incremental_info._reading.blocks import (
     NOT_UTF8,
     Block,
     Fault,
+    Field,
     InputError,
     Request,
     choose_columns,
@@ -23,6 +29,11 @@ from incremental_info._reading.lines import end_of_last_line
 
 # Arrow recurses on nesting without a limit, so it gets no line long enough to overflow the stack.
 _LONGEST_FOR_ARROW = 2048
+# Arrow learns the types from about this many lines. Shown all, it would make a column as long
+# as the block for every key that any line has.
+_SAMPLED_LINES = 32
+_MOST_KEYS_UNASKED = 16
+_MOST_LAYOUTS = 1000
 
 # Numbers keep their spelling, so that 1 and 1.0 stay the labels that they are in a CSV.
 _DECODER = json.JSONDecoder(
@@ -38,22 +49,78 @@ def _text(value: object) -> str | None:
     return str(value).encode(errors="backslashreplace").decode()
 
 
+def _key(name: str) -> bytes:
+    """A pattern for the key, up to its value."""
+    return re.escape(json.dumps(name, ensure_ascii=False).encode()) + rb"\s*+:\s*+"
+
+
+def _read_json(data: bytes, schema: Any = None, others: str = "infer") -> Any:
+    return pa.json.read_json(
+        pa.BufferReader(data),
+        pa.json.ReadOptions(use_threads=False, block_size=len(data) + 1),
+        pa.json.ParseOptions(explicit_schema=schema, unexpected_field_behavior=others),
+    )
+
+
+def _lacking(data: bytes, ends: Integers, key: str | None, field: Field) -> Array | None:
+    """Arrow gives null for a key that is absent too, so the text has to tell which it was."""
+    if not field.values.null_count:
+        return None
+    lacking: Array = as_numpy(field.values.is_null().cast(pa.uint8())).astype(bool)[field.codes]
+    if key is not None:
+        nulls = [match.start() for match in re.finditer(_key(key) + b"null", data)]
+        lacking[np.searchsorted(ends, nulls)] = False
+    return lacking
+
+
 class JsonLines:
-    """A record that lacks a key has no value there."""
+    """A record that lacks a key has no value there. The cost follows the columns asked for."""
 
     def __init__(self, request: Request) -> None:
         self._request = request
+        self._wanted = set(map(plain_name, request.names))
 
-    def complete(self, data: bytes) -> int:
+    def complete(self, data: bytearray) -> int:
         """How many of the bytes make up whole records."""
         return end_of_last_line(data)
 
     def parse(self, data: bytes, first_line: int) -> Block:
         try:
             block = self._parse_uniform(data, first_line)
-        except (pa.ArrowException, InputError, UnicodeDecodeError):
+        except (pa.ArrowException, InputError, UnicodeError):
             block = None
         return block or self._parse_one_by_one(data, first_line)
+
+    def _sample(self, data: bytes, starts: Integers, ends: Integers) -> Any:
+        """Some lines from all over, and the first with a value for each name, as a table."""
+        lines = {*range(0, len(ends), len(ends) // _SAMPLED_LINES + 1), len(ends) - 1}
+        for name in self._request.names:
+            if match := re.search(_key(name) + b"[^n]", data):
+                lines.add(int(np.searchsorted(ends, match.start())))
+        return _read_json(b"".join(data[starts[line] : ends[line] + 1] for line in sorted(lines)))
+
+    def _has_other_spellings(self, data: bytes, keys: Sequence[str]) -> bool:
+        """Whether a name may also stand in another case, padded or escaped."""
+        if not all(name.isascii() and re.fullmatch(r'[^"\\/]+', name) for name in self._wanted):
+            return True
+        names = b"|".join(re.escape(name.encode()) for name in self._wanted)
+        found = re.findall(rb'(?i)"(\s*+(?:%b)\s*+)"\s*+:' % names, data)
+        return not set(found) <= {key.encode() for key in keys}
+
+    def _table(self, data: bytes, sample: Any, keys: list[str]) -> Any:
+        """The lines by the sample's types: at least the columns of these keys, or None."""
+        # Text that looks like a time stays text.
+        types = {
+            f.name: pa.string() if pa.types.is_timestamp(f.type) else f.type for f in sample.schema
+        }
+        # Where a few keys are all there is, one pass also shows that no name has two spellings.
+        is_flat = not any(map(pa.types.is_nested, types.values()))
+        if is_flat and len(types) <= len(keys) + _MOST_KEYS_UNASKED:
+            with suppress(pa.ArrowInvalid):
+                return _read_json(data, pa.schema(types), "error")
+        if self._request.others or self._has_other_spellings(data, keys):
+            return None
+        return _read_json(data, pa.schema({key: types[key] for key in keys}), "ignore")
 
     def _parse_uniform(self, data: bytes, first_line: int) -> Block | None:
         """Arrow's fast reader serves where each column has one type that keeps its spelling."""
@@ -64,29 +131,41 @@ class JsonLines:
             return None
         if (ends - starts).max() > _LONGEST_FOR_ARROW:
             return None
-        options = pa.json.ReadOptions(use_threads=False, block_size=len(data) + 1)
-        table = pa.json.read_json(pa.BufferReader(data), options)
-        # Text that looks like a time was turned into one, so it is read again as text.
-        times = [(f.name, pa.string()) for f in table.schema if pa.types.is_timestamp(f.type)]
-        if times:
-            as_text = pa.json.ParseOptions(explicit_schema=pa.schema(times))
-            table = pa.json.read_json(pa.BufferReader(data), options, as_text)
-        table.validate(full=True)
-        keys = table.column_names
-        if table.num_rows != len(ends) or len(set(map(plain_name, keys))) < len(keys):
+        data.decode()  # Arrow would let bad bytes through.
+        sample = self._sample(data, starts, ends)
+        all_keys = sample.column_names
+        keys = self._keys(all_keys)
+        if len(set(map(plain_name, all_keys))) < len(all_keys) or not keys:
             return None
-        columns = {name: table.column(place) for name, place in self._places(keys).items()}
-        for name, column in columns.items():
-            faithful = column.type in (pa.string(), pa.int64(), pa.bool_(), pa.null())
-            if not (faithful or (column.type == pa.float64() and name in self._request.numeric)):
+        for name, key in keys.items():
+            kind = sample[key].type
+            faithful = kind in (pa.string(), pa.int64(), pa.bool_(), pa.null())
+            is_number = kind == pa.float64() and name in self._request.numeric
+            if not (faithful or is_number or pa.types.is_timestamp(kind)):
                 return None
+        table = self._table(data, sample, list(dict.fromkeys(keys.values())))
+        if table is None or table.num_rows != len(ends):
+            return None
+        table.validate(full=True)
         absent = {name: pa.nulls(len(ends)) for name in self._request.names}
-        fields = {name: field_of(column) for name, column in (absent | columns).items()}
-        return Block(len(ends), fields, lambda row: first_line + row, keys=keys)
+        columns = absent | {name: table[key] for name, key in keys.items()}
+        fields = {name: field_of(column) for name, column in columns.items()}
+        return Block(
+            len(ends),
+            fields,
+            lambda row: first_line + row,
+            size=len(data),
+            keys=all_keys,
+            lacking=lambda name: _lacking(data, ends, keys.get(name), fields[name]),
+        )
 
-    def _places(self, keys: list[str]) -> dict[str, int]:
+    def _keys(self, keys: Sequence[str]) -> dict[str, str]:
+        """For each column to read, its key among these."""
+        if not self._request.others:
+            keys = [key for key in keys if plain_name(key) in self._wanted]
         present = [name for name in self._request.names if find_column(name, keys) is not None]
-        return choose_columns(self._request._replace(names=present), keys)
+        places = choose_columns(self._request._replace(names=present), keys)
+        return {name: keys[place] for name, place in places.items()}
 
     def _row(self, record: dict[str, Any], layout: dict[str, str]) -> dict[str, str | None]:
         """Lists and objects are left out, unless their column was asked for by name."""
@@ -103,8 +182,11 @@ class JsonLines:
     def _parse_one_by_one(self, data: bytes, first_line: int) -> Block:
         """Slow, but takes records whatever their types and faults."""
         layouts: dict[tuple[str, ...], dict[str, str]] = {}
-        rows: list[dict[str, Any]] = []
-        lines, faults = [], []
+        # For each column, the text of the rows that have its key.
+        columns: dict[str, dict[int, str | None]] = {name: {} for name in self._request.names}
+        lines: list[int] = []
+        faults: list[Fault] = []
+        seen: dict[str, None] = {}
         for line, raw in enumerate(data.splitlines(), first_line):
             try:
                 if not (text := raw.decode().strip("\ufeff \t\r\n")):
@@ -113,16 +195,43 @@ class JsonLines:
                 if not isinstance(record, dict):
                     raise InputError(f"{shown(text)} is not a JSON object: write one to a line")
                 if (keys := tuple(record)) not in layouts:
-                    layouts[keys] = {name: keys[p] for name, p in self._places(list(keys)).items()}
-                rows.append(self._row(record, layouts[keys]))
+                    if len(layouts) == _MOST_LAYOUTS:
+                        layouts.clear()
+                    layouts[keys] = self._keys(keys)
+                    seen |= dict.fromkeys(keys)
+                for name, value in self._row(record, layouts[keys]).items():
+                    columns.setdefault(name, {})[len(lines)] = value
                 lines.append(line)
             except UnicodeDecodeError:
                 faults.append(Fault(line, NOT_UTF8))
             except InputError as error:
                 faults.append(Fault(line, str(error)))
-            except (ValueError, RecursionError):
+            except RecursionError:
+                faults.append(Fault(line, "the record is nested too deeply: flatten it"))
+            except ValueError:
                 faults.append(Fault(line, f"{shown(text)} is not JSON: write one object to a line"))
-        names = dict.fromkeys([*self._request.names, *(name for row in rows for name in row)])
-        fields = {name: field_of_text([row.get(name) for row in rows]) for name in names}
-        seen = list(dict.fromkeys(key for keys in layouts for key in keys))
-        return Block(len(rows), fields, lines.__getitem__, faults, keys=seen)
+        fields = {name: _sparse_field(texts, len(lines)) for name, texts in columns.items()}
+        return Block(
+            len(lines),
+            fields,
+            lines.__getitem__,
+            faults,
+            size=len(data),
+            keys=list(seen),
+            lacking=partial(_not_among, columns, len(lines)),
+        )
+
+
+def _sparse_field(texts: dict[int, str | None], length: int) -> Field:
+    if len(texts) == length:
+        return field_of_text(list(texts.values()))
+    # Null comes first, so that the rows without the key keep the code 0 and cost no memory.
+    present, codes = field_of_text([None, *texts.values()]), np.zeros(length, np.int32)
+    codes[list(texts)] = present.codes[1:]
+    return Field(codes, present.values)
+
+
+def _not_among(columns: dict[str, dict[int, str | None]], length: int, name: str) -> Array:
+    lacking = np.ones(length, bool)
+    lacking[list(columns[name])] = False
+    return lacking

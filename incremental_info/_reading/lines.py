@@ -14,6 +14,6 @@ def count_lines(data: bytes) -> int:
     return count_byte(data, b"\n") or count_byte(data, b"\r")
 
 
-def end_of_last_line(data: bytes) -> int:
+def end_of_last_line(data: bytes | bytearray) -> int:
     # A final \r may yet turn out to be half of a \r\n.
     return data.rfind(b"\n") + 1 or data.rfind(b"\r", 0, len(data) - 1) + 1

@@ -27,7 +27,9 @@ def parquet_blocks(file: IO[bytes], request: Request) -> Iterator[Block]:
         first_row = 1
         for rows in reader.iter_batches(1 << 17, columns=list({c.name for c in columns.values()})):
             fields = {name: field_of(rows[column.name]) for name, column in columns.items()}
-            yield Block(rows.num_rows, fields, partial(add, first_row), unit="row")
+            yield Block(
+                rows.num_rows, fields, partial(add, first_row), size=rows.nbytes, unit="row"
+            )
             first_row += rows.num_rows
     except (pa.ArrowException, OSError) as error:
         raise InputError(f"the Parquet data cannot be read ({error}): write it again") from None

@@ -1,53 +1,106 @@
-"""A block's usable rows, as samples."""
+"""The one reader of rows, for `score` and `watch` alike."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from incremental_info._data.samples import Samples
-from incremental_info._data.types import Array
-from incremental_info._reading.blocks import Block, Request
-from incremental_info._reading.times import TimeReader
-from incremental_info._reading.values import labels_of, weights_of
+from incremental_info._core.base.windowed import NEVER
+from incremental_info._data.rows import Rows, has_label, no_labels
+from incremental_info._data.types import Array, Integers, State
+from incremental_info._reading.blocks import Block, Notice, Request, shown
+from incremental_info._reading.lookalikes import Lookalikes
+from incremental_info._reading.numbers import numbers_are_in_doubt
+from incremental_info._reading.times import TimeFormat, TimeReader
+from incremental_info._reading.values import labels_of, mixed_column_of, report, weights_of
+
+
+class Columns(NamedTuple):
+    """The name of the column that has each role."""
+
+    pred: str
+    true: str | None = None
+    id: str | None = None
+    weight: str | None = None
+    time: str | None = None
+    drift: Sequence[str] = ()
 
 
 class RowReader:
-    def __init__(self, weight: str | None, time: str | None, times: TimeReader) -> None:
-        self._weight, self._time = weight, time
-        self._times = times
+    """Remembers how its stream spells numbers and dates."""
 
-    def request(self, labels: Sequence[str]) -> Request:
-        numeric = [name for name in (self._weight, self._time) if name]
-        return Request([*labels, *numeric], frozenset(numeric) - set(labels))
+    def __init__(
+        self,
+        columns: Columns,
+        time_format: TimeFormat,
+        notice: Notice,
+        *,
+        needs_time: bool,
+        lenient: bool = False,
+        as_labels: Sequence[str] = (),
+    ) -> None:
+        """A lenient reader passes on the rows that lack a label, and counts on bad ones."""
+        self.columns, self.time_format, self._notice = columns, time_format, notice
+        self._needs_time, self._lenient = needs_time, lenient
+        self._times = TimeReader(time_format, notice)
+        self._separator_roles: dict[str, dict[str, str]] = {}
+        self._has_missed_a_time = False
+        labels = [name for name in (columns.true, columns.pred, columns.id) if name]
+        self._lookalikes = {name: Lookalikes(name, notice) for name in labels if name != columns.id}
+        self._numeric = [name for name in columns.drift if name not in as_labels]
+        numbers = [name for name in (columns.weight, columns.time) if name]
+        self.request = Request(
+            list(dict.fromkeys([*labels, *numbers, *columns.drift])),
+            frozenset([*numbers, *self._numeric]) - set(labels),
+            lenient=lenient,
+        )
 
-    def _weights_and_times(
-        self, block: Block, usable: Array | None
-    ) -> tuple[Samples, Array | None]:
-        """Samples without labels yet, and `usable` less the rows that this adds faults for."""
-        samples = Samples([])
-        if self._weight:
-            weights, bad = weights_of(block, self._weight, usable)
-            samples, usable = samples._replace(weights=weights), _without(usable, bad)
-        if self._time:
-            times, bad = self._times.read(block, self._time, usable)
-            samples, usable = samples._replace(times=times), _without(usable, bad)
-        return samples, usable
+    def is_in_doubt(self, block: Block) -> bool:
+        """Whether it has a number or a date that only later rows can explain."""
+        block.separator_roles = self._separator_roles
+        weight, time = self.columns.weight, self.columns.time
+        doubts = [numbers_are_in_doubt(block, name) for name in (weight, *self._numeric) if name]
+        return bool(time and self._times.is_in_doubt(block, time)) or any(doubts)
 
-    def read(self, block: Block, labels: Sequence[str]) -> tuple[Samples, Array | None]:
-        """The rows that have every label, and their places in the block unless that is all."""
-        columns = [labels_of(block.fields[name]) for name in labels]
-        usable = None
-        for column in columns:
-            usable = _without(usable, column.missing())
-        samples, usable = self._weights_and_times(block, usable)
-        samples = samples._replace(sources=columns)
-        if usable is None:
-            return samples, None
-        places = np.flatnonzero(usable)
-        return samples.take(places), places
+    def _read_times(self, block: Block, name: str, usable: Array) -> tuple[Integers, Array]:
+        times, problems = self._times.read(block, name)
+        if self._needs_time:
+            return times, usable & ~report(block, name, problems, usable, "bad_time")
+        if problems and not self._has_missed_a_time:
+            self._has_missed_a_time = True
+            self._notice(
+                f"in column {shown(name)}, {next(iter(problems.values())).split(': ')[0]}; "
+                "as nothing here goes by time, such rows count, at the latest time before them"
+            )
+        return np.where(np.isin(block.fields[name].codes, list(problems)), NEVER, times), usable
 
+    def read(self, block: Block) -> tuple[Rows, Array]:
+        """The usable rows, and a mask of them. What is wrong with the rest joins the faults."""
+        block.separator_roles, names = self._separator_roles, self.columns
+        true = labels_of(block.fields[names.true]) if names.true else no_labels(block.length)
+        pred = labels_of(block.fields[names.pred])
+        ids = labels_of(block.fields[names.id]) if names.id else None
+        for name, column in ((names.true, true), (names.pred, pred)):
+            if name in self._lookalikes:
+                self._lookalikes[name].see(column.labels)
+        predicted = has_label(pred)
+        usable = np.ones(block.length, bool) if self._lenient else predicted & has_label(true)
+        weights = times = None
+        if names.weight:
+            # A label that comes by itself needs no weight: its prediction has one.
+            given, bad = weights_of(block, names.weight, usable & predicted)
+            weights, usable = np.where(predicted, given, 1.0), usable & ~bad
+        if names.time:
+            times, usable = self._read_times(block, names.time, usable)
+        features = {
+            name: mixed_column_of(block, name, numeric=name in self._numeric, lenient=True)
+            for name in names.drift
+        }
+        return Rows(true, pred, ids, weights, times, features).where(usable), usable
 
-def _without(usable: Array | None, unusable: Array | None) -> Array | None:
-    if unusable is None or not unusable.any():
-        return usable
-    return ~unusable if usable is None else usable & ~unusable
+    def state(self) -> State:
+        return {**self._times.state(), "marks": self._separator_roles}
+
+    def restore(self, state: State) -> None:
+        self._times.restore(state)
+        self._separator_roles = {name: dict(roles) for name, roles in state["marks"].items()}

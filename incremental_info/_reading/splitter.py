@@ -8,12 +8,14 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from incremental_info._reading.blocks import Block, Fault, InputError, Request
 from incremental_info._reading.delimited import MOST_LINES_IN_FIELD, OPEN_QUOTE, Delimited
+from incremental_info._reading.header import find_header
 from incremental_info._reading.lines import LONGEST_RECORD, count_lines
 
 if TYPE_CHECKING:
     from incremental_info._reading.json_lines import JsonLines
 
 _LINES_WITHOUT_HEADER = 8
+_TOO_MANY_LINES = re.compile(rb"(?:[^\n]*+\n){%d}" % (MOST_LINES_IN_FIELD + 1))
 # Stands for the header of JSON Lines, which have none.
 _JSON = b"{"
 
@@ -36,13 +38,14 @@ class Splitter:
         self._request = request
         self._resume_at = resume_at
         self._format: Delimited | JsonLines | None = None
-        self._pending = b""
+        self._pending = bytearray()
         self._offset = 0
         self._line = 1
         self._discarding = False
 
     def _take(self, size: int) -> bytes:
-        taken, self._pending = self._pending[:size], self._pending[size:]
+        taken = bytes(memoryview(self._pending)[:size])
+        del self._pending[:size]
         self._offset += len(taken)
         self._line += count_lines(taken)
         return taken
@@ -71,17 +74,18 @@ class Splitter:
             return
         # A live stream may never bring the 100 lines that a header is looked for in.
         enough = ended or (lenient and self._pending.count(b"\n") >= _LINES_WITHOUT_HEADER)
+        enough |= bool(self._spare_header)
         try:
-            found = Delimited.from_head(self._pending, self._request, enough)
+            found = find_header(bytes(self._pending), self._request.names, enough)
+            self._format = found and Delimited(found, self._request)
         except InputError:
             if not self._spare_header:
                 raise
-            found = None
-        if found:
-            self._format, self.header = found[0], self._take(found[1])
+        if self._format and found:
+            self.header = self._take(found.size)
         elif self._spare_header and b"\n" in self._pending.lstrip():
-            found = Delimited.from_head(self._spare_header, self._request, ended=True)
-            self._format = found and found[0]
+            found = find_header(self._spare_header + self._pending, self._request.names, True)
+            self._format = found and Delimited(found, self._request)
         elif len(self._pending) > LONGEST_RECORD:
             raise InputError("there is no header row in the first 4 MB: is this the right file?")
 
@@ -110,7 +114,7 @@ class Splitter:
                         min(self._offset, size_in_all),
                     )
                 )
-            stuck = self._request.lenient and self._pending.count(b"\n") > MOST_LINES_IN_FIELD
+            stuck = self._request.lenient and _TOO_MANY_LINES.match(self._pending)
             if not stuck and len(self._pending) <= (0 if ended else LONGEST_RECORD):
                 return pieces
             pieces.append(self._give_up_on_line(self._format))

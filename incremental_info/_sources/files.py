@@ -18,10 +18,12 @@ from incremental_info._data.threads import WORKERS
 from incremental_info._reading.blocks import (
     Block,
     InputError,
+    Notice,
     Request,
     UnseenColumns,
     missing_column,
 )
+from incremental_info._reading.look_ahead import held_while_in_doubt
 from incremental_info._reading.splitter import Piece, Splitter
 
 CHUNK = 1 << 21
@@ -85,7 +87,8 @@ def on_disk(file: io.BufferedReader) -> Iterator[io.BufferedReader]:
 
 def _pieces(
     file: io.BufferedReader, request: Request, start: int, encoding: str | None
-) -> Iterator[Piece]:
+) -> Iterator[Piece | None]:
+    """None stands for a stretch of input in which no record ended."""
     live = not is_regular(file)
     stream: Any = file
     if file.peek(1)[:1] == b"\x1f":
@@ -96,15 +99,19 @@ def _pieces(
     while not ended:
         data = stream.read1(CHUNK) if live else stream.read(CHUNK)
         ended = not data
-        yield from splitter.push(transcode(data, ended), ended=ended)
+        yield from (pieces := splitter.push(transcode(data, ended), ended=ended))
+        if not pieces:
+            yield None
 
 
-def _parsed_ahead(pieces: Iterable[Piece]) -> Iterator[tuple[Block, int]]:
+def _parsed_ahead(pieces: Iterable[Piece | None]) -> Iterator[tuple[Block, int]]:
     waiting: deque[tuple[Future[Block], int]] = deque()
     with ThreadPoolExecutor(WORKERS) as pool:
         for piece in pieces:
-            waiting.append((pool.submit(piece.parse), piece.end))
-            if len(waiting) > WORKERS + 1:
+            if piece:
+                waiting.append((pool.submit(piece.parse), piece.end))
+            # What is ready does not wait for the end of a line that may have none.
+            while len(waiting) > (WORKERS + 1 if piece else 0):
                 future, end = waiting.popleft()
                 yield future.result(), end
         for future, end in waiting:
@@ -129,23 +136,45 @@ def blocks_from(
     if file.peek(5)[:5] == b"PAR1\x15":
         return _parquet(file, request, start)
     pieces = _pieces(file, request, start, encoding)
-    return _parsed_ahead(pieces) if is_regular(file) else ((p.parse(), p.end) for p in pieces)
+    if is_regular(file):
+        return _parsed_ahead(pieces)
+    return ((piece.parse(), piece.end) for piece in pieces if piece)
 
 
 def refuse_faults(block: Block) -> None:
     if block.faults:
-        line, message = min(block.faults)
+        line, message, _ = min(block.faults)
         raise InputError(f"{block.unit} {line}: {message}")
 
 
-def read_blocks(file: io.BufferedReader, request: Request, encoding: str | None) -> Iterator[Block]:
-    """Every block, stopping at the first fault."""
+def _faultless(file: io.BufferedReader, request: Request, encoding: str | None) -> Iterator[Block]:
     unseen = UnseenColumns(request.names)
-    marks: dict[str, dict[str, str]] = {}
+    separator_roles: dict[str, dict[str, str]] = {}
     for block, _ in blocks_from(file, request, encoding):
-        block.separator_roles = marks
+        block.separator_roles = separator_roles
         refuse_faults(block)
         unseen.see(block)
         yield block
     if unseen.keys is not None and unseen.names:
         raise missing_column(unseen.names, unseen.keys)
+
+
+def read_blocks(
+    file: io.BufferedReader,
+    request: Request,
+    encoding: str | None,
+    is_in_doubt: Callable[[Block], bool] = lambda block: False,
+    notice: Notice | None = None,
+) -> Iterator[Block]:
+    """Every block, stopping at the first fault. On a pipe, `notice` hears why rows wait."""
+    unsaid = [notice] if notice and not is_regular(file) else []
+
+    def waits(block: Block) -> bool:
+        if (in_doubt := is_in_doubt(block)) and unsaid:
+            unsaid.pop()(
+                "a date such as 01/02/2024 or a number such as 1,250 is ambiguous, so the rows "
+                "wait for one that settles it; for dates, --date-order saves the wait"
+            )
+        return in_doubt
+
+    return held_while_in_doubt(_faultless(file, request, encoding), lambda block: block, waits)

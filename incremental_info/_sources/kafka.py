@@ -10,7 +10,7 @@ import numpy as np
 from incremental_info._data.types import Integers, State
 from incremental_info._reading.blocks import InputError, Notice, Request
 from incremental_info._reading.json_lines import JsonLines
-from incremental_info._reading.times import TimeReader
+from incremental_info._reading.times import TimeFormat, TimeReader
 from incremental_info._sources.deliveries import Delivery
 from incremental_info._sources.time_merge import TimeMerge
 
@@ -42,7 +42,7 @@ class Topic:
         request: Request,
         notice: Notice,
         time_column: str | None,
-        date_order: str | None,
+        time_format: TimeFormat,
     ) -> None:
         """Partitions are merged by `time_column`, or else by the messages' own timestamps."""
         try:
@@ -52,7 +52,7 @@ class Topic:
         self._kafka: Any = confluent_kafka
         brokers, self._topic = parse_address(address)
         self._parser, self._notice = JsonLines(request), notice
-        self._time_column, self._times = time_column, TimeReader(date_order, lambda _: None)
+        self._time_column, self._times = time_column, TimeReader(time_format, lambda _: None)
         self._merge: TimeMerge[Any] = TimeMerge()
         self._last_error: str | None = None
         self._settings = {
@@ -126,7 +126,8 @@ class Topic:
         block = JsonLines(Request([self._time_column], frozenset([self._time_column]))).parse(
             _as_lines(messages), 0
         )
-        times, bad = self._times.read(block, self._time_column, None)
+        times, problems = self._times.read(block, self._time_column)
+        bad = np.isin(block.fields[self._time_column].codes, list(problems))
         lines = [block.line_of(row) for row in np.flatnonzero(~bad).tolist()]
         before = np.searchsorted(lines, np.arange(len(messages)), "right") - 1
         return times[~bad][before.clip(0)] if lines else np.full(len(messages), -(2**62))

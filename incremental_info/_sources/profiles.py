@@ -8,7 +8,7 @@ from incremental_info._data.columns import Column
 from incremental_info._profiling.binner import FEW_VALUES, Binner
 from incremental_info._profiling.survey import Profile, Survey
 from incremental_info._reading.blocks import Block, Request
-from incremental_info._reading.values import readings_of
+from incremental_info._reading.values import mixed_column_of
 from incremental_info._sources.files import naming, on_disk, open_input, read_blocks
 
 
@@ -36,12 +36,12 @@ def fit_binners(
         for name in block.fields:
             if name not in surveys:
                 surveys[name] = Survey()
-            surveys[name].see(readings_of(block, name))
+            surveys[name].see(mixed_column_of(block, name))
     return {name: survey.binner(n_bins, few_values) for name, survey in surveys.items()}
 
 
 def coded(block: Block, name: str, binner: Binner) -> Column:
-    return binner.column(readings_of(block, name, numeric=binner.bins is not None))
+    return binner.column(mixed_column_of(block, name, numeric=binner.bins is not None))
 
 
 def profile_columns(

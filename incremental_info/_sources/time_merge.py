@@ -4,6 +4,7 @@ import time
 from typing import Generic, TypeVar
 
 import numpy as np
+from scipy.ndimage import median_filter
 
 from incremental_info._data.types import Integers
 
@@ -35,8 +36,7 @@ class TimeMerge(Generic[Item]):
         partition = self._partitions[number]
         if len(times) > 2:
             # The median of three, so that a lone wrong time neither holds back nor lets out.
-            padded = np.pad(times, 1, "reflect")
-            times = np.sort([padded[:-2], times, padded[2:]], axis=0)[1]
+            times = median_filter(times, 3, mode="mirror")
         partition.items += items
         partition.keys = np.maximum.accumulate(np.append(partition.keys, times))
         partition.heard_at = time.monotonic()

@@ -1,6 +1,8 @@
 """Brings what any release has saved up to today's format, in plain values."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
+
+import numpy as np
 
 from incremental_info._data.types import State
 
@@ -25,9 +27,47 @@ def _selector_from_1(state: State) -> State:
     return {**state, "learner": {**learner, "depth": joints // pairs if pairs else None}}
 
 
+def _values_from_1(values: list[tuple[Hashable, float]]) -> State:
+    numbers = np.array([number for _, number in values], "<f8")
+    return {"numbers": numbers.tobytes(), "labels": [label for label, _ in values]}
+
+
+def _column_from_1(state: State, rows: int) -> State:
+    """The rows of an unfinished first window had no numbers, so they all get the latest."""
+    first_window = None
+    if collected := state["collected"]:
+        stamps = np.array([(rows, time, weight) for _, weight, time in collected], "<i8, <i8, <f8")
+        values = _values_from_1([value for value, _, _ in collected])
+        first_window = {**values, "stamps": stamps.tobytes()}
+    return {**state, "first_window": first_window}
+
+
+def _monitor_from_1(state: State) -> State:
+    pipeline, gate = state["pipeline"], state["gate"]
+    received, scored, skipped = pipeline["counters"]
+    doubted = gate["doubted"] and {
+        "record": gate["doubted"][:5],
+        "features": {name: _values_from_1([value]) for name, value in gate["doubted"][5].items()},
+    }
+    columns = {name: _column_from_1(each, received) for name, each in pipeline["columns"].items()}
+    return {
+        **state,
+        "offered": (received + skipped + bool(doubted), received + skipped),
+        "skips": {"by_code": {"unknown": skipped} if skipped else {}, "problems": []},
+        "gate": {**gate, "doubted": doubted, "has_ids": False},
+        "pipeline": {**pipeline, "counters": (received, scored), "columns": columns},
+    }
+
+
+def _checkpoint_from_1(state: State) -> State:
+    # Its numbers were read as seconds, unless they come to look like dates.
+    progress = {"marks": {}, **state["progress"], "numbers_are_dates": None, "latest": 0}
+    return {**state, "monitor": _monitor_from_1(state["monitor"]), "progress": progress}
+
+
 # For each version, the kinds of state that differ in the next.
 _STEPS: dict[int, dict[str, Callable[[State], State]]] = {
-    1: {"Selector": _selector_from_1},
+    1: {"Selector": _selector_from_1, "Monitor": _monitor_from_1, "Checkpoint": _checkpoint_from_1},
 }
 
 

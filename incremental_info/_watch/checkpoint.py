@@ -3,12 +3,10 @@
 import time
 from pathlib import Path
 
-import click
-
 from incremental_info._data.types import State
 from incremental_info._state import saving
 from incremental_info._state.atomic_write import write_atomically
-from incremental_info.monitor import Monitor
+from incremental_info.monitor._feed import Feed
 
 _KIND = "Checkpoint"
 _LEAST_SECONDS = 1.0
@@ -16,9 +14,9 @@ _OPTIONS = {"window": "--window or --half-life", "labelled": "--true", "predicti
 
 
 class Checkpoint:
-    def __init__(self, path: Path, monitor: Monitor, reading: State) -> None:
+    def __init__(self, path: Path, feed: Feed, reading: State) -> None:
         """`reading` holds the settings that say how rows are read."""
-        self._path, self._monitor, self._reading = path, monitor, reading
+        self._path, self._feed, self._reading = path, feed, reading
         self._due_at = 0.0
 
     def load(self) -> State | None:
@@ -29,15 +27,15 @@ class Checkpoint:
             state = saving.unpack(saving.read_state(self._path), _KIND)
             with saving.refusing_damage():
                 saved = state["monitor"]["settings"] | state["reading"]
-                wanted = self._monitor._settings | self._reading
+                wanted = self._feed.settings | self._reading
                 other = [name for name in wanted if saved[name] != wanted[name]]
                 if not other:
-                    self._monitor._restore({**state["monitor"], "name": self._monitor._name})
+                    self._feed.restore(state["monitor"])
                     return dict(state["progress"])
         except ValueError as error:
-            raise click.ClickException(f"{self._path}: {error}; name another --state") from None
+            raise ValueError(f"{self._path}: {error}; name another --state") from None
         option = "source" if other[0] == "source" else f"--{other[0].replace('_', '-')}"
-        raise click.ClickException(
+        raise ValueError(
             f"{self._path} was saved with another {_OPTIONS.get(other[0], option)}: "
             "use the same settings, or name another --state"
         )
@@ -47,7 +45,7 @@ class Checkpoint:
 
     def save(self, progress: State) -> None:
         start = time.monotonic()
-        state = {"reading": self._reading, "monitor": self._monitor._state(), "progress": progress}
+        state = {"reading": self._reading, "monitor": self._feed.state(), "progress": progress}
         try:
             write_atomically(self._path, saving.pack(_KIND, state))
         finally:

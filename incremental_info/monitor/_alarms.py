@@ -95,8 +95,11 @@ class AlarmLog:
             alarm |= diagnose(self._before, self._pairs[:_PAIRS_AFTER])
             self._before = []
 
-    def listed(self) -> list[dict[str, Any]]:
+    def listed(self, *, ended: bool = False) -> list[dict[str, Any]]:
         """An alarm on the predictions shares the verdict of a renumbering beside it."""
+        if ended and self._before:
+            (final := copy.deepcopy(self)).conclude()
+            return final.listed()
         alarms = [dict(alarm) for alarm in self._alarms]
         for cause in (each for each in self._alarms if each["verdict"] == "renumbered"):
             for alarm in alarms:

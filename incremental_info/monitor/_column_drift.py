@@ -1,24 +1,26 @@
-"""One column's drift: its reference, its divergences from that, and its sentry."""
+"""One column's drift: its reference, its divergences from that, and its detector."""
 
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from incremental_info._bins import Bins
-from incremental_info._data.mixed_column import MixedColumn, Value
+from incremental_info._core.tables.table import OrNan, Reader
+from incremental_info._data.columns import Column
+from incremental_info._data.mixed_column import MixedColumn
+from incremental_info._data.rows import has_label
 from incremental_info._data.samples import Samples
-from incremental_info._data.types import Array, Floats, Integers, State
+from incremental_info._data.types import Floats, State
 from incremental_info._profiling.binner import Binner
 from incremental_info._profiling.comparing import moved_most
 from incremental_info._profiling.reference import ReferenceProfile
 from incremental_info._tables import Counts
-from incremental_info._windows import Fading, Sliding, window_state
+from incremental_info._windows import Fading, Sliding
 from incremental_info.drift import Divergence
-from incremental_info.monitor._rows import has_label
+from incremental_info.monitor._first_window import FirstWindow
 from incremental_info.monitor._thinned_detector import ThinnedDetector
+from incremental_info.monitor._timeline import Stamps, Timeline
 
-_MOST_IN_REFERENCE = 100_000
-_FEWEST_IN_PERIOD = 100
 _HISTORY = 2000
 
 
@@ -27,6 +29,13 @@ class Settings(NamedTuple):
     pseudocount: float
     base: float
     mean_run_length: float
+
+
+class Counted(NamedTuple):
+    # The Jensen-Shannon divergence at each stop; it is bounded, and so suits a chart.
+    levels: Floats
+    # The labels that were counted, in order, for the detector.
+    runs: list[tuple[Column, Stamps]]
 
 
 class ColumnDrift:
@@ -39,87 +48,68 @@ class ColumnDrift:
     def reset(self) -> None:
         self._reference: ReferenceProfile | None = None
         self._divergence: Divergence | None = None
-        self._collected: list[tuple[Value, float, int]] = []
-        self.sentry = ThinnedDetector(self._settings.mean_run_length)
+        self._first_window = FirstWindow(self._settings.window)
+        self.detector = ThinnedDetector(self._settings.mean_run_length)
 
     def _adopt(self, reference: ReferenceProfile) -> Divergence:
-        self._reference, self._collected = reference, []
+        self._reference, self._first_window = reference, FirstWindow(self._settings.window)
         self._divergence = Divergence(
             reference.counts, window=self._settings.window, pseudocount=self._settings.pseudocount
         )
+        self._level: Reader = OrNan(self._divergence._reader("js", self._settings.base))
         return self._divergence
 
     def start_from(self, reference: ReferenceProfile) -> None:
-        """The sentry gets a sample of it as history, and so can tell if the stream differs."""
+        """The detector gets a sample of it as history, and so can tell if the stream differs."""
         self._adopt(reference)
         labels, counts = list(reference.counts), np.array(list(reference.counts.values()))
         size = int(min(_HISTORY, counts.sum()))
         drawn = np.random.default_rng(0).choice(len(labels), size, p=counts / counts.sum())
-        self.sentry.prime([labels[place] for place in drawn.tolist()])
+        self.detector.prime([labels[place] for place in drawn.tolist()])
 
-    def _collect(self, readings: MixedColumn, weights: Floats, times: Integers) -> int | None:
-        """How many of these rows complete the first window, if they do."""
-        window, collected = window_state(self._settings.window) or {}, self._collected
-        most = _MOST_IN_REFERENCE if window["timed"] else min(_MOST_IN_REFERENCE, window["length"])
-        rows = zip(readings.values(), weights.tolist(), times.tolist(), strict=True)
-        for place, (value, weight, time) in enumerate(rows):
-            enough = window["timed"] and len(collected) >= _FEWEST_IN_PERIOD
-            if enough and time >= collected[0][2] + window["length"]:
-                return place
-            if value[0] is not None:
-                collected.append((value, weight, time))
-                if len(collected) >= most:
-                    return place + 1
-        return None
+    def _adopt_first_window(self) -> tuple[Column, Stamps]:
+        column, stamps = self._first_window.contents()
+        reference = ReferenceProfile.of(column, stamps.weights, self._may_be_numeric)
+        labels, table = reference.binner.column(column), self._adopt(reference)._table
+        stamps = stamps._replace(weights=stamps.all_weights() * has_label(labels))
+        table._add_samples(
+            Samples([labels], stamps.weights, stamps.times if table._timed else None)
+        )
+        return labels, stamps
 
-    def _count(self, readings: MixedColumn, weights: Floats, times: Integers) -> tuple[Any, Array]:
+    def add(self, values: MixedColumn | Column, stamps: Stamps, timeline: Timeline) -> Counted:
+        runs, known_from = [], 0
+        if self._reference is None:
+            values = MixedColumn.of_labels(values) if isinstance(values, Column) else values
+            if not (complete := self._first_window.add(values, stamps)):
+                return Counted(np.full(len(timeline.stops), np.nan), [])
+            rest, known_from = slice(complete[0], None), complete[1]
+            runs.append(self._adopt_first_window())
+            values, stamps = values.take(rest), stamps.take(rest)
         assert self._reference is not None
         assert self._divergence is not None
-        column, table = self._reference.binner.column(readings), self._divergence._table
-        present = has_label(column)
-        # A row without a value takes its place in the window, which so empties if all lack one.
-        table._add_samples(Samples([column], weights * present, times if table._timed else None))
-        places = np.flatnonzero(present)
-        return column.take(places).listed(), places
-
-    def add(self, readings: MixedColumn, weights: Floats, times: Integers) -> tuple[Any, Array]:
-        """The labels for the sentry, and their places among these rows."""
-        if self._reference:
-            return self._count(readings, weights, times)
-        done = self._collect(readings, weights, times)
-        labels = [] if done is None else self._finish_collecting()
-        places = np.full(len(labels), max(0, (done or 0) - 1))
-        if done is None or not self._reference:
-            return labels, places
-        rest = slice(done, None)
-        more, found = self._count(readings.take(rest), weights[rest], times[rest])
-        return labels + more, np.append(places, found + done)
-
-    def _finish_collecting(self) -> Any:
-        values, weights, times = zip(*self._collected, strict=True)
-        readings, self._collected = MixedColumn.of(values), []
-        reference = ReferenceProfile.of(readings, np.array(weights), self._may_be_numeric)
-        if not reference.counts:
-            return []
-        self._adopt(reference)
-        return self._count(readings, np.array(weights), np.array(times))[0]
+        labels = values if isinstance(values, Column) else self._reference.binner.column(values)
+        if (missing := labels.missing()) is not None and missing.any():
+            # A row without a value takes its place in the window, which empties if all lack one.
+            stamps = stamps._replace(weights=stamps.all_weights() * ~missing)
+        (levels,) = timeline.feed(self._divergence._table, [labels], stamps, [self._level])
+        if known_from:
+            levels[timeline.rows_before + timeline.stops < known_from] = np.nan
+        return Counted(levels, [*runs, (labels, stamps)])
 
     def move_clock(self, time: int) -> None:
         """For a window by time only."""
         if self._divergence:
             self._divergence._table._move_clock(time)
 
-    def level(self) -> float | None:
-        """The Jensen-Shannon divergence, which is bounded and so suits a chart."""
-        if not (self._divergence and self._divergence.total):
-            return None
-        return self._divergence.score("js", base=self._settings.base)
+    def level(self) -> float:
+        return self._level(self._divergence._table) if self._divergence else np.nan
 
     def summary(self) -> dict[str, Any]:
         summary = {
             "has_reference": self._reference is not None,
             "numeric": bool(self._reference and self._reference.binner.bins),
-            **self.sentry.summary(),
+            **self.detector.summary(),
         }
         divergence = self._divergence
         cells = divergence._table._cell_weights() if divergence else {}
@@ -134,8 +124,8 @@ class ColumnDrift:
 
     def state(self) -> State:
         state: State = {
-            "sentry": self.sentry.state(),
-            "collected": list(self._collected),
+            "sentry": self.detector.state(),
+            "first_window": self._first_window.state(),
             "table": None,
         }
         if self._reference and self._divergence:
@@ -151,5 +141,5 @@ class ColumnDrift:
                 Binner(state["edges"] and Bins(state["edges"])), dict(state["reference"])
             )
             self._adopt(reference)._bind(Counts._from_state(state["table"]))
-        self._collected = list(state["collected"])
-        self.sentry.restore(state["sentry"])
+        self._first_window = FirstWindow(self._settings.window).restored(state["first_window"])
+        self.detector.restore(state["sentry"])

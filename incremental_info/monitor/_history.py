@@ -3,12 +3,24 @@
 from collections import deque
 from typing import TypeAlias
 
-from incremental_info._data.types import State
+import numpy as np
+
+from incremental_info._data.types import Floats, Integers, State
 
 # The rows so far, the time in seconds, then each curve's value.
 Point: TypeAlias = tuple[int, float, *tuple[float | None, ...]]
 
 _MOST_POINTS = 400
+
+
+def points_of(rows: Integers, clocks: Integers, curves: list[Floats]) -> list[Point]:
+    """A curve is NaN where it has no value."""
+    if not len(rows):
+        return []
+    values = np.array(curves).T.round(5)
+    lists = np.where(np.isnan(values), None, values).tolist()  # type: ignore[call-overload]
+    places = zip(rows.tolist(), (clocks / 1e6).tolist(), lists, strict=True)
+    return [(row, time, *each) for row, time, each in places]
 
 
 class History:
@@ -19,10 +31,12 @@ class History:
         self.overall: list[Point] = []
         self.recent: deque[Point] = deque(maxlen=_MOST_POINTS)
 
-    def make_room(self, rows: int) -> None:
-        while rows > self.step * _MOST_POINTS:
+    def stops(self, rows_before: int, rows: int) -> Integers:
+        """After how many of the coming rows a point is due. Makes room for those points."""
+        while rows_before + rows > self.step * _MOST_POINTS:
             self.step *= 2
             self.overall = [point for point in self.overall if point[0] % self.step == 0]
+        return np.arange(self.step - rows_before % self.step, rows + 1, self.step)
 
     def points(self, latest: Point) -> list[Point]:
         merged = {point[:2]: point for point in (*self.overall, *self.recent, latest)}

@@ -5,9 +5,9 @@ from collections.abc import Hashable
 
 import numpy as np
 
-from incremental_info._data.columns import as_column
-from incremental_info._data.types import Array, Integers, State
-from incremental_info.monitor._rows import Rows
+from incremental_info._data.columns import Column, as_column
+from incremental_info._data.types import Integers, State
+from incremental_info.monitor._timeline import Stamps
 
 
 class Join:
@@ -27,10 +27,12 @@ class Join:
             pending.popitem(last=False)
             self._unmatched += 1
 
-    def pair(self, rows: Rows, clocks: Integers) -> tuple[Rows, Array]:
-        """The pairs that these rows complete, each at its later half's time, and those places."""
+    def pair(
+        self, labels: list[Column], ids: Column, stamps: Stamps, clocks: Integers
+    ) -> tuple[list[Column], Stamps]:
+        """The pairs that these rows complete, each stamped as its later half but for the weight."""
         pending, places, pairs = self._pending, [], []
-        columns = rows.true.listed(), rows.pred.listed(), rows.ids.listed(), rows.weights.tolist()
+        columns = *(each.listed() for each in (*labels, ids)), stamps.all_weights().tolist()
         halves = zip(*columns, clocks.tolist(), strict=True)
         for place, (true, pred, key, weight, clock) in enumerate(halves):
             other = None if key is None else pending.pop(key, None)
@@ -49,14 +51,9 @@ class Join:
             else:
                 places.append(place)
                 pairs.append((true, pred, weight))
-        if len(clocks):
-            self.expire(int(clocks[-1]))
         trues, preds, weights = zip(*pairs, strict=True) if pairs else ((), (), ())
-        found = np.array(places, np.int64)
-        paired = rows.take(found)._replace(
-            true=as_column(trues), pred=as_column(preds), weights=np.array(weights, np.float64)
-        )
-        return paired, found
+        stamps = stamps.take(np.array(places, np.int64))
+        return [as_column(trues), as_column(preds)], stamps._replace(weights=np.array(weights))
 
     def counts(self) -> dict[str, int]:
         return {

@@ -16,8 +16,8 @@ class Throughput:
         # The rows of each tenth of a second.
         self._counts: deque[list[int]] = deque(maxlen=int(10 * _RATE_OVER) + 1)
 
-    def beat(self, rows: int) -> None:
-        self._last = time.monotonic()
+    def beat(self, rows: int, moment: float) -> None:
+        self._last = moment
         tenth = int(10 * self._last)
         if not self._counts or self._counts[-1][0] != tenth:
             self._counts.append([tenth, 0])

@@ -86,7 +86,7 @@ def test_late_labels_are_joined():
     ]:
         monitor.update(true, pred, id=key)
     snapshot = monitor.snapshot()
-    assert monitor._pipeline.table.cells() == {("a", "new"): 1, ("b", "p"): 1, ("c", "r"): 4}
+    assert monitor._feed._pipeline.table.cells() == {("a", "new"): 1, ("b", "p"): 1, ("c", "r"): 4}
     counts = [snapshot[key] for key in ("rows", "skipped", "duplicates", "unmatched", "pending")]
     assert counts == [6, 1, 1, 3, 2]
 

@@ -11,6 +11,7 @@ import pytest
 
 from incremental_info import batch
 from incremental_info._reading.blocks import Request
+from incremental_info._reading.times import TimeFormat
 from incremental_info._reading.values import labels_of
 from incremental_info._sources.kafka import Topic
 from tests.cli.running import readings, refusal, strict, write_csv
@@ -278,7 +279,7 @@ def test_a_partition_that_runs_ahead_is_paused_and_loses_nothing(kafka, monkeypa
     address, send = kafka
     send([json.dumps({"t": n}) for n in range(2000)])
     times = []
-    for delivery in Topic(address, {}, Request(["t"]), print, "t", None).deliveries(None):
+    for delivery in Topic(address, {}, Request(["t"]), print, "t", TimeFormat()).deliveries(None):
         if delivery is None:
             break
         if delivery.block:

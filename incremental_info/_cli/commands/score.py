@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import click
+import numpy as np
 
 from incremental_info._cli import options
 from incremental_info._cli.audit import Audit
@@ -13,9 +14,7 @@ from incremental_info._cli.output import ScorePrinter, notice, with_progress
 from incremental_info._cli.plot import Curves, plot_path, write_plot
 from incremental_info._data.samples import Samples
 from incremental_info._data.types import Array
-from incremental_info._reading.lookalikes import Lookalikes
-from incremental_info._reading.rows import RowReader
-from incremental_info._reading.times import TimeReader
+from incremental_info._reading.rows import Columns, RowReader
 from incremental_info._reports.scoreboard import Scoreboard
 from incremental_info._sources.files import naming, open_input, read_blocks, refuse_faults
 from incremental_info._state.atomic_write import write_atomically
@@ -97,7 +96,6 @@ def score(
     measures: list[str] | None,
     weight: str | None,
     time: str | None,
-    date_order: str | None,
     sliding: Sliding | None,
     fading: Fading | None,
     every: int | None,
@@ -113,6 +111,7 @@ def score(
     FILE is CSV, TSV or JSON Lines, gzipped or not, or Parquet; - is standard input.
     """
     window = options.choose_window(sliding, fading, time)
+    time_format = options.time_format(settings)
     options.refuse_overwriting(file, save, plot)
     if time and not goes_by_time(window):
         notice("--time has no effect without a duration, such as --window 5min")
@@ -122,20 +121,19 @@ def score(
     curves = Curves(headline) if plot else None
     run = _Run(Contingency(window), board, printer, every, curves)
     audit = Audit(window) if check else None
-    reader = RowReader(
-        weight, time if goes_by_time(window) else None, TimeReader(date_order, notice)
-    )
-    watchers = Lookalikes(true, notice), Lookalikes(pred, notice)
+    timed = goes_by_time(window)
+    columns = Columns(pred, true, weight=weight, time=time if timed else None)
+    reader = RowReader(columns, time_format, notice, needs_time=timed)
 
     interrupted = False
     with naming(file), open_input(file) as source:
-        blocks = read_blocks(source, reader.request([true, pred]), encoding)
+        blocks = read_blocks(source, reader.request, encoding, reader.is_in_doubt, notice)
         try:
             for block in with_progress(blocks, source, not (every and sys.stdout.isatty())):
-                samples, places = reader.read(block, [true, pred])
+                rows, usable = reader.read(block)
                 refuse_faults(block)
-                for watcher, column in zip(watchers, samples.columns(), strict=True):
-                    watcher.see(column.labels)
+                samples = Samples([rows.true, rows.pred], rows.weights, rows.times)
+                places = np.flatnonzero(usable) if rows.length < block.length else None
                 run.add(samples, places, block.length)
                 if audit:
                     audit.add(samples)

@@ -1,9 +1,7 @@
 """`incremental-info watch`."""
 
-import os
 import sys
 import zlib
-from collections.abc import Iterator
 from datetime import timedelta
 from pathlib import Path
 from typing import Any
@@ -13,36 +11,16 @@ import click
 from incremental_info._cli import options
 from incremental_info._cli.output import ScorePrinter, notice
 from incremental_info._cli.serving import serve, serving_options, stopping_on_signals
-from incremental_info._data.types import State
-from incremental_info._profiling.binner import Binner
-from incremental_info._profiling.reference import BINS, ReferenceProfile
-from incremental_info._reading.blocks import InputError, Request, listed, plain_name
-from incremental_info._sources.deliveries import Delivery, read_to_end
-from incremental_info._sources.files import name_of, naming
-from incremental_info._sources.following import Follower
-from incremental_info._sources.kafka import Topic, parse_address
-from incremental_info._sources.profiles import fit_binners, profile_columns, rereadable
+from incremental_info._reading.blocks import plain_name
+from incremental_info._reading.rows import Columns, RowReader
+from incremental_info._sources.files import naming
 from incremental_info._watch.checkpoint import Checkpoint
-from incremental_info._watch.runner import Columns, Runner
-from incremental_info._windows import Fading, Sliding
+from incremental_info._watch.references import read_references
+from incremental_info._watch.runner import Runner
+from incremental_info._watch.source import Source
+from incremental_info._windows import Fading, Sliding, goes_by_time
 from incremental_info.monitor import Monitor
-
-
-def _references(path: str, columns: Columns, encoding: str | None) -> dict[str, ReferenceProfile]:
-    """For those of the watched columns that the file has."""
-    request, watched = Request([], others=True), [columns.pred, *columns.drift]
-    with rereadable(path, encoding) as source:
-        fitted = fit_binners((block.only(watched) for block in source.blocks(request)), BINS)
-        binners = fitted | {columns.pred: Binner()}
-        profiles = profile_columns(source.blocks(request), binners, {})
-        found = {
-            n: ReferenceProfile(binners[n], {**p.counts}) for n, p in profiles.items() if p.counts
-        }
-        if not found:
-            raise InputError(f"there are no values for {listed(watched)}")
-    if absent := [name for name in watched if name not in found]:
-        notice(f"{path} has no {listed(absent)}, so the stream's first window serves for that")
-    return found
+from incremental_info.monitor._monitor import feed_of
 
 
 def _kafka_settings(path: Path | None, pairs: tuple[str, ...]) -> dict[str, str]:
@@ -52,21 +30,6 @@ def _kafka_settings(path: Path | None, pairs: tuple[str, ...]) -> dict[str, str]
         # The entry is not shown, as it may be a password.
         raise click.UsageError("write each Kafka setting as KEY=VALUE")
     return {key.strip(): value.strip() for key, _, value in entries}
-
-
-def _deliveries(
-    source: str, request: Request, position: State | None, flags: dict[str, Any]
-) -> Iterator[Delivery | None]:
-    if source.startswith("kafka://"):
-        settings = _kafka_settings(flags["kafka_config"], flags["kafka_option"])
-        return Topic(
-            source, settings, request, notice, flags["time"], flags["date_order"]
-        ).deliveries(position)
-    if source != "-" and not position:
-        os.stat(source)  # A wrong name is refused before anything is served.
-    if flags["follow"] and source != "-":
-        return Follower(source, request, flags["encoding"], notice).deliveries(position)
-    return read_to_end(source, request, flags["encoding"], position)
 
 
 @click.command()
@@ -133,34 +96,40 @@ def watch(
     options.refuse_overwriting(source, state)
     features = [name for name in drift or [] if plain_name(name) != plain_name(pred)]
     columns = Columns(pred, true, flags["id"], flags["weight"], flags["time"], tuple(features))
-    short_name = (
-        parse_address(source)[1] if source.startswith("kafka://") else Path(name_of(source)).name
-    )
+    time_format = options.time_format(flags)
+    origin = Source(source, flags["follow"], flags["encoding"], {})
+    if origin.is_kafka:
+        settings = _kafka_settings(flags["kafka_config"], flags["kafka_option"])
+        origin = origin._replace(kafka_settings=settings)
+    window = options.choose_window(sliding, fading, columns.time)
+    join_timeout = flags["join_timeout"] or timedelta(hours=1)
     shared = ("measures", "pseudocount", "mean_run_length", "max_pending", "base", "beta")
     monitor = Monitor(
-        name=flags["name"] or short_name,
-        window=options.choose_window(sliding, fading, columns.time),
+        name=flags["name"] or origin.short_name,
+        window=window,
         labelled=bool(true),
         prediction=pred,
         drift=features,
-        join_timeout=flags["join_timeout"] or timedelta(hours=1),
+        join_timeout=join_timeout,
         average_method=flags["average_method"],
         **{name: flags[name] for name in shared},
     )
-    references = _references(reference, columns, flags["encoding"]) if reference else {}
+    feed = feed_of(monitor)
+    references = read_references(reference, columns, flags["encoding"], notice) if reference else {}
     for name, each in references.items():
-        monitor._set_reference(name, each)
+        feed.start_from(name, each)
     digest = sorted((name, sorted(map(str, r.counts.items()))) for name, r in references.items())
     reading = {
         **columns._asdict(),
-        "source": short_name,
+        "source": origin.short_name,
         "encoding": flags["encoding"],
-        "date_order": flags["date_order"],
+        "date_order": time_format.date_order,
         "reference": zlib.crc32(ascii(digest).encode()),
     }
-    checkpoint = Checkpoint(state, monitor, reading) if state else None
-    runner = Runner(monitor, columns, flags["date_order"], checkpoint)
-    deliveries = _deliveries(source, columns.request(), runner.position, flags)
+    needs_time = goes_by_time(window) or bool(columns.id and isinstance(join_timeout, timedelta))
+    reader = RowReader(columns, time_format, notice, needs_time=needs_time, lenient=True)
+    runner = Runner(feed, reader, Checkpoint(state, feed, reading) if state else None, notice)
+    deliveries = origin.deliveries(reader, runner.position, notice)
 
     def report() -> None:
         snapshot = monitor.snapshot()
@@ -169,5 +138,4 @@ def watch(
         sys.stdout.flush()
 
     with stopping_on_signals() as stop, serve(monitor, flags), naming(source):
-        is_pipe = not (source.startswith("kafka://") or os.path.isfile(source))
-        runner.run(deliveries, stop, report, is_pipe=is_pipe)
+        runner.run(deliveries, stop, report, is_pipe=origin.is_pipe)

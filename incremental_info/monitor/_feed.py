@@ -1,0 +1,229 @@
+"""The one way into a monitor. `Monitor` is its public face, and `watch` drives it too."""
+
+import threading
+import time
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from incremental_info._data.rows import Record, Rows, has_label
+from incremental_info._data.types import Integers, State
+from incremental_info._profiling.reference import ReferenceProfile
+from incremental_info._reports.heat_map import heat_map
+from incremental_info._reports.text import printable
+from incremental_info.monitor._future_times import EARLIER, FutureTimeFilter, now
+from incremental_info.monitor._pipeline import Pipeline
+from incremental_info.monitor._skips import MOST_PROBLEMS, Skips
+from incremental_info.monitor._throughput import Throughput
+
+if TYPE_CHECKING:
+    from prometheus_client.core import Metric
+
+# Single rows wait to be counted together, and then share one time of arrival.
+_MOST_WAITING, _LONGEST_WAIT = 4096, 0.25
+# A batch is counted in slices of about so many values, and readers get their turn in between.
+_SLICE_VALUES = 1 << 19
+_SLICE_ROWS = 1 << 15
+# A million rows of this weight still total less than 2^53.
+_HEAVIEST = 1e9
+
+
+def _span(window: State | None) -> int | None:
+    return window["length"] if window and window["timed"] else None
+
+
+class Feed:
+    """Any thread may call any method. Reading changes nothing that later rows will meet."""
+
+    def __init__(self, name: str, settings: State) -> None:
+        self.name, self.settings = name, settings
+        self.lock = threading.RLock()
+        self._start()
+
+    def _start(self) -> None:
+        settings = self.settings
+        self._pipeline, self._throughput = Pipeline(settings), Throughput()
+        self._filter = FutureTimeFilter(_span(settings["window"]), _span(settings["join_timeout"]))
+        self._skips = Skips()
+        self._waiting: list[Record] = []
+        self._first_waiting_at = self._last_waiting_at = self._marked_at = 0.0
+        # The rows that have been offered, good or bad; and those before the doubted one.
+        self._offered = self._doubted_at = self._resets = 0
+        self._preview: tuple[object, Pipeline] | None = None
+
+    def start_from(self, column: str, reference: ReferenceProfile) -> None:
+        with self.lock:
+            self._pipeline.columns[column].start_from(reference)
+
+    def add_record(self, record: Record) -> None:
+        moment = time.monotonic()
+        with self.lock:
+            if moment > self._first_waiting_at + _LONGEST_WAIT:
+                self._flush()
+                self._first_waiting_at = moment
+            self._last_waiting_at = moment
+            self._waiting.append(record)
+            if len(self._waiting) == _MOST_WAITING:
+                self._flush()
+
+    def _flush(self) -> None:
+        if self._waiting:
+            records, self._waiting = self._waiting, []
+            self._count(Rows.of_records(records, self.settings["drift"]), self._last_waiting_at)
+
+    def add(self, rows: Rows) -> None:
+        size = max(256, min(_SLICE_ROWS, _SLICE_VALUES // (1 + len(rows.features))))
+        for start in range(0, rows.length, size):
+            if start:
+                time.sleep(0)  # A lock is not fair: this lets a waiting reader take it.
+            part = rows if rows.length <= size else rows.take(slice(start, start + size))
+            with self.lock:
+                self._flush()
+                self._count(part, time.monotonic())
+
+    def skip(self, problems: Iterable[tuple[str, str]]) -> None:
+        """Count rows that could not be read, given the code and the cause of each."""
+        with self.lock:
+            self._flush()
+            for code, problem in problems:
+                self._skips.add(code, problem, self._offered)
+                self._offered += 1
+
+    def _count(self, rows: Rows, arrived_at: float) -> None:
+        self._throughput.beat(rows.length, arrived_at)
+        arrival = now() - int(1e6 * (time.monotonic() - arrived_at))
+        offered, self._offered = self._offered, self._offered + rows.length
+        too_heavy = set()
+        if rows.weights is not None:
+            too_heavy = set(np.flatnonzero(rows.weights > _HEAVIEST).tolist())
+            for place in sorted(too_heavy):
+                problem = f"the weight {rows.weights[place]:g} is above the monitor's limit of 1e9"
+                self._skips.add("bad_weight", problem, offered + place)
+        earlier, problems, held = self._filter.screen(rows, too_heavy)
+        for place, problem in problems.items():
+            offered_at = self._doubted_at if place == EARLIER else offered + place
+            self._skips.add("bad_time", problem, offered_at)
+        self._admit(earlier, np.array([self._doubted_at]), arrival)
+        self._doubted_at = offered + held[0] if held else self._doubted_at
+        passed = np.ones(rows.length, bool)
+        passed[[place for place in (*too_heavy, *problems, *held) if place != EARLIER]] = False
+        self._admit(rows.where(passed), offered + np.flatnonzero(passed), arrival)
+        self._mark()
+
+    def _admit(self, rows: Rows | None, places: Integers, arrival: int) -> None:
+        if rows is None or not rows.length:
+            return
+        unusable = np.flatnonzero(~self._pipeline.usable(rows))
+        listed = unusable[-MOST_PROBLEMS:]
+        predicted = has_label(rows.pred.take(listed)).tolist()
+        for row, has_prediction in zip(listed.tolist(), predicted, strict=True):
+            problem = f"it has no {'true label' if has_prediction else 'prediction'}"
+            count = 1 + (len(unusable) - len(listed)) * (row == listed[0])
+            self._skips.add("empty_label", problem, int(places[row]), int(count))
+        self._pipeline.add(rows, arrival)
+
+    def _mark(self) -> None:
+        if time.monotonic() > self._marked_at + 1:
+            self._marked_at = time.monotonic()
+            self._pipeline.mark()
+
+    def _believe_doubted(self) -> None:
+        self._admit(self._filter.release(), np.array([self._doubted_at]), now())
+
+    def idle(self) -> None:
+        """The source has nothing for now. Silence ages a live stream's window, not a replay's."""
+        with self.lock:
+            self._flush()
+            is_silent = self._throughput.silence() > 1
+            if is_silent and self._filter.doubted_is_live():
+                self._believe_doubted()
+            if is_silent and (moment := self._filter.time_by_wall_clock()):
+                self._pipeline.move_clock(moment)
+            else:
+                self._pipeline.pass_idle_time()
+            self._mark()
+
+    def end(self) -> None:
+        """The source has ended, so what waits for later rows is shown as it stands."""
+        with self.lock:
+            self._flush()
+            self._throughput.ended = True
+
+    def advance(self, moment: int) -> None:
+        with self.lock:
+            self._flush()
+            self._believe_doubted()
+            self._pipeline.advance(moment)
+
+    def reset_reference(self) -> None:
+        with self.lock:
+            self._flush()
+            self._resets += 1
+            for column in self._pipeline.columns.values():
+                column.reset()
+
+    def _shown(self) -> Pipeline:
+        """A doubted row is shown on a copy, so that the next row can still take it back."""
+        self._flush()
+        doubted = self._filter.doubted
+        if not (doubted and (self._throughput.ended or self._filter.doubted_is_plausible())):
+            self._preview = None
+            return self._pipeline
+        moment = self.revision(), self._pipeline.clock
+        if self._preview is None or self._preview[0] != moment:
+            preview = Pipeline(self.settings)
+            preview.restore(self._pipeline.state())
+            preview.add(doubted, now())
+            self._preview = moment, preview
+        return self._preview[1]
+
+    def snapshot(self) -> dict[str, Any]:
+        with self.lock:
+            return {
+                **self._shown().summary(ended=self._throughput.ended),
+                **self._skips.summary(),
+                "stream": printable(self.name),
+                **self._throughput.summary(),
+            }
+
+    def view(self) -> dict[str, Any]:
+        """What the page shows."""
+        with self.lock:
+            return {
+                **self.snapshot(),
+                "settings": self.settings,
+                "curves": self._shown().curves(),
+                "heat_map": heat_map(self._shown().table, most=24),
+            }
+
+    def collect(self) -> Iterator["Metric"]:
+        from incremental_info.monitor._prometheus import metric_families
+
+        return metric_families(self.snapshot())
+
+    def revision(self) -> object:
+        """Changes whenever there is something new to save."""
+        with self.lock:
+            return self._offered, self._resets
+
+    def state(self) -> State:
+        with self.lock:
+            self._flush()
+            return {
+                "name": self.name,
+                "settings": self.settings,
+                "offered": (self._offered, self._doubted_at),
+                "skips": self._skips.state(),
+                "gate": self._filter.state(),
+                "pipeline": self._pipeline.state(),
+            }
+
+    def restore(self, state: State) -> None:
+        """Go on from a state that was saved with these settings."""
+        with self.lock:
+            self._start()
+            self._offered, self._doubted_at = map(int, state["offered"])
+            self._skips.restore(state["skips"])
+            self._filter.restore(state["gate"], self.settings["drift"])
+            self._pipeline.restore(state["pipeline"])

@@ -1,0 +1,173 @@
+"""Results depend on the rows alone: not on how they are cut, on a restart, or on a reader."""
+
+from datetime import timedelta
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import incremental_info as ii
+from benchmarks.harness import agreeing
+from incremental_info import batch
+from incremental_info.monitor import Monitor
+
+MINUTE = ii.Sliding(timedelta(minutes=1))
+WINDOWS = [None, ii.Sliding(5), MINUTE, ii.Fading(3), ii.Fading(timedelta(seconds=30))]
+BY_THE_WALL_CLOCK = {"rate", "age", "silence", "status"}
+
+
+def lasting(monitor):
+    return {key: x for key, x in monitor.snapshot().items() if key not in BY_THE_WALL_CLOCK}
+
+
+def in_bulk(monitor, rows):
+    true, pred, w, t, ids, values = map(list, zip(*rows, strict=True))
+    monitor.update_many(true, pred, w, t, id=ids, features={"x": values})
+
+
+rows = st.tuples(
+    st.sampled_from([None, "a", "b"]),
+    st.sampled_from([None, 0, 1, 2]),
+    st.sampled_from([1, 1, 0, 0.3, 2e9]),
+    st.sampled_from([0, 10, 50, 70, 130, 5000, 90_000, 1e7, 9e9]).map(lambda t: 1.6e9 + t),
+    st.sampled_from([None, None, 1, 2, 3]),
+    st.sampled_from([None, 1, 1.0, 2.5, 7, "text", True, np.inf]),
+)
+cuts = st.lists(st.tuples(st.lists(rows, min_size=1, max_size=9), st.booleans(), st.booleans()))
+
+
+@given(cuts, st.sampled_from(WINDOWS), st.sampled_from([3, timedelta(minutes=1)]), st.booleans())
+def test_any_cuts_reads_and_restarts_give_what_the_loop_gives(parts, window, timeout, labelled):
+    looped, cut = (
+        Monitor(window=window, drift=["x"], join_timeout=timeout, max_pending=2, labelled=labelled)
+        for _ in range(2)
+    )
+    for part, read, restart in parts:
+        for true, pred, w, t, key, x in part:
+            looped.update(true, pred, w, t, id=key, features={"x": x})
+        in_bulk(cut, part)
+        if read:
+            cut.snapshot()
+        if restart:
+            cut = Monitor.from_bytes(cut.to_bytes())
+    assert lasting(cut) == lasting(looped)
+
+
+@pytest.mark.parametrize("window", [ii.Sliding(700), MINUTE, ii.Fading(300)])
+def test_a_long_stream_gives_the_same_alarms_and_curves_however_it_is_cut(window):
+    random, (true, pred) = np.random.default_rng(0), agreeing(12_000, 5)
+    pred[8000:] = (pred[8000:] + 1) % 4
+    x = np.where(random.random(12_000) < 0.1, np.nan, random.normal(np.arange(12_000) > 6000))
+    t = np.arange(12_000) / 10 + random.integers(-70, 1, 12_000) * (random.random(12_000) < 0.05)
+    true = np.where(random.random(12_000) < 0.2, None, true)
+    found = []
+    for size in (12_000, 997, 31):
+        monitor = Monitor(window=window, drift=["x"])
+        for part in (slice(start, start + size) for start in range(0, 12_000, size)):
+            monitor.update_many(true[part], pred[part], t=t[part], features={"x": x[part]})
+        found.append((lasting(monitor), monitor._feed.state()["pipeline"]["history"]["overall"]))
+    assert len(found[0][0]["alarms"]) >= 2
+    assert found[0] == found[1] == found[2]
+
+
+def test_a_point_of_a_curve_is_the_score_at_its_row():
+    true, pred = agreeing(3000, 4)
+    monitor = Monitor(window=ii.Sliding(100), measures=["nmi"])
+    monitor.update_many(true, pred)
+    points = monitor._feed.view()["curves"]["points"]
+    assert len(points) == 300
+    for row, _, nmi, *_ in points:
+        window = slice(max(0, row - 100), row)
+        assert nmi == pytest.approx(batch.scores(true[window], pred[window])["nmi"], abs=1e-5)
+
+
+@pytest.mark.parametrize(
+    "frame", [dict, pd.DataFrame, pl.DataFrame, lambda data: pl.DataFrame(data).to_arrow()]
+)
+def test_features_may_come_from_any_library(frame):
+    data = {
+        "price": [None if n % 9 == 0 else n * 37 % 101 / 3 for n in range(300)],
+        "count": [n * n % 31 for n in range(300)],
+        "site": ["abc"[n * n % 3] for n in range(300)],
+        "unused": [[n] for n in range(300)],
+    }
+    looped, bulk = (
+        Monitor(labelled=False, window=ii.Sliding(100), drift=["price", "count", "site"])
+        for _ in range(2)
+    )
+    for n in range(300):
+        looped.update(None, n % 2, t=n, features={name: each[n] for name, each in data.items()})
+    bulk.update_many(None, np.arange(300) % 2, t=np.arange(300), features=frame(data))
+    assert lasting(bulk) == lasting(looped)
+    assert bulk.snapshot()["drift"]["price"]["scores"]["js"] > 0
+
+
+def test_the_callers_arrays_may_be_reused():
+    buffers, copied, reusing = np.zeros((3, 50)), *(Monitor(drift=["x"]) for _ in range(2))
+    labels = np.zeros(50, np.int64)
+    for start in range(0, 1500, 50):
+        buffers[:] = np.arange(start, start + 50) ** [[0], [1], [2]] % 97
+        labels[:] = np.arange(start, start + 50) ** 2 % 7 * (start % 100 == 0)
+        for monitor, (w, t, x), y in (
+            (copied, buffers.copy(), labels.copy()),
+            (reusing, buffers, labels),
+        ):
+            monitor.update_many(y, y, w, t, features={"x": x})
+    assert lasting(reusing) == lasting(copied)
+
+
+@pytest.mark.parametrize(
+    "mistake",
+    [
+        {"y_pred": [1]},
+        {"y_true": [1, []]},
+        {"w": [1, -1]},
+        {"t": None},
+        {"t": [0, None]},
+        {"id": [1]},
+        {"features": {"x": [1]}},
+        {"features": {"x": [1, {}]}},
+        {"features": {"x": 1.5}},
+        {"features": [{"x": 1}, {"x": 2}]},
+        {"y_true": None, "y_pred": None},
+    ],
+    ids=str,
+)
+def test_a_refused_batch_changes_nothing(mistake):
+    monitor = Monitor(window=MINUTE, drift=["x"])
+    before = monitor.to_bytes()
+    with pytest.raises((TypeError, ValueError)):
+        monitor.update_many(**{"y_true": [1, 1], "y_pred": [1, 1], "t": [0, 0], **mistake})
+    assert monitor.to_bytes() == before
+
+
+@pytest.mark.parametrize("look", [False, True])
+def test_a_wrong_time_that_was_shown_is_still_taken_back(look):
+    monitor = Monitor(window=MINUTE)
+    monitor.update_many([0] * 101, [0] * 101, t=[*range(100), 86_400])
+    if look:
+        assert monitor.snapshot()["total"] == 1
+    monitor.update(0, 0, t=100)
+    snapshot = monitor.snapshot()
+    assert (snapshot["total"], snapshot["skipped_by"]) == (60, {"bad_time": 1})
+
+
+def test_rows_of_weight_zero_raise_no_alarm_and_have_no_say_in_the_reference():
+    monitor, labels = Monitor(drift=["x"]), np.random.default_rng(0).integers(3, size=9000)
+    for part in (labels[:300], labels[300:]):
+        monitor.update_many(part, part, features={"x": part})
+        ghosts = ["ghost"] * 600
+        monitor.update_many(ghosts, ghosts, w=0, features={"x": ghosts})
+    snapshot = monitor.snapshot()
+    assert snapshot["alarms"] == []
+    assert "ghost" not in str(snapshot["drift"])
+
+
+def test_a_row_without_a_time_stands_at_the_latest_one():
+    monitor = Monitor()
+    monitor.update_many([0] * 4, [0] * 4, t=[None, 50, None, 40])
+    monitor.update(0, 0)
+    assert (monitor.snapshot()["event_time"], monitor.snapshot()["rows"]) == (50, 5)
