@@ -18,6 +18,7 @@ SECTIONS = {
     "growth": ["growth.run", "awkward_files.run"],
     "soak": ["soak.run"],
     "alarms": ["alarms.run"],
+    "chance": ["chance.run"],
     "monitor": ["monitor.run"],
     "spark": ["spark.run"],
     "chart": ["chart.run"],

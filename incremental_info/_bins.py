@@ -11,16 +11,63 @@ import numpy as np
 from incremental_info._core.base.counting import number_bins
 from incremental_info._data.columns import Column
 from incremental_info._data.numbers import as_number, as_numbers
-from incremental_info._data.types import Array, Values
+from incremental_info._data.types import Array, Floats, Integers, Values
 
 MOST_BINS = 1_000_000
-_LARGEST = 2.0**1022
+LARGEST = 2.0**1022
 
 
 def checked_bin_count(n_bins: object) -> int:
     if not isinstance(n_bins, int | np.integer) or not 2 <= n_bins <= MOST_BINS:
         raise ValueError(f"n_bins must be a whole number from 2 to {MOST_BINS:,}, not {n_bins!r}")
     return int(n_bins)
+
+
+def _past(values: Floats) -> Floats:
+    return np.nextafter(values, np.inf)
+
+
+def _runs(is_light: Array) -> Array:
+    """Rows of where each run of True starts and stops."""
+    return np.flatnonzero(np.diff(is_light, prepend=False, append=False)).reshape(-1, 2)
+
+
+def _heavy_values(counts: Integers, n_bins: int) -> Array:
+    """Those that fill a share; or, if the runs between them would need too many bins, the most."""
+    heavy = np.flatnonzero((counts > 1) & (counts * n_bins >= counts.sum()))
+    heavy = heavy[np.argsort(-counts[heavy], kind="stable")]
+    while True:
+        is_heavy = np.zeros(len(counts), bool)
+        is_heavy[heavy] = True
+        surplus = len(heavy) + len(_runs(~is_heavy)) - n_bins
+        if surplus <= 0:
+            return is_heavy
+        heavy = heavy[: -((surplus + 1) // 2)]
+
+
+def _edges_with_ties(values: Floats, counts: Integers, n_bins: int, open_ends: bool) -> Floats:
+    """For distinct, sorted values. No bin between two edges is empty."""
+    is_heavy = _heavy_values(counts, n_bins)
+    if not is_heavy.any():
+        if len(values) <= n_bins:
+            return values[1:] if len(values) > 1 else _past(values)
+        edges = np.quantile(np.repeat(values, counts), np.arange(1, n_bins) / n_bins)
+        edges = np.where(edges == values[0], _past(edges), edges)
+        return edges[np.unique(np.searchsorted(values, edges), return_index=True)[1]]
+    runs = _runs(~is_heavy)
+    parts = [values[1:][is_heavy[1:]], _past(values[:-1][is_heavy[:-1] & ~is_heavy[1:]])]
+    spare = n_bins - is_heavy.sum() - len(runs)
+    # Values beyond the sample's range get bins of their own, if the runs can spare them.
+    for wanted, edge in ((is_heavy[-1], _past(values[-1:])), (is_heavy[0], values[:1])):
+        if open_ends and wanted and spare > min(len(runs), (~is_heavy).sum() - len(runs)):
+            parts.append(edge)
+            spare -= 1
+    weights = np.append(0, counts.cumsum())[runs] @ [-1, 1]
+    shares = np.diff(np.rint(weights.cumsum() / max(1, weights.sum()) * spare), prepend=0)
+    for (start, stop), more in zip(runs, shares.astype(int), strict=True):
+        if more and stop - start > 1:
+            parts.append(_edges_with_ties(values[start:stop], counts[start:stop], 1 + more, False))
+    return np.unique(np.concatenate(parts))
 
 
 @dataclass(frozen=True, init=False)
@@ -48,24 +95,21 @@ class Bins:
     def from_quantiles(cls, sample: Values, n_bins: int = 10) -> Self:
         """Up to `n_bins` bins with equal shares of the sample, in O(n log n).
 
-        The two open-ended bins are among them. A value that fills several shares gets a
-        bin to itself, and missing and infinite values are left out.
+        The two open-ended bins are among them. A value that fills a share gets a bin to
+        itself, and the rest are cut without it. Missing and infinite values are left out.
 
         >>> Bins.from_quantiles(range(101), n_bins=4)
         Bins(edges=(25.0, 50.0, 75.0))
         """
-        shares = np.arange(1, checked_bin_count(n_bins)) / n_bins
-        values = as_numbers(sample)
+        n_bins, values = checked_bin_count(n_bins), as_numbers(sample)
         values = values[np.isfinite(values)]
         if not len(values):
             raise ValueError("bins cannot be made from a sample without a finite number")
         # Sentinels near the largest float would overflow between the quantiles.
-        values = values.clip(-_LARGEST, _LARGEST)
-        edges = np.quantile(values, shares)
-        # An edge that repeats, or that has nothing below it, moves just past its value.
-        moved = np.diff(edges, prepend=np.nan) == 0
-        moved[0] = edges[0] == values.min() and not moved[1:2].any()
-        return cls(np.unique(np.where(moved, np.nextafter(edges, np.inf), edges)))
+        values, counts = np.unique(values.clip(-LARGEST, LARGEST), return_counts=True)
+        if len(values) == counts.sum() > 1:
+            return cls(np.unique(np.quantile(values, np.arange(1, n_bins) / n_bins)))
+        return cls(_edges_with_ties(values, counts, n_bins, open_ends=True))
 
     def _widths(self) -> list[float]:
         """Of the bins between the edges."""

@@ -13,7 +13,7 @@ from incremental_info._windows import Window
 
 # Settings that say how counts are read, and those that say how they are made.
 _OPTIONS = ("base", "beta", "average_method")
-_COUNTING = frozenset({"window", "fading_factor", "bins", "metric", "size", "n_bins"})
+_COUNTING = frozenset({"window", "fading_factor", "bins", "metric", "size", "n_bins", "kinds"})
 
 
 class Counted:

@@ -38,7 +38,7 @@ CASES = [
 ]
 
 
-@pytest.mark.filterwarnings("ignore:the feature")
+@pytest.mark.filterwarnings("ignore::UserWarning")
 @pytest.mark.parametrize(("name", "setting"), CASES)
 def test_a_pickle_never_changes_the_answer(name, setting):
     for value in OTHER_VALUES[setting]:

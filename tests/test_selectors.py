@@ -304,7 +304,8 @@ def test_decimals_are_binned_as_floats_are(count):
     one_by_one = MutualInfoSelector(1, n_bins=4)
     for price in prices:
         one_by_one.learn_one({"x": price}, price)
-    assert one_by_one.scores == expected
+    in_parts = learned(MutualInfoSelector(1, n_bins=4), {"x": floats[:99]}, floats[:99])
+    assert one_by_one.scores == learned(in_parts, {"x": floats[99:]}, floats[99:]).scores
 
 
 @pytest.mark.parametrize("n_bins", [None, 4])

@@ -1,8 +1,9 @@
 """What a user would want to know about their labels before trusting a score."""
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Mapping
 
 from incremental_info._cli.output import notice
+from incremental_info._profiling.survey import binned_integers_notice
 from incremental_info._reading.blocks import listed, shown
 from incremental_info._tables import Contingency
 
@@ -11,6 +12,25 @@ _MUCH_BY_CHANCE = 0.2
 
 def notice_text_among_numbers(column: str, texts: Iterable[Hashable]) -> None:
     notice(f"column {shown(column)} holds numbers, but {listed(map(str, texts), 3)} count as text")
+
+
+def notice_left_out(reasons: Mapping[str, str], option: str | None = None) -> None:
+    """One line for each reason. `option` is where naming a column would keep it."""
+    for reason in dict.fromkeys(reasons.values()):
+        names = [name for name, own in reasons.items() if own == reason]
+        which = (
+            f"column {shown(names[0])}, as"
+            if len(names) == 1
+            else f"{listed(names, 100)}; for each,"
+        )
+        notice(
+            f"left out {which} {reason}" + (f"; name it in {option} to keep it" if option else "")
+        )
+
+
+def notice_binned_integers(names: list[str]) -> None:
+    if names:
+        notice(binned_integers_notice(listed(names, 100), "name them in --as-labels"))
 
 
 def notice_chance(table: Contingency) -> None:

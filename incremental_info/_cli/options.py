@@ -3,7 +3,7 @@
 import math
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from datetime import timedelta
 from pathlib import Path
 from typing import Any, TypeVar
@@ -15,6 +15,8 @@ from incremental_info._bins import checked_bin_count
 from incremental_info._core.measures.formulas import AVERAGES
 from incremental_info._data.distributions import checked_pseudocount
 from incremental_info._measures import PAIR_MEASURES, find_measures
+from incremental_info._profiling.survey import KINDS
+from incremental_info._reading.blocks import plain_name
 from incremental_info._reading.times import PER_SECOND, TimeFormat
 from incremental_info._windows import Fading, Sliding, Window, goes_by_time
 
@@ -64,6 +66,24 @@ def _measures(text: str) -> list[str]:
 
 def bin_count(text: str) -> int:
     return checked_bin_count(int(text) if str(text).isdecimal() else text)
+
+
+def threshold(text: str) -> float:
+    if not 0 <= (number := float(text.replace(",", "."))) < math.inf:
+        raise ValueError(f"{text} is not a number of 0 or more")
+    return number
+
+
+def chosen_kinds(flags: dict[str, Any], named: Sequence[str]) -> dict[str, str]:
+    """`--as-labels` and `--as-numbers`, under the names that other options gave the columns."""
+    spelled = {plain_name(name): name for name in named}
+    kinds: dict[str, str] = {}
+    for kind in KINDS:
+        for name in flags[f"as_{kind}"] or []:
+            own = name if name in named else spelled.setdefault(plain_name(name), name)
+            if kinds.setdefault(own, kind) != kind:
+                raise click.UsageError(f"{name!r} is in both --as-labels and --as-numbers")
+    return kinds
 
 
 def _encoding(name: str) -> str:
@@ -171,6 +191,10 @@ weights_and_windows = together(
         metavar="500|1h",
         help="Fade the rows, by their number or by time.",
     ),
+)
+kinds = together(
+    click.option("--as-labels", type=names, metavar="A,B", help="Columns whose numbers are codes."),
+    click.option("--as-numbers", type=names, metavar="A,B", help="Columns to bin in any case."),
 )
 pseudocount = click.option(
     "--pseudocount",

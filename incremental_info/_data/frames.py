@@ -15,6 +15,8 @@ def by_name(name: Hashable) -> tuple[int, Any]:
 
 
 def as_matrix(frame: Any) -> Any:
+    if library_of(frame) == "scipy":
+        raise TypeError("X is a sparse matrix: pass X.toarray(), in parts if it is large")
     # Objects, as NumPy would turn a list's 1 and "1" into one label.
     matrix = frame if isinstance(frame, np.ndarray) else np.array(frame, object)
     if matrix.ndim != 2:

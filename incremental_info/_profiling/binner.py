@@ -1,33 +1,45 @@
-"""Gives readable labels to a column that may hold numbers, by a rule fixed on a reference."""
+"""Gives readable labels to a column's values, by a rule fixed on a reference."""
 
 import math
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Self
 
 import numpy as np
 
-from incremental_info._bins import Bins
+from incremental_info._core.base.counting import number_bins
 from incremental_info._data.columns import Column, relabelled
 from incremental_info._data.mixed_column import MixedColumn
-from incremental_info._data.types import Floats
+from incremental_info._data.types import Array, Floats, State
 
-# A numeric column with no more values than this holds codes or grades: each gets a bin.
-FEW_VALUES = 20
+_LARGEST = float(np.finfo(np.float64).max)
+# Below this, float32 can tell a number that is not whole from its whole neighbours.
+_FLOAT32_FRACTIONS = 2.0**22
+_TRUTH = {"false": False, "true": True}
+# These are booleans only in a column that holds nothing else.
+_SHORT_TRUTH = {
+    **dict.fromkeys(["f", "no", "n", "0", "0.0"], False),
+    **dict.fromkeys(["t", "yes", "y", "1", "1.0"], True),
+}
 
 
 def _written(number: float) -> str:
     return repr(number + 0.0).removesuffix(".0")
 
 
-def _bin_names(bins: Bins) -> list[str]:
+def bin_names(edges: Iterable[float]) -> list[str]:
+    """Saved references count these names, so they must stay as they are."""
+    if not (edges := list(edges)):
+        return ["(any number)"]
     # An edge just past a round value is shown as that value, with the bracket turned.
-    below = [math.nextafter(edge, -math.inf) for edge in bins.edges]
-    exact = set(below) & set(bins.edges)
+    below = [math.nextafter(edge, -math.inf) for edge in edges]
+    exact = set(below) & set(edges)
     ends = [
         (value, True)
         if value in exact or (edge and float(f"{value:.6g}") == value)
         else (edge, False)
-        for edge, value in zip(bins.edges, below, strict=True)
+        for edge, value in zip(edges, below, strict=True)
     ]
     for digits in range(4, 18):
         shown = [
@@ -44,33 +56,92 @@ def _bin_names(bins: Bins) -> list[str]:
     return [f"{('<', '<=')[first_past]} {first}", *inner, f"{('>=', '>')[last_past]} {last}"]
 
 
-class Binner:
-    """With bins, numbers get their bins' names. Other values keep their labels."""
+def has_float32_fraction(numbers: Floats) -> Array:
+    small = (np.abs(numbers) < _FLOAT32_FRACTIONS) & (np.abs(numbers) > 1e-37)
+    singles = np.where(small, numbers, 0).astype(np.float32)
+    return singles != np.floor(singles)  # type: ignore[no-any-return]
 
-    def __init__(self, bins: Bins | None = None) -> None:
-        self.bins = bins
-        # Whether the reference held ever larger whole numbers, as an id or a time does.
-        self.counts_up = False
-        self.bin_names = _bin_names(bins) if bins else []
+
+def as_level(number: float) -> float:
+    """The shortest number that float32 cannot tell from this one."""
+    return float(str(np.float32(number)))
+
+
+def _widened(edges: Floats, levels: Floats) -> Floats:
+    """An edge at a level moves aside for all that float32 cannot tell from the level."""
+    singles, edges = levels.astype(np.float32), edges.copy()
+    for side, at in ((-np.inf, levels), (np.inf, np.nextafter(levels, np.inf))):
+        neighbours = np.nextafter(singles, np.float32(side))
+        _, which, places = np.intersect1d(at, edges, return_indices=True)
+        edges[places] = (singles.astype(np.float64) + neighbours)[which] / 2
+    return np.maximum.accumulate(edges)
+
+
+def boolean_aliases(labels: Iterable[Hashable]) -> dict[str, Hashable]:
+    """Each spelling of true and false, with the one that these labels use first."""
+    words = {str(label).casefold(): label for label in reversed(list(labels))}
+    truth = _TRUTH | _SHORT_TRUTH
+    sides = {truth.get(word) for word in words}
+    if None in sides or not (len(sides) == 2 or words.keys() & (_TRUTH.keys() | {"0", "1"})):
+        truth = _TRUTH
+    own = {truth[word]: label for word, label in words.items() if word in truth}
+    spelled = {False: "false", True: "true"} | own
+    return {word: spelled[side] for word, side in truth.items()} if own else {}
+
+
+@dataclass(frozen=True, eq=False)
+class Binner:
+    """With edges, numbers get their bins' names. Other values keep their labels."""
+
+    edges: Floats | None = None
+    names: list[str] = field(default_factory=list)
+    # Spellings in lower case, and the label that each stands for.
+    aliases: dict[str, Hashable] = field(default_factory=dict)
+    # Those of format 1 leave missing values out, and take every label as it comes.
+    is_of_format_1: bool = False
 
     @classmethod
-    def fit(
-        cls, numbers: Floats, mostly_numbers: bool, n_bins: int, few_values: int = FEW_VALUES
-    ) -> Self:
-        values = np.unique(numbers[np.abs(numbers) < np.finfo(np.float64).max])
-        if not (mostly_numbers and len(values)):
-            return cls()
-        if len(values) > few_values:
-            return cls(Bins.from_quantiles(numbers, n_bins))
-        if np.abs(values).max() >= 2**53:
-            return cls()  # Codes this long may differ only in digits that a float lacks.
-        return cls(Bins(np.union1d(values, np.nextafter(values, np.inf))))
+    def cutting_at(cls, edges: Floats, levels: Floats, aliases: dict[str, Hashable]) -> Self:
+        """`levels` are the numbers with a fraction that recur. Each infinity gets a bin too."""
+        names = ["-inf", *bin_names(edges.tolist()), "inf"]
+        return cls(np.array([-_LARGEST, *_widened(edges, levels), np.inf]), names, aliases)
+
+    def _spelled_alike(self, column: Column) -> Column:
+        labels = column.labels
+        if self.aliases:
+            labels = [self.aliases.get(str(label).casefold(), label) for label in labels]
+        floats = {} if self.is_of_format_1 else {x: x for x in labels if type(x) is float}
+        if floats:
+            numbers = np.array(list(floats))
+            floats = {x: as_level(x) for x in numbers[has_float32_fraction(numbers)].tolist()}
+            labels = [floats.get(x, x) if type(x) is float else x for x in labels]
+        return column if labels is column.labels else relabelled(column.codes, list(labels))
 
     def column(self, values: MixedColumn) -> Column:
-        if not self.bins:
-            return values.labels()
-        codes, (places, others) = self.bins._column(values.numbers).codes, values.others()
+        """Whatever is missing gets the label None."""
+        if self.edges is None:
+            return self._spelled_alike(values.labels())
+        codes = number_bins(np.ascontiguousarray(values.numbers), self.edges)
+        places, others = values.others()
         if not len(places):
-            return Column(codes, self.bin_names)
-        codes[places] = len(self.bin_names) + others.codes
-        return relabelled(codes, [*self.bin_names, *others.labels])
+            return Column(codes, self.names)
+        others = self._spelled_alike(others)
+        codes[places] = len(self.names) + others.codes
+        return relabelled(codes, [*self.names, *others.labels])
+
+    def state(self) -> State:
+        return {
+            "edges": None if self.edges is None else self.edges.tolist(),
+            "names": None if self.is_of_format_1 else self.names,
+            "aliases": self.aliases,
+        }
+
+    @classmethod
+    def from_state(cls, state: State) -> Self:
+        edges, names = state["edges"], state["names"]
+        if names is None:
+            names = [] if edges is None else bin_names(edges)
+        if edges is not None and len(names) != len(edges) + 1:
+            raise ValueError("bins and names that do not match")
+        edges = None if edges is None else np.array(edges, np.float64)
+        return cls(edges, list(names), dict(state["aliases"]), state["names"] is None)

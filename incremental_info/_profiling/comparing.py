@@ -6,30 +6,27 @@ from typing import Any
 
 import numpy as np
 
+from incremental_info._data.types import Array
+from incremental_info._profiling.chance import js_by_chance
 from incremental_info._reports.text import printable
 
-
-def p_value(now: Mapping[Any, float], before: Mapping[Any, float]) -> float:
-    """Pearson's test that both samples come from one distribution, with rare labels pooled."""
-    from scipy.special import chdtrc
-
-    cells = np.array([(now.get(x, 0), before.get(x, 0)) for x in {**now, **before}], np.float64)
-    shares = cells.sum(0) / cells.sum()
-    least = 5 / shares.min()
-    rare = cells.sum(1) < least
-    pool, cells = cells[rare].sum(0), cells[~rare]
-    if pool.sum() >= least or not len(cells):
-        cells = np.vstack([cells, pool])
-    else:
-        cells[cells.sum(1).argmin()] += pool
-    expected = np.outer(cells.sum(1), shares)
-    statistic = ((cells - expected) ** 2 / expected).sum()
-    return float(chdtrc(len(cells) - 1, statistic)) if len(cells) > 1 else 1.0
+LabelCounts = Mapping[Hashable, float]
 
 
-def moved_most(
-    now: Mapping[Hashable, float], before: Mapping[Hashable, float]
-) -> list[dict[str, Any]]:
+def side_by_side(now: LabelCounts, before: LabelCounts) -> Array:
+    """A row of two counts for each label, in an order that does not depend on theirs."""
+    cells = np.array([(now.get(x, 0), before.get(x, 0)) for x in {**now, **before}])
+    return cells[np.lexsort(cells.T)]
+
+
+def excess(
+    js: float, now: LabelCounts, before: LabelCounts, pseudocount: float, base: float
+) -> float:
+    """The Jensen-Shannon divergence less what sampling alone gives at these sizes."""
+    return max(0.0, js - js_by_chance(side_by_side(now, before), pseudocount) / math.log(base))
+
+
+def moved_most(now: LabelCounts, before: LabelCounts) -> list[dict[str, Any]]:
     """The three labels whose shares differ most."""
     here, there = math.fsum(now.values()), math.fsum(before.values())
     shares = {x: (now.get(x, 0) / here, before.get(x, 0) / there) for x in {**before, **now}}

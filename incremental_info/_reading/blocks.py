@@ -24,6 +24,8 @@ class Request(NamedTuple):
     others: bool = False
     # Whether bad rows will be skipped, so that none may stop or hold up the rest.
     lenient: bool = False
+    # Whether a name that the input lacks is passed over.
+    optional: bool = False
     # Those of the other columns that need not be read after all.
     unwanted: frozenset[str] = frozenset()
 
@@ -60,6 +62,8 @@ class Block:
     keys: Sequence[str] | None = None
     # For a column, the rows whose record lacks its key; None if there are none.
     lacking: Callable[[str], Array | None] = lambda name: None
+    # How many of the rows are lines of nothing but separators, as spreadsheets leave them.
+    blank_rows: Callable[[], int] = lambda: 0
     # A field's values as numbers or as times, so that they are parsed once.
     parsed: dict[tuple[str, str], Any] = field(default_factory=dict)
 
@@ -107,7 +111,7 @@ def choose_columns(request: Request, available: Sequence[str]) -> dict[str, int]
     """The place of each column to read, by the name that it goes under."""
     found = {name: find_column(name, available) for name in request.names}
     places = {name: place for name, place in found.items() if place is not None}
-    if len(places) < len(found):
+    if len(places) < len(found) and not request.optional:
         raise missing_column((name for name in found if name not in places), available)
     if request.others:
         taken = set(places.values())

@@ -48,6 +48,8 @@ class Delimited:
         row = rf"\r?\n{cell}(?:[{separator}]{cell}){{{max(1, self._width - 1)}}}"
         rows = rf"(?:{row}){{{MOST_LINES_IN_FIELD}}}"
         field = rf'(?:{one_line}|"{line}(?!{rows})(?:(?:\r\n?|\n){line}){more}" *+)'
+        blank = rf"(?<![^\r\n])(?: *+[{separator}]){{{self._width - 1}}} *+[\r\n]"
+        self._blank_row = re.compile(blank.encode())
         self._lenient = request.lenient
         self._records = re.compile(rf"(?:{field}(?:[{separator}]{field})*+[\r\n]++)*+".encode())
 
@@ -61,6 +63,7 @@ class Delimited:
 
     def parse(self, data: bytes, first_line: int) -> Block:
         block = self._parse_at_once(data, first_line)
+        block.blank_rows = lambda: len(self._blank_row.findall(data)) if self._width > 1 else 0
         # Two stray quotes would make one field of all the rows between them. For a lenient
         # reader, `complete` has matched every record already.
         quotes_to_check = not self._lenient and b'"' in data

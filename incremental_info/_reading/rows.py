@@ -46,7 +46,7 @@ class RowReader:
         self._separator_roles: dict[str, dict[str, str]] = {}
         self._has_missed_a_time = False
         labels = [name for name in (columns.true, columns.pred, columns.id) if name]
-        self._lookalikes = {name: Lookalikes(name, notice) for name in labels if name != columns.id}
+        self._lookalikes = {name: Lookalikes(name, notice) for name in labels}
         self._numeric = [name for name in columns.drift if name not in as_labels]
         numbers = [name for name in (columns.weight, columns.time) if name]
         self.request = Request(
@@ -80,8 +80,8 @@ class RowReader:
         true = labels_of(block.fields[names.true]) if names.true else no_labels(block.length)
         pred = labels_of(block.fields[names.pred])
         ids = labels_of(block.fields[names.id]) if names.id else None
-        for name, column in ((names.true, true), (names.pred, pred)):
-            if name in self._lookalikes:
+        for name, column in ((names.true, true), (names.pred, pred), (names.id, ids)):
+            if name and column:
                 self._lookalikes[name].see(column.labels)
         predicted = has_label(pred)
         usable = np.ones(block.length, bool) if self._lenient else predicted & has_label(true)

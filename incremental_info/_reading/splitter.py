@@ -51,7 +51,10 @@ class Splitter:
         return taken
 
     def _recognise(self, ended: bool) -> None:
-        lenient = self._request.lenient
+        lenient, names = (
+            self._request.lenient,
+            () if self._request.optional else self._request.names,
+        )
         if self._offset == 0 and self._pending.startswith(codecs.BOM_UTF8):
             self._take(len(codecs.BOM_UTF8))
         if self._spare_header:
@@ -76,7 +79,7 @@ class Splitter:
         enough = ended or (lenient and self._pending.count(b"\n") >= _LINES_WITHOUT_HEADER)
         enough |= bool(self._spare_header)
         try:
-            found = find_header(bytes(self._pending), self._request.names, enough)
+            found = find_header(bytes(self._pending), names, enough)
             self._format = found and Delimited(found, self._request)
         except InputError:
             if not self._spare_header:
@@ -84,7 +87,7 @@ class Splitter:
         if self._format and found:
             self.header = self._take(found.size)
         elif self._spare_header and b"\n" in self._pending.lstrip():
-            found = find_header(self._spare_header + self._pending, self._request.names, True)
+            found = find_header(self._spare_header + self._pending, names, True)
             self._format = found and Delimited(found, self._request)
         elif len(self._pending) > LONGEST_RECORD:
             raise InputError("there is no header row in the first 4 MB: is this the right file?")

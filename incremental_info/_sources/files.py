@@ -148,7 +148,7 @@ def refuse_faults(block: Block) -> None:
 
 
 def _faultless(file: io.BufferedReader, request: Request, encoding: str | None) -> Iterator[Block]:
-    unseen = UnseenColumns(request.names)
+    unseen = UnseenColumns(() if request.optional else request.names)
     separator_roles: dict[str, dict[str, str]] = {}
     for block, _ in blocks_from(file, request, encoding):
         block.separator_roles = separator_roles

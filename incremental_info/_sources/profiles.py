@@ -1,24 +1,40 @@
-"""Whole files, column by column: which columns hold numbers, and how their labels are spread."""
+"""Whole files, column by column: one pass for what each holds, and one for its counts."""
 
 import io
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from typing import NamedTuple
 
 from incremental_info._data.columns import Column
-from incremental_info._profiling.binner import FEW_VALUES, Binner
-from incremental_info._profiling.survey import Profile, Survey
-from incremental_info._reading.blocks import Block, Request
+from incremental_info._profiling.binner import Binner
+from incremental_info._profiling.profile import Profile
+from incremental_info._profiling.survey import BINS, MOST_LABELS, Survey
+from incremental_info._reading.blocks import Block, Request, find_column
+from incremental_info._reading.numbers import numbers_are_in_doubt
 from incremental_info._reading.values import mixed_column_of
 from incremental_info._sources.files import naming, on_disk, open_input, read_blocks
 
 
-class Rereadable:
-    def __init__(self, file: io.BufferedReader, encoding: str | None) -> None:
-        self._file, self._encoding = file, encoding
+def blocks_of_numbers(
+    file: io.BufferedReader,
+    request: Request,
+    encoding: str | None,
+    is_numeric: Callable[[str], bool],
+) -> Iterator[Block]:
+    def is_in_doubt(block: Block) -> bool:
+        doubts = [numbers_are_in_doubt(block, name) for name in block.fields if is_numeric(name)]
+        return any(doubts)
 
-    def blocks(self, request: Request) -> Iterator[Block]:
-        self._file.seek(0)
-        return read_blocks(self._file, request, self._encoding)
+    return read_blocks(file, request, encoding, is_in_doubt)
+
+
+class Rereadable(NamedTuple):
+    file: io.BufferedReader
+    encoding: str | None
+
+    def blocks(self, request: Request, is_numeric: Callable[[str], bool]) -> Iterator[Block]:
+        self.file.seek(0)
+        return blocks_of_numbers(self.file, request, self.encoding, is_numeric)
 
 
 @contextmanager
@@ -28,33 +44,80 @@ def rereadable(path: str, encoding: str | None) -> Iterator[Rereadable]:
         yield Rereadable(whole, encoding)
 
 
-def fit_binners(
-    blocks: Iterator[Block], n_bins: int, few_values: int = FEW_VALUES
-) -> dict[str, Binner]:
+def survey_columns(
+    source: Rereadable,
+    request: Request,
+    kinds: Mapping[str, str],
+    check: Callable[[Block], None] = lambda block: None,
+) -> dict[str, Survey]:
+    """A column that is not named, and is soon seen to be an id or a time, is read no further."""
     surveys: dict[str, Survey] = {}
-    for block in blocks:
+    rows, judged = 0, False
+    for block in source.blocks(request, lambda name: kinds.get(name) != "labels"):
+        if rows > MOST_LABELS and not judged:
+            others = surveys.keys() - {*request.names}
+            unwanted = {
+                name: surveys[name] for name in others if surveys[name].nature(BINS).is_hopeless
+            }
+            if unwanted:
+                request = request._replace(unwanted=request.unwanted.union(unwanted))
+                return surveys | survey_columns(source, request, kinds, check)
+            judged = True
+        check(block)
+        rows += block.length
         for name in block.fields:
             if name not in surveys:
-                surveys[name] = Survey()
-            surveys[name].see(mixed_column_of(block, name))
-    return {name: survey.binner(n_bins, few_values) for name, survey in surveys.items()}
+                surveys[name] = Survey(name)
+            surveys[name].see(mixed_column_of(block, name, numeric=kinds.get(name) != "labels"))
+    return surveys
+
+
+def is_binned(binners: Mapping[str, Binner]) -> Callable[[str], bool]:
+    """Tells it of a column by its name in a file, whatever its case there."""
+    names = [name for name, binner in binners.items() if binner.edges is not None]
+    known = set(names)
+    return lambda name: (
+        name in known or (name not in binners and find_column(name, names) is not None)
+    )
 
 
 def coded(block: Block, name: str, binner: Binner) -> Column:
-    return binner.column(mixed_column_of(block, name, numeric=binner.bins is not None))
+    return binner.column(mixed_column_of(block, name, numeric=binner.edges is not None))
 
 
-def profile_columns(
-    blocks: Iterator[Block], binners: Mapping[str, Binner], reference: Mapping[str, Profile]
-) -> dict[str, Profile]:
-    """A profile for each coded column that the file has."""
+class Counted(NamedTuple):
+    # For each binned column that the file has.
+    profiles: dict[str, Profile]
+    # The names of the file's other columns.
+    others: list[str]
+    # The lines of nothing but separators, which are not among the counts.
+    blank_rows: int
+
+
+def count_columns(
+    blocks: Iterator[Block],
+    binners: Mapping[str, Binner],
+    known: Mapping[str, Profile] | None = None,
+) -> Counted:
+    """Labels that the `known` profiles have are never pooled."""
     profiles: dict[str, Profile] = {}
-    rows = 0
+    others: dict[str, None] = {}
+    total = blank_rows = 0
+    counted: dict[str, int] = {}
     for block in blocks:
-        rows += block.length
-        for name, own_name in block.matching(binners).items():
-            known = reference.get(name, Profile()).counts
-            profiles.setdefault(name, Profile()).add(coded(block, own_name, binners[name]), known)
-    for profile in profiles.values():
-        profile.skipped = rows - profile.rows
-    return profiles
+        matches = block.matching(binners)
+        total += block.length
+        others |= dict.fromkeys(name for name in block.fields.keys() - set(matches.values()))
+        for name, own_name in matches.items():
+            profile = profiles.setdefault(name, Profile(binners[name]))
+            labels = known[name].counts if known and name in known else ()
+            profile.add(coded(block, own_name, profile.binner), None, labels)
+            counted[name] = counted.get(name, 0) + block.length
+        if all(each.missing for each in profiles.values()):
+            blank_rows += block.blank_rows()
+    # In a table of two columns that both have gaps, a row with two gaps is no padding.
+    if len(profiles) == 2 and not others and min(p.missing for p in profiles.values()) > blank_rows:
+        blank_rows = 0
+    for name, profile in profiles.items():
+        profile.add_missing(total - counted[name] - blank_rows)
+    return Counted(profiles, sorted(others), blank_rows)

@@ -24,7 +24,10 @@ def _selector_from_1(state: State) -> State:
     learner = state["learner"]
     width, joints = len(learner["counts"]["slots"]), len(learner["counts"]["joints"])
     pairs = width * (width - 1) // 2
-    return {**state, "learner": {**learner, "depth": joints // pairs if pairs else None}}
+    # Its whole numbers were labels however many there were, and so they stay.
+    bins = {name: (2**30, *each) for name, each in learner["bins"].items()}
+    depth = joints // pairs if pairs else None
+    return {**state, "learner": {**learner, "depth": depth, "bins": bins, "left_out": {}}}
 
 
 def _values_from_1(values: list[tuple[Hashable, float]]) -> State:
@@ -39,7 +42,11 @@ def _column_from_1(state: State, rows: int) -> State:
         stamps = np.array([(rows, time, weight) for _, weight, time in collected], "<i8, <i8, <f8")
         values = _values_from_1([value for value, _, _ in collected])
         first_window = {**values, "stamps": stamps.tobytes()}
-    return {**state, "first_window": first_window}
+    reference = state["table"] and {
+        "binner": {"edges": state["edges"], "names": None, "aliases": {}},
+        "counts": state["reference"],
+    }
+    return {**state, "first_window": first_window, "reference": reference}
 
 
 def _monitor_from_1(state: State) -> State:
@@ -52,6 +59,7 @@ def _monitor_from_1(state: State) -> State:
     columns = {name: _column_from_1(each, received) for name, each in pipeline["columns"].items()}
     return {
         **state,
+        "settings": {**state["settings"], "kinds": {}},
         "offered": (received + skipped + bool(doubted), received + skipped),
         "skips": {"by_code": {"unknown": skipped} if skipped else {}, "problems": []},
         "gate": {**gate, "doubted": doubted, "has_ids": False},
@@ -62,7 +70,13 @@ def _monitor_from_1(state: State) -> State:
 def _checkpoint_from_1(state: State) -> State:
     # Its numbers were read as seconds, unless they come to look like dates.
     progress = {"marks": {}, **state["progress"], "numbers_are_dates": None, "latest": 0}
-    return {**state, "monitor": _monitor_from_1(state["monitor"]), "progress": progress}
+    return {
+        "reading": {**state["reading"], "time_unit": None, "timezone": None},
+        # One checksum for all columns, where there is now one for each.
+        "reference": state["reading"]["reference"],
+        "monitor": _monitor_from_1(state["monitor"]),
+        "progress": progress,
+    }
 
 
 # For each version, the kinds of state that differ in the next.

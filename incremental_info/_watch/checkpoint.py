@@ -1,11 +1,14 @@
 """`--state`: a monitor and its source's position, in one file."""
 
 import time
+from collections.abc import Mapping
 from pathlib import Path
 
 from incremental_info._data.types import State
+from incremental_info._profiling.profile import Profile
 from incremental_info._state import saving
 from incremental_info._state.atomic_write import write_atomically
+from incremental_info._watch.references import ReferenceFile, checksum
 from incremental_info.monitor._feed import Feed
 
 _KIND = "Checkpoint"
@@ -19,8 +22,19 @@ class Checkpoint:
         self._path, self._feed, self._reading = path, feed, reading
         self._due_at = 0.0
 
-    def load(self) -> State | None:
+    def _has_the_reference(self, state: State, file: ReferenceFile | None) -> bool:
+        saved = state["reference"]
+        if isinstance(saved, dict):
+            return saved == self._references
+        columns = state["monitor"]["pipeline"]["columns"].items()
+        profiles = {
+            n: Profile.from_state(each["reference"]) for n, each in columns if each["table"]
+        }
+        return file.may_be_that_of_format_1(saved, profiles) if file else saved == checksum({})
+
+    def load(self, references: Mapping[str, Profile], file: ReferenceFile | None) -> State | None:
         """Restore the monitor from the file if there is one, and give the saved progress."""
+        self._references = {name: checksum({name: each}) for name, each in references.items()}
         if not self._path.exists():
             return None
         try:
@@ -29,6 +43,8 @@ class Checkpoint:
                 saved = state["monitor"]["settings"] | state["reading"]
                 wanted = self._feed.settings | self._reading
                 other = [name for name in wanted if saved[name] != wanted[name]]
+                if not (other or self._has_the_reference(state, file)):
+                    other = ["reference"]
                 if not other:
                     self._feed.restore(state["monitor"])
                     return dict(state["progress"])
@@ -45,7 +61,12 @@ class Checkpoint:
 
     def save(self, progress: State) -> None:
         start = time.monotonic()
-        state = {"reading": self._reading, "monitor": self._feed.state(), "progress": progress}
+        state = {
+            "reading": self._reading,
+            "reference": self._references,
+            "monitor": self._feed.state(),
+            "progress": progress,
+        }
         try:
             write_atomically(self._path, saving.pack(_KIND, state))
         finally:

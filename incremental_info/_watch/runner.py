@@ -16,10 +16,14 @@ from incremental_info.monitor._feed import Feed
 
 class Runner:
     def __init__(
-        self, feed: Feed, reader: RowReader, checkpoint: Checkpoint | None, notice: Notice
+        self,
+        feed: Feed,
+        reader: RowReader,
+        checkpoint: Checkpoint | None,
+        progress: State | None,
+        notice: Notice,
     ) -> None:
         self._feed, self._reader, self._checkpoint, self._notice = feed, reader, checkpoint, notice
-        progress = checkpoint and checkpoint.load()
         self.position: State | None = progress["position"] if progress else None
         if progress:
             reader.restore(progress)

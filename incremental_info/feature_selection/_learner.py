@@ -1,13 +1,10 @@
 """Feeds rows to the counts. With bins, the first rows wait until there are quantiles for them."""
 
-from collections.abc import Hashable
-from decimal import Decimal
-from functools import partial
+from collections.abc import Hashable, Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from incremental_info._bins import Bins
 from incremental_info._core.base.arguments import checked_weight, microseconds
 from incremental_info._core.base.labels import canonical
 from incremental_info._core.selection import features_bulk
@@ -20,10 +17,13 @@ from incremental_info._core.selection.features import (
 from incremental_info._core.selection.variable import Binning
 from incremental_info._data.columns import Column, Source, as_source, encoded, length_of, part_of
 from incremental_info._data.frames import columns_of
+from incremental_info._data.mixed_column import MixedColumn
 from incremental_info._data.samples import Samples, checked_times, checked_weights
 from incremental_info._data.types import Floats, State, Time, Times, Values, Weights
+from incremental_info._profiling.survey import BINS
 from incremental_info._state.table_state import clock_state
 from incremental_info._windows import Window, set_window
+from incremental_info.feature_selection._binning import BinningRules
 
 
 class _Row(NamedTuple):
@@ -35,22 +35,6 @@ class _Row(NamedTuple):
 
 def most_values(depth: int) -> int:
     return MOST_PAIRED_VALUES if depth else MOST_VALUES
-
-
-def warm_up_rows(n_bins: int) -> int:
-    return max(200, 10 * n_bins)
-
-
-def _edges(values: list[Any], n_bins: int) -> tuple[float, ...] | None:
-    """Quantiles of the numbers among the values, if any of them is a finite float."""
-    values = [float(value) if type(value) is Decimal else value for value in values]
-    if not any(type(value) is float and np.isfinite(value) for value in values):
-        return None
-    return Bins.from_quantiles([v for v in values if type(v) in (int, float)], n_bins).edges
-
-
-def _edges_when_ready(n_bins: int, values: list[float]) -> tuple[float, ...] | None:
-    return None if len(values) < warm_up_rows(n_bins) else _edges(values, n_bins) or (0.0,)
 
 
 def _source(values: Values) -> Source:
@@ -74,27 +58,51 @@ def _listed(source: Source) -> list[Any]:
 class Learner:
     """Its caller holds `guard`."""
 
-    def __init__(self, supervised: bool, depth: int, window: Window, n_bins: int | None) -> None:
+    def __init__(
+        self, supervised: bool, depth: int, window: Window, rules: BinningRules | None
+    ) -> None:
         if depth not in (0, 1, 2):
             raise ValueError(f"impossible depth {depth!r}")
         # `depth` is how many joint tables are kept for each pair of features.
         self._supervised, self.depth = supervised, depth
-        self._window, self._n_bins = window, n_bins
-        self._waiting: list[_Row] | None = [] if n_bins else None
+        self._window, self._rules = window, rules
+        self._waiting: list[_Row] | None = [] if rules else None
+        # Why some features' numbers are no measurements; and those whose whole numbers are binned.
+        self.left_out: dict[Hashable, str] = {}
+        self.binned_integers: list[Hashable] = []
         self.counts = self._new_counts({})
         self.guard = self.counts._guard
 
-    def _new_counts(self, edges: dict[Hashable, Any]) -> FeatureCounts:
-        rule = partial(_edges_when_ready, self._n_bins or 0)
-        binnings = {name: Binning(rule, *saved) for name, saved in edges.items()}
-        new_binning = partial(Binning, rule) if self._n_bins else None
+    def _new_counts(self, binnings: dict[Hashable, Binning | None]) -> FeatureCounts:
+        new_binning = self._rules.binning if self._rules else None
         counts = FeatureCounts(self._supervised, self.depth, binnings, new_binning)
         set_window(counts, self._window)
         return counts
 
+    def _counts_for(self, columns: Iterable[tuple[Hashable, MixedColumn]]) -> FeatureCounts:
+        """Empty counts, with bins for these values."""
+        rules = self._rules
+        assert rules is not None
+        natures = {name: rules.nature(name, x) for name, x in columns if x.has_value().any()}
+        self.left_out = {
+            name: each.objection
+            for name, each in natures.items()
+            if each.objection and each.is_hopeless and name != TARGET and name not in rules.kinds
+        }
+        self.binned_integers = [
+            name
+            for name, x in natures.items()
+            if x.has_binned_integers and name not in self.left_out
+        ]
+        return self._new_counts({name: rules.binning(name, x) for name, x in natures.items()})
+
     @property
     def rows(self) -> int:
         return self.counts._rows if self._waiting is None else len(self._waiting)
+
+    @property
+    def _warm_up_rows(self) -> int:
+        return self._rules.warm_up_rows if self._rules else 0
 
     def current_counts(self, fewest_values: int = 0) -> FeatureCounts:
         """During the warm-up, these are made afresh with the quantiles so far."""
@@ -105,9 +113,8 @@ class Learner:
             for name, value in [(TARGET, row.y), *row.x.items()]:
                 if row.w and value is not None:
                     values.setdefault(name, []).append(value)
-        values = {name: each for name, each in values.items() if len(each) >= fewest_values}
-        n_bins = self._n_bins or 0
-        counts = self._new_counts({n: (_edges(each, n_bins),) for n, each in values.items()})
+        enough = (name for name, each in values.items() if len(each) >= fewest_values)
+        counts = self._counts_for((name, MixedColumn.of(values[name])) for name in enough)
         for row in self._waiting:
             counts._learn(*row)
         counts._move_clock(self.counts._clock)
@@ -116,7 +123,7 @@ class Learner:
     def _wait(self, row: _Row) -> None:
         assert self._waiting is not None
         self._waiting.append(row)
-        if len(self._waiting) == warm_up_rows(self._n_bins or 0):
+        if len(self._waiting) >= self._warm_up_rows:
             # A feature that was mostly absent goes on collecting values for its bins.
             self.counts, self._waiting = self.current_counts(len(self._waiting) // 4), None
 
@@ -132,7 +139,7 @@ class Learner:
             self.counts._welcome({**self.counts._by_name, **names})
 
     def learn_one(self, x: dict[Any, Any], y: Hashable, w: float, t: Time | None) -> None:
-        if self._n_bins:
+        if self._rules:
             hash((*x.values(), y))  # Before any value goes towards bins.
         if self._waiting is None:
             self.counts._learn(x, y, w, t)
@@ -157,7 +164,17 @@ class Learner:
         start = 0
         if self._waiting is not None:
             self._check_width(columns)
-            start = min(count, warm_up_rows(self._n_bins or 0) - len(self._waiting))
+        if self._waiting == [] and count > self._warm_up_rows:
+            # A first batch may be sorted, so its first rows alone would give skewed bins.
+            named = {**columns, **({} if target is None else {TARGET: target})}
+            counted = slice(None) if weights.all() else np.flatnonzero(weights)
+            counts = self._counts_for(
+                (n, MixedColumn.of(x).take(counted)) for n, x in named.items()
+            )
+            counts._move_clock(self.counts._clock)
+            self.counts, self._waiting = counts, None
+        if self._waiting is not None:
+            start = min(count, self._warm_up_rows - len(self._waiting))
             head = {name: _listed(part_of(each, slice(start))) for name, each in columns.items()}
             labels = [None] * start if target is None else _listed(part_of(target, slice(start)))
             for row, label in enumerate(labels):
@@ -180,13 +197,19 @@ class Learner:
             **clock_state(self.counts, self._window),
             "depth": self.depth,
             "waiting": None if self._waiting is None else [tuple(row) for row in self._waiting],
-            "bins": {name: each.export() for name, each in self.counts._binnings.items()},
+            "bins": {name: each and each.export() for name, each in self.counts._binnings.items()},
+            "left_out": dict(self.left_out),
             "counts": features_bulk.export_counts(self.counts),
         }
 
     def restore(self, state: State) -> None:
         waiting = state["waiting"]
         self._waiting = None if waiting is None else [_Row(*row) for row in waiting]
-        self.counts = self._new_counts(state["bins"])
+        self.left_out = dict(state["left_out"])
+        if state["bins"] or waiting is not None:
+            # The first release let `n_bins` be assigned, even None.
+            self._rules = self._rules or BinningRules(BINS, {})
+        rules, saved = self._rules, state["bins"].items()
+        self.counts = self._new_counts({n: rules.restored(n, x) for n, x in saved} if rules else {})
         self.counts._restore_clock(state)
         features_bulk.import_counts(self.counts, state["counts"])

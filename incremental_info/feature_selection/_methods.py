@@ -1,11 +1,12 @@
 """The rules that choose features from their entropies."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Container, Hashable
 
 import numpy as np
 
 from incremental_info._core.selection import features_bulk
 from incremental_info._core.selection.features import FeatureCounts
+from incremental_info._core.selection.variable import Variable
 from incremental_info._data.frames import by_name
 from incremental_info._data.types import Array, Floats
 
@@ -20,12 +21,9 @@ _DECIMALS = 12
 class Evidence:
     """The entropies of the features in the running, in the order of their names."""
 
-    def __init__(self, counts: FeatureCounts) -> None:
+    def __init__(self, counts: FeatureCounts, variables: list[Variable]) -> None:
         self._counts = counts
-        present = features_bulk.present_variables(counts)
-        self._variables = sorted(
-            (each for each in present if not each.like_an_id), key=lambda each: by_name(each.name)
-        )
+        self._variables = sorted(variables, key=lambda each: by_name(each.name))
         self.names = [each.name for each in self._variables]
         (alone, with_target), self._target = features_bulk.single_entropies(counts, self._variables)
         self.entropy: Floats = np.maximum(alone, 0)
@@ -57,6 +55,7 @@ def _medoid_groups(evidence: Evidence, k: int) -> Array:
 
 def _greedily(
     k: int,
+    is_judged: Array,
     first: Floats,
     gain: Callable[[int], Floats],
     combine: Callable[[Floats, int], Floats] = lambda total, _: total,
@@ -68,7 +67,9 @@ def _greedily(
     free, in_new_group = np.ones((2, len(first)), bool)
     while len(chosen) < k:
         # Identical features can leave fewer groups than places.
-        allowed = free & in_new_group if in_new_group.any() else free
+        allowed = free
+        for preferred in (is_judged, in_new_group):
+            allowed = allowed & preferred if (allowed & preferred).any() else allowed
         best = int(np.argmax(np.where(allowed, scores.round(_DECIMALS), -np.inf)))
         chosen[best], free[best] = float(scores[best]), False
         if groups is not None:
@@ -78,20 +79,27 @@ def _greedily(
     return chosen
 
 
-def choose(counts: FeatureCounts, method: str, supervised: bool, k: int) -> dict[Hashable, float]:
-    """Up to k features in the order chosen, each with the score that won it its place."""
-    evidence = Evidence(counts)
+def choose(
+    evidence: Evidence, last: Container[Hashable], method: str, supervised: bool, k: int
+) -> dict[Hashable, float]:
+    """Up to k features in the order chosen, each with the score that won it its place.
+
+    Those in `last` are taken only when no other is left.
+    """
+    is_judged = np.array([name not in last for name in evidence.names], bool)
     k = min(k, len(evidence.names))
     single = evidence.information if supervised else evidence.entropy
     if method == "top":
-        order = np.argsort(-single.round(_DECIMALS), kind="stable")[:k].tolist()
+        order = np.lexsort([-single.round(_DECIMALS), ~is_judged])[:k].tolist()
         chosen = {place: float(single[place]) for place in order}
     elif method == "jmi":
-        chosen = _greedily(k, single, evidence.joint_information)
+        chosen = _greedily(k, is_judged, single, evidence.joint_information)
     elif method == "mrmr":
-        chosen = _greedily(k, single, evidence.redundancy, lambda total, n: single - total / n)
+        chosen = _greedily(
+            k, is_judged, single, evidence.redundancy, lambda total, n: single - total / n
+        )
     else:
         grouped = method == "medoids" and 1 < k < len(single)
         groups = _medoid_groups(evidence, k) if grouped else None
-        chosen = _greedily(k, single, evidence.joint_entropy, groups=groups)
+        chosen = _greedily(k, is_judged, single, evidence.joint_entropy, groups=groups)
     return {evidence.names[place]: score for place, score in chosen.items()}

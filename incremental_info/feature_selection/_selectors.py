@@ -8,36 +8,56 @@ from typing import Any, ClassVar, Self
 from river import base
 
 from incremental_info._bins import checked_bin_count
-from incremental_info._core.selection.features import FeatureCounts
+from incremental_info._core.selection.features import TARGET, FeatureCounts
 from incremental_info._data.frames import names_of, select_columns
 from incremental_info._data.samples import is_count
 from incremental_info._data.types import State, Time, Times, Values, Weights
 from incremental_info._measures import checked_choice, nats_per_unit
+from incremental_info._profiling.survey import binned_integers_notice, checked_kinds
 from incremental_info._river import Counted
 from incremental_info._state import saving
-from incremental_info._windows import Window, window_from_state, window_state
+from incremental_info._windows import Fading, Window, window_from_state, window_state
+from incremental_info.feature_selection._binning import BinningRules
+from incremental_info.feature_selection._eligibility import Eligibility, judge, suspicion
 from incremental_info.feature_selection._learner import Learner, most_values
-from incremental_info.feature_selection._methods import ENTROPY_METHODS, TARGET_METHODS, choose
+from incremental_info.feature_selection._methods import (
+    ENTROPY_METHODS,
+    TARGET_METHODS,
+    Evidence,
+    choose,
+)
 
 _MOST_STALE_ROWS = 100
 _MOST_WARNINGS = 100
+# Before that, any feature may look as if it had too few rows.
+_FEWEST_ROWS_TO_WARN = 200
 
 
 class Selector(Counted, base.Estimator):
     _METHODS: ClassVar[Mapping[str, int]]
+    kinds: Mapping[Any, str] | None = None
 
     def __init__(
-        self, k: int, method: str, window: Window, n_bins: int | None, base: float
+        self,
+        k: int,
+        method: str,
+        window: Window,
+        n_bins: int | None,
+        kinds: Mapping[Any, str] | None,
+        base: float,
     ) -> None:
         depth = self._depth_of(method)
         most = most_values(depth)
         if n_bins is not None and checked_bin_count(n_bins) > most:
             raise ValueError(f"n_bins can be at most {most:,} for {method!r}")
-        self._learner = Learner(self._supervised, depth, window, n_bins)
-        self.k = k
-        self.method = method
+        if "numbers" in checked_kinds(kinds).values() and n_bins is None:
+            raise ValueError("a feature of the kind 'numbers' is binned, so it needs n_bins")
         self.window = window
         self.n_bins = n_bins
+        object.__setattr__(self, "kinds", kinds and dict(kinds))
+        self._learner = Learner(self._supervised, depth, window, self._rules())
+        self.k = k
+        self.method = method
         self.base = base
         self._scores: dict[Hashable, float] = {}
         # The rows learned when `_scores` was made, and when `transform_one` will renew it.
@@ -61,26 +81,44 @@ class Selector(Counted, base.Estimator):
         if name in ("k", "method"):
             self._made_at = self._due_at = -1
 
+    def _rules(self) -> BinningRules | None:
+        return BinningRules(self.n_bins, self.kinds or {}) if self.n_bins else None
+
+    def _warn_once(self, name: Hashable, remark: str | None) -> None:
+        if remark and name not in self._warned_of and len(self._warned_of) < _MOST_WARNINGS:
+            self._warned_of.append(name)
+            warnings.warn(remark, stacklevel=5)
+
     def _warn(self, counts: FeatureCounts) -> None:
         while counts._suspects:
             variable = counts._suspects.pop(0)
-            if variable.name in self._warned_of or len(self._warned_of) == _MOST_WARNINGS:
-                continue
-            self._warned_of.append(variable.name)
-            if variable is counts._target:
-                problem = "the target has a new value in nearly every row"
-            elif not variable.overflowed or variable.like_an_id:
-                problem = (
-                    f"the feature {variable.name!r} has had a new value in nearly every row, like "
-                    "an id, and is passed over while it does"
-                )
-            else:
-                problem = (
-                    f"the feature {variable.name!r} has over "
-                    f"{most_values(self._learner.depth):,} values, and "
-                    "further ones count as missing"
-                )
-            warnings.warn(f"{problem}; if it holds floats, give n_bins", stacklevel=4)
+            self._warn_once(
+                variable.name, suspicion(variable, counts, most_values(self._learner.depth))
+            )
+
+    def _warn_of_features(self, remarks: dict[Hashable, str]) -> None:
+        for name in self._learner.binned_integers:
+            remedy = "give their kind as 'labels'" if name != TARGET else "pass them as text"
+            which = "the target" if name == TARGET else repr(name)
+            remarks.setdefault(name, binned_integers_notice(which, remedy))
+        for name, remark in remarks.items():
+            self._warn_once(name, remark)
+
+    def _judge(self, counts: FeatureCounts) -> Eligibility:
+        # Fading counts weigh as much as a sliding window of nearly three half-lives.
+        faded = (
+            min(self._learner.rows, 3 * self._memory()) if isinstance(self.window, Fading) else None
+        )
+        return judge(counts, self._learner.left_out, self.kinds or (), faded)
+
+    def _remarks(self) -> dict[Hashable, str]:
+        """All that is amiss now, by feature."""
+        with self._learner.guard:
+            counts, most = self._learner.current_counts(), most_values(self._learner.depth)
+            _, last, left_out = self._judge(counts)
+            every = [*counts._by_name.values(), counts._target]
+            suspects = [each for each in every if each.like_an_id or each.overflowed]
+            return {x.name: suspicion(x, counts, most) or "" for x in suspects} | last | left_out
 
     def _learn_one(self, x: dict[Any, Any], y: Hashable, w: float, t: Time | None) -> None:
         learner = self._learner
@@ -121,9 +159,12 @@ class Selector(Counted, base.Estimator):
             rows = self._learner.rows
             if self._made_at != rows:
                 counts = self._learner.current_counts()
-                self._scores = choose(counts, self.method, self._supervised, self.k)
+                running, last, left_out = self._judge(counts)
+                evidence = Evidence(counts, running)
+                self._scores = choose(evidence, last, self.method, self._supervised, self.k)
                 self._made_at = rows
                 self._warn(counts)
+                self._warn_of_features((last if rows >= _FEWEST_ROWS_TO_WARN else {}) | left_out)
             self._due_at = rows + min(_MOST_STALE_ROWS, 1 + int(min(rows, self._memory()) / 10))
             return self._scores
 
@@ -157,7 +198,7 @@ class Selector(Counted, base.Estimator):
         """A fresh copy with the same settings; with `include_attributes`, the same counts too."""
         clone = super().clone(new_params)
         if include_attributes:
-            same = (clone.window, clone.n_bins) == (self.window, self.n_bins)
+            same = (clone.window, clone._rules()) == (self.window, self._rules())
             if not same or clone._learner.depth > self._learner.depth:
                 raise ValueError("counts cannot be carried over to another window, bins or method")
             with self._learner.guard:
@@ -180,7 +221,7 @@ class Selector(Counted, base.Estimator):
         """The settings follow the counts: the first release let them part by assignment."""
         depth = self._METHODS[self.method] if saved["depth"] is None else saved["depth"]
         window = window_from_state(saved["window"])
-        self._learner = Learner(self._supervised, depth, window, self.n_bins)
+        self._learner = Learner(self._supervised, depth, window, self._rules())
         self._learner.restore(saved)
         object.__setattr__(self, "window", window)
         if self._METHODS[self.method] > depth:
@@ -198,8 +239,8 @@ class EntropySelector(Selector, base.MiniBatchTransformer):
     "top" ranks by entropy, at O(features) a row. "greedy" adds the feature with the most
     joint entropy with those chosen; "medoids" first groups features that say the same,
     and takes one from each group. Those two cost O(features^2) a row, and take up to 256.
-    With `n_bins`, floats are binned at the quantiles of the first 200 rows, or of
-    10 * n_bins if that is more; without it every value is a label.
+    With `n_bins`, numbers are binned at the quantiles of the first batch or 200 rows;
+    without it every value is a label. `kinds` says where a feature is "labels" or "numbers".
 
     >>> selector = EntropySelector(2)
     >>> for n in range(8):
@@ -217,9 +258,10 @@ class EntropySelector(Selector, base.MiniBatchTransformer):
         method: str = "greedy",
         window: Window = None,
         n_bins: int | None = None,
+        kinds: Mapping[Any, str] | None = None,
         base: float = math.e,
     ) -> None:
-        super().__init__(k, method, window, n_bins, base)
+        super().__init__(k, method, window, n_bins, kinds, base)
 
     def learn_one(
         self, x: dict[Any, Any], y: object = None, w: float = 1.0, t: Time | None = None
@@ -237,8 +279,8 @@ class MutualInfoSelector(Selector, base.MiniBatchSupervisedTransformer, base.Sup
 
     "top" ranks by mutual information, at O(features) a row. "jmi" (joint mutual
     information) and "mrmr" also pass over features that repeat those chosen. They cost
-    O(features^2) a row, and take up to 256. `n_bins` is as for `EntropySelector`, and
-    bins a float target too.
+    O(features^2) a row, and take up to 256. `n_bins` and `kinds` are as for
+    `EntropySelector`. A target is binned too, unless it is up to 100 whole numbers.
 
     >>> selector = MutualInfoSelector(2, base=2)
     >>> for n in range(8):
@@ -256,9 +298,10 @@ class MutualInfoSelector(Selector, base.MiniBatchSupervisedTransformer, base.Sup
         method: str = "jmi",
         window: Window = None,
         n_bins: int | None = None,
+        kinds: Mapping[Any, str] | None = None,
         base: float = math.e,
     ) -> None:
-        super().__init__(k, method, window, n_bins, base)
+        super().__init__(k, method, window, n_bins, kinds, base)
 
     def learn_one(  # type: ignore[override]
         self, x: dict[Any, Any], y: Hashable, w: float = 1.0, t: Time | None = None

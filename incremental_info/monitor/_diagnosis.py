@@ -6,7 +6,8 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from incremental_info._profiling.comparing import p_value
+from incremental_info._profiling import chance
+from incremental_info._profiling.comparing import side_by_side
 from incremental_info._reports.text import printable
 
 Pairs: TypeAlias = Sequence[tuple[Hashable, Hashable]]
@@ -14,6 +15,10 @@ Pairs: TypeAlias = Sequence[tuple[Hashable, Hashable]]
 _LEAST_CLASS = 10
 _MAIN_SHARE = 0.25
 _MOST_NAMED = 10
+
+
+def p_value(a: Any, b: Any) -> float:
+    return chance.p_value(side_by_side(a, b), 1e-3)
 
 
 def _by_class(pairs: Pairs) -> dict[Hashable, Counter[Hashable]]:

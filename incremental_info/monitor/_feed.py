@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from incremental_info._data.mixed_column import MixedColumn
 from incremental_info._data.rows import Record, Rows, has_label
 from incremental_info._data.types import Integers, State
-from incremental_info._profiling.reference import ReferenceProfile
+from incremental_info._profiling.profile import Profile
 from incremental_info._reports.heat_map import heat_map
 from incremental_info._reports.text import printable
 from incremental_info.monitor._future_times import EARLIER, FutureTimeFilter, now
@@ -52,9 +53,13 @@ class Feed:
         self._offered = self._doubted_at = self._resets = 0
         self._preview: tuple[object, Pipeline] | None = None
 
-    def start_from(self, column: str, reference: ReferenceProfile) -> None:
+    def start_from(self, column: str, reference: Profile | MixedColumn) -> None:
+        """Give a column its reference: counted already, or a sample."""
         with self.lock:
-            self._pipeline.columns[column].start_from(reference)
+            drift = self._pipeline.columns[column]
+            drift.start_from(
+                reference if isinstance(reference, Profile) else drift.profile_of(reference)
+            )
 
     def add_record(self, record: Record) -> None:
         moment = time.monotonic()

@@ -13,7 +13,7 @@ from incremental_info._data.mixed_column import ABSENT, MixedColumn
 from incremental_info._data.rows import Rows
 from incremental_info._data.types import State, Time, Times, Values, Weights
 from incremental_info._measures import PAIR_MEASURES, find_measures
-from incremental_info._profiling.reference import ReferenceProfile
+from incremental_info._profiling.survey import checked_kinds
 from incremental_info._state import saving
 from incremental_info._windows import Sliding, Window, checked_window, window_state
 from incremental_info.monitor._alarms import PAIRS
@@ -31,9 +31,10 @@ class Monitor:
     """Keeps a stream's scores, drift and alarms, and serves them as a page and to Prometheus.
 
     With `labelled=False` it watches the predictions alone. `drift` names features to watch
-    beside them. `reference` maps those names, and `prediction`, to samples of values; by
-    default the first window serves. A prediction and a label with one `id` are paired if
-    they come within `join_timeout`, in rows or time. A row costs O(1) for each column.
+    beside them, and `kinds` says where one is "labels" or "numbers". `reference` maps those
+    names, and `prediction`, to samples of values; by default the first window serves. A
+    prediction and a label with one `id` are paired if they come within `join_timeout`, in
+    rows or time. A row costs O(1) for each column.
 
     >>> monitor = Monitor(measures=["nmi"], window=Sliding(1000))
     >>> monitor.update("cat", 0)
@@ -53,6 +54,7 @@ class Monitor:
         labelled: bool = True,
         prediction: str = "prediction",
         drift: Iterable[str] = (),
+        kinds: Mapping[str, str] | None = None,
         reference: Mapping[str, Values] | None = None,
         pseudocount: float = 0.5,
         mean_run_length: float = 1e6,
@@ -62,7 +64,10 @@ class Monitor:
         beta: float = 1.0,
         average_method: str = "arithmetic",
     ) -> None:
-        features = [drift] if isinstance(drift, str) else list(dict.fromkeys(drift))
+        named: dict[Any, str] = checked_kinds(kinds)
+        if named.pop(prediction, "labels") != "labels":
+            raise ValueError(f"{prediction!r} names the predictions, which are always labels")
+        features = list(dict.fromkeys([*([drift] if isinstance(drift, str) else drift), *named]))
         if not all(isinstance(n, str) and n != PAIRS for n in (name, prediction, *features)):
             raise TypeError("name, prediction and the names in drift must be text")
         if prediction in features:
@@ -77,6 +82,7 @@ class Monitor:
                 "labelled": bool(labelled),
                 "prediction": prediction,
                 "drift": tuple(features),
+                "kinds": named,
                 "pseudocount": checked_pseudocount(pseudocount),
                 "mean_run_length": float(mean_run_length),
                 "join_timeout": window_state(Sliding(join_timeout)),
@@ -94,7 +100,7 @@ class Monitor:
                 raise ValueError(
                     f"the reference for {column!r} must have values, and be for {watched}"
                 )
-            self._feed.start_from(column, ReferenceProfile.of(values, None, column != prediction))
+            self._feed.start_from(column, values)
 
     def _start(self, settings: State, name: str) -> None:
         self._feed = Feed(name, settings)

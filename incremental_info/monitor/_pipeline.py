@@ -16,7 +16,7 @@ from incremental_info._reports.scoreboard import Scoreboard
 from incremental_info._tables import Contingency, Counts
 from incremental_info._windows import Sliding, window_from_state
 from incremental_info.monitor._alarms import PAIRS, AlarmLog
-from incremental_info.monitor._column_drift import ColumnDrift, Settings
+from incremental_info.monitor._column_drift import PREDICTIONS, ColumnDrift, Settings
 from incremental_info.monitor._future_times import now
 from incremental_info.monitor._history import History, Point, points_of
 from incremental_info.monitor._join import Join
@@ -45,8 +45,9 @@ class Pipeline:
             settings["base"],
             settings["mean_run_length"],
         )
+        kinds = {**settings["kinds"], self._prediction: PREDICTIONS}
         self.columns = {
-            name: ColumnDrift(watching, may_be_numeric=name != self._prediction)
+            name: ColumnDrift(name, kinds.get(name), watching)
             for name in (self._prediction, *settings["drift"])
         }
         self._pair_detector = ThinnedDetector(settings["mean_run_length"])

@@ -6,7 +6,7 @@ import pytest
 import scipy.stats
 
 from incremental_info._bins import Bins
-from incremental_info._profiling.binner import Binner
+from incremental_info._profiling.binner import bin_names
 from tests.cli.running import readings, refusal, run, start, strict, write_csv
 
 
@@ -63,8 +63,10 @@ def test_formats_and_spellings_meet(tmp_path, files):
 def test_unseen_and_empty_values(tmp_path):
     before = write_csv(tmp_path / "a.csv", "xy", [("a", 1), ("a", 2)])
     now = write_csv(tmp_path / "b.csv", "xy", [("new", 1), ("a", "NA"), ("", 1)])
-    x, y = readings("drift", now, "--reference", before, "--pseudocount", 0)
-    assert (x["scores"]["kl"], x["unseen"], x["skipped"], y["skipped"]) == ("Infinity", 0.5, 1, 1)
+    found = readings("drift", now, "--reference", before, "--pseudocount", 0)
+    x, y = sorted(found, key=lambda result: result["column"])
+    assert (x["scores"]["kl"], x["unseen"], x["skipped"], y["skipped"]) == ("Infinity", 2 / 3, 1, 1)
+    assert (x["rows"], x["missing"], x["reference_missing"]) == (2, 1 / 3, 0)
     assert "no column 'z'" in refusal("drift", now, "--reference", before, "--columns", "z")
 
 
@@ -78,19 +80,20 @@ def test_spellings_that_would_pass_for_drift_get_a_notice(tmp_path):
 
 def test_bins_have_readable_names():
     bins = Bins.from_quantiles([0] * 50 + list(range(1, 51)), 5)
-    assert Binner(bins).bin_names == ["< 0", "0", "(0, 10.4)", "[10.4, 30.2]", "> 30.2"]
-    assert Binner(Bins([1.00001, 1.00002])).bin_names[1] == "[1.00001, 1.00002)"
-    codes = Binner.fit(np.array([1234567.0, 2.0]), True, 10)
-    assert codes.bin_names == ["< 2", "2", "(2, 1234567)", "1234567", "> 1234567"]
+    assert bin_names(bins.edges) == ["< 0", "0", "(0, 17.33)", "[17.33, 33.67)", ">= 33.67"]
+    assert bin_names([1.00001, 1.00002])[1] == "[1.00001, 1.00002)"
+    codes = [2, np.nextafter(2, 3), 1234567, np.nextafter(1234567, 2e6)]
+    assert bin_names(map(float, codes)) == ["< 2", "2", "(2, 1234567)", "1234567", "> 1234567"]
 
 
 def test_times_in_parquet_meet_those_in_a_csv(tmp_path):
     times = pd.DataFrame({"hour": pd.to_datetime(["2024-01-01 10:00", "2024-01-01 11:00"] * 50)})
     times.to_csv(now := tmp_path / "now.csv", index=False)
     times.to_parquet(before := tmp_path / "before.parquet")
-    assert readings("drift", now, "--reference", before)[0]["scores"]["js"] == 0
+    arguments = "drift", now, "--reference", before, "--columns", "hour"
+    assert readings(*arguments)[0]["scores"]["js"] == 0
     now.write_text(now.read_text().replace(" ", "T"))
-    assert "spell them alike" in run("drift", now, "--reference", before).stderr
+    assert "spell them alike" in run(*arguments).stderr
 
 
 def test_codes_too_long_for_a_float_stay_apart(tmp_path):
@@ -118,3 +121,81 @@ def test_nested_json_is_left_out_unless_named(tmp_path):
     (path := tmp_path / "nested.jsonl").write_text('{"site": "a", "more": {"x": 1}}\n' * 9)
     assert [each["column"] for each in readings("drift", path, "--reference", path)] == ["site"]
     assert "'more'" in refusal("drift", path, "--reference", path, "--columns", "more")
+
+
+def compared(tmp_path, now, before, *options):
+    pd.DataFrame(now).to_csv(tmp_path / "now.csv", index=False)
+    pd.DataFrame(before).to_csv(tmp_path / "before.csv", index=False)
+    arguments = "drift", tmp_path / "now.csv", "--reference", tmp_path / "before.csv", *options
+    result = run(*arguments, "--format", "json")
+    return {row["column"]: row for row in map(strict, result.stdout.splitlines())}, result
+
+
+def messy(seed, moved):
+    random = np.random.default_rng(seed)
+    return {
+        "date": pd.date_range(f"202{seed}-01-01", periods=40).repeat(100),
+        "shop": [f"s{n}" for n in random.integers(1200, size=4000)],
+        "refund": (random.random(4000) < 0.07) * random.lognormal(2, 0.5, 4000) * 100**moved,
+        "age": np.where(random.random(4000) < 0.9 * moved, np.nan, random.normal(size=4000)),
+        "code": random.integers(60 - 30 * moved, size=4000) * (1 + moved),
+        ("coupon" if moved else "retired"): random.integers(3, size=4000),
+    }
+
+
+def test_messy_columns_rank_by_what_really_moved(tmp_path):
+    found, result = compared(tmp_path, messy(1, 1), messy(0, 0))
+    assert list(found)[:2] == ["age", "refund"]
+    assert not found["shop"]["more_than_chance"]
+    assert found["shop"]["excess"] < 0.005 < 0.03 < found["shop"]["scores"]["js"]
+    assert (found["age"]["missing"], found["age"]["reference_missing"]) == (
+        pytest.approx(0.9, abs=0.02),
+        0,
+    )
+    assert all(
+        part in result.stderr
+        for part in ("'date'", "'coupon'", "'retired'", "'code'", "--as-labels")
+    )
+    found, _ = compared(tmp_path, messy(1, 1), messy(0, 0), "--as-labels", "code,date")
+    assert list(found)[:3] == ["date", "age", "code"]
+
+
+@pytest.mark.parametrize(("moved", "limit", "code"), [(1, 0.1, 3), (1, 0.6, 0), (0, 0, 0)])
+def test_fail_above(tmp_path, moved, limit, code):
+    found, result = compared(tmp_path, messy(1, moved), messy(0, 0), "--fail-above", limit)
+    assert (len(found), result.exit_code) == (4 + (not moved), code)
+
+
+def test_rare_labels_of_which_none_is_shared_differ(tmp_path):
+    now, before = ({"x": [f"{side}{n // 8}" for n in range(16_000)]} for side in "ab")
+    assert compared(tmp_path, now, before)[0]["x"]["more_than_chance"]
+
+
+def test_a_column_that_is_wholly_empty_on_one_side_is_drift(tmp_path):
+    full, empty = ({"x": x, "y": 1} for x in (np.linspace(0, 1, 99), [np.nan] * 99))
+    for sides in ((full, empty), (empty, full)):
+        assert compared(tmp_path, *sides)[0]["x"]["more_than_chance"]
+
+
+def test_a_spreadsheets_empty_rows_are_not_missing_values(files):
+    expected = readings("drift", *files)
+    files[0].write_text(files[0].read_text() + ",,,,,\n" * 500)
+    assert [each | {"skipped": 0} for each in readings("drift", *files)] == expected
+
+
+def test_booleans_meet_across_formats(tmp_path):
+    table = pd.DataFrame({"member": np.arange(100) % 3 == 0})
+    table.to_parquet(before := tmp_path / "before.parquet")
+    for spelled in (table, table.astype(int), table.astype(str).map(str.upper)):
+        spelled.to_csv(now := tmp_path / "now.csv", index=False)
+        for pair in ((now, before), (before, now)):
+            assert readings("drift", pair[0], "--reference", pair[1])[0]["scores"]["js"] == 0
+
+
+def test_a_long_id_column_is_read_no_further(tmp_path, monkeypatch):
+    monkeypatch.setattr("incremental_info._sources.files.CHUNK", 1 << 16)
+    path = write_csv(tmp_path / "a.csv", ["id", "x"], [(f"r{n}", n % 3) for n in range(150_000)])
+    with path.open("ab") as file:
+        file.write(b"\xff,1\n")  # No text, so it would be refused if its column were read.
+    (result,) = readings("drift", path, "--reference", path)
+    assert (result["column"], result["rows"]) == ("x", 150_001)

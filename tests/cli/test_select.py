@@ -1,5 +1,6 @@
 import numpy as np
 import pandas as pd
+import pytest
 from sklearn.datasets import load_digits
 
 from tests.cli.running import readings, refusal, run, write_csv
@@ -30,3 +31,20 @@ def test_numbers_need_bins(tmp_path):
 def test_text_in_a_binned_column_gets_a_notice(tmp_path):
     path = write_csv(tmp_path / "units.csv", ["mass"], [["kg"], *([n / 4] for n in range(50))])
     assert "'kg' count as text" in run("select", path, "-k", 1, "--bins", 4).stderr
+
+
+@pytest.mark.parametrize(
+    ("last", "expected"), [(("Total", 7, ""), True), (("", 435, 30), True), (("a", 29, 1), False)]
+)
+def test_a_last_row_that_looks_like_a_total(tmp_path, last, expected):
+    rows = [*(("ab"[n % 2], n, 1) for n in range(30)), last, ("", "", "")]
+    path = write_csv(tmp_path / "sheet.csv", ["site", "sold", "days"], rows)
+    assert ("like a total" in run("select", path, "-k", 1).stderr) == expected
+
+
+@pytest.mark.parametrize("options", [(), ("--bins", 4)])
+def test_too_many_features_are_refused_before_the_file_is_read(tmp_path, monkeypatch, options):
+    monkeypatch.setattr("incremental_info._sources.files.CHUNK", 1 << 16)
+    rows = [*[range(300)] * 500, ["a row that would be refused"]]
+    path = write_csv(tmp_path / "wide.csv", [f"x{n}" for n in range(300)], rows)
+    assert "at most 256" in refusal("select", path, "-k", 1, *options)

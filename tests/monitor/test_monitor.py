@@ -219,10 +219,10 @@ def test_a_future_time_does_not_end_the_joins():
     assert [monitor.snapshot()[key] for key in ("rows", "skipped", "unmatched")] == [1, 1, 0]
 
 
-def test_a_column_that_turns_null_has_no_scores():
+def test_a_column_whose_key_is_gone_has_no_scores():
     monitor = Monitor(labelled=False, window=ii.Sliding(100), drift=["x"])
     for n in range(450):
-        monitor.update(None, 0, features={"x": n % 3 if 50 < n < 300 else None})
+        monitor.update(None, 0, features={"x": n % 3} if 50 < n < 300 else {})
     column = monitor.snapshot()["drift"]["x"]
     assert (column["has_reference"], column["scores"]) == (True, None)
 

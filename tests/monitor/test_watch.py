@@ -300,3 +300,18 @@ def test_a_decimal_comma_is_remembered_and_a_missing_measure_explained(tmp_path,
     append(path, "b;2;1,125\n")
     with watching(*arguments, "--follow") as watch:
         assert watch.until(total=4.875)["skipped"] == 0
+
+
+def test_a_file_is_its_own_reference_with_weights_gaps_and_late_labels(log):
+    records = [
+        {"id": n, "c": "ab"[n % 2], "w": 9 - 8 * (n % 2), "x": None if n % 5 == 0 else n % 7}
+        for n in range(400)
+    ]
+    records[::3] = [{k: v for k, v in each.items() if k != "x"} for each in records[::3]]
+    append(log, *(json.dumps(each) + "\n" for each in [*records, *[{"id": "7.0", "y": 1}] * 50]))
+    options = "--weight", "w", "--id", "id", "--drift", "x", "--reference", log
+    with watching(log, *COLUMNS, *options) as watch:
+        drift = watch.until(status="ended")["drift"]
+        watch.process.terminate()
+        assert "'7', '7.0'" in watch.process.communicate()[1]
+    assert [drift[name]["scores"]["js"] for name in "cx"] == pytest.approx([0, 0], abs=1e-12)

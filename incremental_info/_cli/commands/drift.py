@@ -1,78 +1,84 @@
 """`incremental-info drift`."""
 
 import re
+import sys
+from collections.abc import Iterator
 from typing import Any
 
 import click
 
 from incremental_info import batch
 from incremental_info._cli import options
-from incremental_info._cli.notices import notice_text_among_numbers
+from incremental_info._cli.notices import (
+    notice_binned_integers,
+    notice_left_out,
+    notice_text_among_numbers,
+)
 from incremental_info._cli.output import notice, print_csv, print_json, print_table
 from incremental_info._measures import DIVERGENCES
-from incremental_info._profiling.binner import FEW_VALUES, Binner
-from incremental_info._profiling.comparing import moved_most, p_value
-from incremental_info._profiling.survey import POOLED, Profile
-from incremental_info._reading.blocks import InputError, Request, listed, shown
+from incremental_info._profiling.chance import p_value
+from incremental_info._profiling.comparing import excess, moved_most, side_by_side
+from incremental_info._profiling.profile import Profile
+from incremental_info._profiling.small_samples import FEW_ROWS, cells_on_shared_bins
+from incremental_info._profiling.survey import FEW_VALUES, Survey
+from incremental_info._reading.blocks import Block, InputError, Request, listed, shown
 from incremental_info._reading.lookalikes import Lookalikes
+from incremental_info._reading.values import mixed_column_of
 from incremental_info._reports.text import printable
-from incremental_info._sources.files import naming, open_input, read_blocks
+from incremental_info._sources.files import naming, open_input
 from incremental_info._sources.profiles import (
-    fit_binners,
-    profile_columns,
+    blocks_of_numbers,
+    count_columns,
+    is_binned,
     rereadable,
+    survey_columns,
 )
 
 # The chance of calling any column changed when none is.
 _FALSE_ALARM_RATE = 0.01
 _BATCH_NAMES = {"kl": "kl_divergence", "js": "js_divergence"}
+_EXIT_ON_DRIFT = 3
+# These come last, so that the columns of a CSV keep their places.
+_LAST_KEYS = ("excess", "missing", "reference_missing")
 
 
 def _compare(now: Profile, before: Profile, pseudocount: float, base: float) -> dict[str, Any]:
-    p, q, rows, reference_rows = now.counts, before.counts, now.rows, before.rows
+    p, q = now.counts, before.counts
+    scores = {
+        name: getattr(batch, _BATCH_NAMES.get(name, name))(
+            p, q, pseudocount=pseudocount, **({"base": base} if measure.option else {})
+        )
+        for name, measure in DIVERGENCES.items()
+    }
     return {
-        "rows": rows,
-        "skipped": now.skipped,
-        "reference_rows": reference_rows,
-        "scores": {
-            name: getattr(batch, _BATCH_NAMES.get(name, name))(
-                p, q, pseudocount=pseudocount, **({"base": base} if measure.option else {})
-            )
-            for name, measure in DIVERGENCES.items()
-        },
-        "unseen": sum(count for x, count in p.items() if x not in q) / rows,
-        "p_value": p_value(p, q),
+        "numeric": before.binner.edges is not None,
+        "rows": now.total - now.missing,
+        "skipped": now.missing,
+        "reference_rows": before.total - before.missing,
+        "scores": scores,
+        "unseen": sum(count for x, count in p.items() if x not in q) / now.total,
+        "p_value": None,
         "moved": moved_most(p, q),
+        "more_than_chance": None,
+        "excess": excess(scores["js"], p, q, pseudocount, base),
+        "missing": now.missing / now.total,
+        "reference_missing": before.missing / before.total,
     }
 
 
-def _obstacle(now: Profile | None, before: Profile, binner: Binner, named: bool) -> str | None:
-    if now is None:
-        return "only the reference has it"
-    if not (now.counts and before.counts):
-        return "it is empty in " + ("the reference" if now.counts else "the file")
-    unique = POOLED in before.counts or len(before.counts) > max(20, 0.9 * before.rows)
-    if not named and (binner.counts_up or (unique and not binner.bins)):
-        return "it hardly repeats a value, like an id or a time; name it in --columns to keep it"
-    return None
-
-
-def _notice_oddities(name: str, now: Profile, before: Profile, binner: Binner) -> None:
-    if not binner.bins:
-        Lookalikes(name, notice).see([*before.counts, *now.counts])
-    texts = [x for x in {**before.counts, **now.counts} if x not in binner.bin_names]
+def _notice_oddities(name: str, now: Profile, before: Profile, is_overridden: bool) -> None:
+    names = {None, *before.binner.names}
+    texts = [x for x in {**before.counts, **now.counts} if x not in names]
+    if before.binner.edges is not None:
+        if texts and before.total > before.missing:
+            notice_text_among_numbers(name, texts)
+        return
+    Lookalikes(name, notice).see(texts)
     numbers = [x for x in texts if re.fullmatch(r"[+-]?\d+[.,]\d+", str(x))]
-    if binner.bins and texts:
-        notice_text_among_numbers(name, texts)
-    elif not binner.bins and len(numbers) > FEW_VALUES:
+    if len(numbers) > FEW_VALUES and not is_overridden:
         notice(
-            f"column {shown(name)} is mostly text in the reference, so its numbers are not binned"
-        )
-    empty = [side.skipped / (side.skipped + side.rows) for side in (now, before)]
-    if abs(empty[0] - empty[1]) > 0.01:
-        notice(
-            f"column {shown(name)} is empty in {empty[0]:.0%} of the file's rows and "
-            f"{empty[1]:.0%} of the reference's, which the scores leave out"
+            f"column {shown(name)} is mostly text in the reference, so its numbers are not "
+            "binned; name it in --as-numbers if they should be"
         )
 
 
@@ -88,14 +94,15 @@ def _print(results: list[dict[str, Any]], form: str) -> None:
         print_json(results)
     elif form == "csv":
         flat = [{**result, **result["scores"], "moved": _movers(result, 3)} for result in results]
-        header = [name for name in flat[0] if name != "scores"]
+        header = [name for name in flat[0] if name not in ("scores", *_LAST_KEYS)] + [*_LAST_KEYS]
         print_csv([header, *([row[name] for name in header] for row in flat)])
     else:
         print_table(
-            ["column", "js", "psi", "more than chance", "moved most"],
+            ["column", "excess", "js", "psi", "more than chance", "moved most"],
             [
                 [
                     result["column"],
+                    result["excess"],
                     result["scores"]["js"],
                     result["scores"]["psi"],
                     f"{'yes' if result['more_than_chance'] else 'no'} (p {result['p_value']:.1g})",
@@ -106,10 +113,18 @@ def _print(results: list[dict[str, Any]], form: str) -> None:
         )
 
 
+def _shown_to(surveys: dict[str, Survey], blocks: Iterator[Block]) -> Iterator[Block]:
+    for block in blocks:
+        for name, own_name in block.matching(surveys).items():
+            surveys[name].see(mixed_column_of(block, own_name))
+        yield block
+
+
 @click.command()
 @click.argument("file")
 @click.option("--reference", required=True, metavar="FILE", help="The file to compare with.")
 @click.option("--columns", type=options.names, metavar="A,B", help="By default, all of them.")
+@options.kinds
 @options.pseudocount
 @click.option(
     "--bins",
@@ -117,6 +132,12 @@ def _print(results: list[dict[str, Any]], form: str) -> None:
     default=10,
     metavar="N",
     help="For numeric columns, at the reference's quantiles. The default is 10.",
+)
+@click.option(
+    "--fail-above",
+    type=options.threshold,
+    metavar="JS",
+    help="Exit with 3 if a column's excess is above this, and more than chance.",
 )
 @options.base
 @options.output_format
@@ -127,34 +148,63 @@ def drift(
     columns: list[str] | None,
     pseudocount: float,
     bins: int,
+    fail_above: float | None,
     base: float,
     form: str,
     encoding: str | None,
+    **flags: Any,
 ) -> None:
     """Rank the columns of FILE by how far they have moved from a reference."""
     if file == reference == "-":
         raise click.UsageError("only one of the two files can be standard input")
-    request = Request(columns or [], others=not columns)
+    kinds = options.chosen_kinds(flags, columns or [])
+    request = Request(list(dict.fromkeys([*(columns or []), *kinds])), others=not columns)
     with rereadable(reference, encoding) as source:
-        binners = fit_binners(source.blocks(request), bins)
-        before = profile_columns(source.blocks(request), binners, {})
-        if not any(profile.counts for profile in before.values()):
+        surveys = survey_columns(source, request, kinds)
+        natures = {name: survey.nature(bins, kinds.get(name)) for name, survey in surveys.items()}
+        left_out = {
+            n: x.objection for n, x in natures.items() if x.objection and n not in request.names
+        }
+        binners = {name: each.binner for name, each in natures.items() if name not in left_out}
+        request = request._replace(unwanted=frozenset(left_out))
+        if not any(survey.numbers + survey.texts for survey in surveys.values()):
             raise InputError("there are no values to compare with")
+        notice_left_out(left_out, "--columns")
+        if not binners:
+            raise click.ClickException("no column is left to compare")
+        before = count_columns(source.blocks(request, is_binned(binners)), binners).profiles
+    few = {
+        n: Survey(n)
+        for n, x in binners.items()
+        if x.edges is not None and surveys[n].numbers < FEW_ROWS
+    }
     with naming(file), open_input(file) as stream:
-        now = profile_columns(read_blocks(stream, request, encoding), binners, before)
-        if not now:
+        blocks = blocks_of_numbers(stream, request, encoding, is_binned(binners))
+        now, extra, blank_rows = count_columns(_shown_to(few, blocks), binners, before)
+        if not any(profile.counts for profile in now.values()):
             raise InputError(f"there are no rows with any of the columns {listed(binners)}")
 
-    results = []
-    for name, binner in binners.items():
-        if obstacle := _obstacle(now.get(name), before[name], binner, bool(columns)):
-            notice(f"left out column {shown(name)}, as {obstacle}")
-            continue
-        _notice_oddities(name, now[name], before[name], binner)
-        comparison = _compare(now[name], before[name], pseudocount, base)
-        results.append({"column": name, "numeric": binner.bins is not None, **comparison})
-    if not results:
-        raise click.ClickException("no column is left to compare")
-    for result in results:
-        result["more_than_chance"] = result["p_value"] * len(results) < _FALSE_ALARM_RATE
-    _print(sorted(results, key=lambda result: (-result["scores"]["js"], result["column"])), form)
+    notice_left_out({n: "only the reference has it" for n in binners if n not in now})
+    notice_left_out(dict.fromkeys(extra, "the reference does not have it"))
+    notice_binned_integers([name for name in now if natures[name].has_binned_integers])
+    if blank_rows:
+        notice(f"passed over {blank_rows:,} of the rows, which are wholly empty")
+    results, level = [], _FALSE_ALARM_RATE / len(now)
+    for name, profile in now.items():
+        _notice_oddities(name, profile, before[name], name in kinds)
+        result = {"column": name, **_compare(profile, before[name], pseudocount, base)}
+        cells = side_by_side(profile.counts, before[name].counts)
+        if name in few:
+            cells = cells_on_shared_bins((profile, before[name]), (few[name], surveys[name]), bins)
+        result["skipped"] += blank_rows
+        result["p_value"] = p_value(cells, level)
+        result["more_than_chance"] = result["p_value"] < level
+        results.append(result)
+    _print(sorted(results, key=lambda x: (-x["excess"], -x["scores"]["js"], x["column"])), form)
+    if fail_above is not None and (
+        failed := [
+            x["column"] for x in results if x["more_than_chance"] and x["excess"] > fail_above
+        ]
+    ):
+        notice(f"the excess is above {fail_above:g} in {listed(failed)}")
+        sys.exit(_EXIT_ON_DRIFT)

@@ -61,6 +61,6 @@ def merge(
         write_atomically(save, merged.to_bytes())
     ScorePrinter(form, board.names, many=False).print(reading)
     for option, labels in zip(("--true", "--pred"), export_labels(merged), strict=True):
-        Lookalikes(option, notice).see(map(str, labels))
+        Lookalikes(option, notice).see([str(label) for label in labels])
     if "nmi" in board.names:
         notice_chance(merged)

@@ -1,7 +1,7 @@
 """`incremental-info select`."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
@@ -9,37 +9,65 @@ import click
 import numpy as np
 
 from incremental_info._cli import options
-from incremental_info._cli.notices import notice_text_among_numbers
+from incremental_info._cli.notices import (
+    notice_binned_integers,
+    notice_left_out,
+    notice_text_among_numbers,
+)
 from incremental_info._cli.output import notice, print_csv, print_json, print_table
+from incremental_info._core.selection.features import check_paired
 from incremental_info._profiling.binner import Binner
+from incremental_info._profiling.survey import FEW_CLASSES, FEW_VALUES
 from incremental_info._reading.blocks import Block, InputError, Request
 from incremental_info._reading.lookalikes import Lookalikes
+from incremental_info._reading.total_row import TotalRow
 from incremental_info._reading.values import labels_of
 from incremental_info._sources.files import naming, open_input, read_blocks
-from incremental_info._sources.profiles import coded, fit_binners, rereadable
+from incremental_info._sources.profiles import coded, is_binned, rereadable, survey_columns
 from incremental_info.feature_selection import EntropySelector, MutualInfoSelector
 from incremental_info.feature_selection._methods import ENTROPY_METHODS, TARGET_METHODS
 
 
 @contextmanager
-def _blocks_and_binners(
-    file: str, request: Request, bins: int | None, encoding: str | None
+def _binned(
+    file: str,
+    encoding: str | None,
+    request: Request,
+    kinds: Mapping[str, str],
+    selector: Any,
+    target: str | None,
+    bins: int,
 ) -> Iterator[tuple[Iterator[Block], dict[str, Binner]]]:
-    if bins is None:
-        with naming(file), open_input(file) as stream:
-            yield read_blocks(stream, request, encoding), {}
-    else:
-        with rereadable(file, encoding) as source:
-            binners = fit_binners(source.blocks(request), bins, few_values=bins)
-            yield source.blocks(request), binners
+    def check(block: Block) -> None:
+        if selector.method != "top":
+            check_paired(len(block.fields) - bool(target))
+
+    with rereadable(file, encoding) as source:
+        natures = {
+            name: survey.nature(
+                bins, kinds.get(name), FEW_CLASSES if name == target else FEW_VALUES
+            )
+            for name, survey in survey_columns(source, request, kinds, check).items()
+        }
+        # Rare labels are the selector's to judge, by how many rows each has in the end.
+        left_out = {
+            name: each.objection
+            for name, each in natures.items()
+            if each.is_hopeless and name not in request.names and each.objection
+        }
+        binners = {name: each.binner for name, each in natures.items() if name not in left_out}
+        notice_left_out(left_out, "--as-labels or --as-numbers")
+        notice_binned_integers([name for name in binners if natures[name].has_binned_integers])
+        request = request._replace(unwanted=frozenset(left_out))
+        yield source.blocks(request, is_binned(binners)), binners
 
 
-def _make_selector(k: int, target: str | None, method: str | None, base: float) -> Any:
+def _make_selector(k: int, target: str | None, method: str | None, **settings: Any) -> Any:
     if method and method not in (TARGET_METHODS if target else ENTROPY_METHODS):
         raise click.UsageError(f"--method {method} {'takes no' if target else 'needs'} --target")
     if target:
-        return MutualInfoSelector(k, method=method or "jmi", base=base)
-    return EntropySelector(k, method=method or "greedy", base=base)
+        return MutualInfoSelector(k, method=method or "jmi", **settings)
+    return EntropySelector(k, method=method or "greedy", **settings)
 
 
 def _learn(
@@ -47,18 +75,23 @@ def _learn(
 ) -> None:
     rows = skipped = 0
     watchers: dict[str, Lookalikes] = {}
-    only_numbers = {name: {None, *each.bin_names} for name, each in binners.items() if each.bins}
+    total_row = TotalRow()
+    only_numbers: dict[str, set[object]] = {
+        n: {None, *each.names} for n, each in binners.items() if each.edges is not None
+    }
     for block in blocks:
+        total_row.see(block)
         columns = {
             name: coded(block, name, binners[name]) if binners else labels_of(field)
             for name, field in block.fields.items()
         }
         for name, column in columns.items():
-            watchers.setdefault(name, Lookalikes(name, notice)).see(column.labels)
             known = only_numbers.get(name)
-            if known and (texts := [label for label in column.labels if label not in known]):
+            if not known:
+                watchers.setdefault(name, Lookalikes(name, notice)).see(column.labels)
+            elif texts := [label for label in column.labels if label not in known]:
                 notice_text_among_numbers(name, texts)
-                del only_numbers[name]
+                known.update(texts)
         missing = columns[target].missing() if target else None
         if missing is not None:
             columns = {name: each.take(np.flatnonzero(~missing)) for name, each in columns.items()}
@@ -70,6 +103,8 @@ def _learn(
         raise InputError("there are no rows to learn from")
     if skipped:
         notice(f"skipped {skipped:,} of the rows for an empty target")
+    if total_row.is_there():
+        notice("the last row looks like a total, and is counted as data; remove it if it is one")
 
 
 @click.command()
@@ -84,6 +119,7 @@ def _learn(
 @click.option(
     "--bins", type=options.bin_count, metavar="N", help="Bin numeric columns at their quantiles."
 )
+@options.kinds
 @options.base
 @options.output_format
 @options.encoding
@@ -96,21 +132,34 @@ def select(
     base: float,
     form: str,
     encoding: str | None,
+    **flags: Any,
 ) -> None:
     """Rank the columns of FILE that carry the most information."""
-    selector = _make_selector(k, target, method, base)
-    request = Request([target] if target else [], others=True)
-    with (
-        warnings.catch_warnings(record=True, action="always", category=UserWarning) as caught,
-        _blocks_and_binners(file, request, bins, encoding) as (blocks, binners),
-    ):
-        _learn(selector, blocks, binners, target)
-    for warning in caught:
-        notice(str(warning.message).replace("floats, give n_bins", "numbers, give --bins"))
-    if not selector.selected:
+    kinds = options.chosen_kinds(flags, [target] if target else [])
+    if bins is None and "numbers" in kinds.values():
+        raise click.UsageError("--as-numbers needs --bins")
+    # What reaches the selector is binned already.
+    selector = _make_selector(k, target, method, base=base, kinds=dict.fromkeys(kinds, "labels"))
+    request = Request(list(dict.fromkeys([*([target] if target else []), *kinds])), others=True)
+    # Its warnings are of a moment; what counts here is how it judges the features in the end.
+    with warnings.catch_warnings(action="ignore", category=UserWarning):
+        if bins is None:
+            with naming(file), open_input(file) as stream:
+                _learn(selector, read_blocks(stream, request, encoding), {}, target)
+        else:
+            with _binned(file, encoding, request, kinds, selector, target, bins) as binned:
+                _learn(selector, *binned, target)
+        scores = selector.scores
+    for remark in selector._remarks().values():
+        notice(
+            remark.replace("floats, give n_bins", "numbers, give --bins").replace(
+                "kinds", "--as-labels"
+            )
+        )
+    if not scores:
         raise click.ClickException("no column is left to select from")
     header = ["rank", "feature", "score"]
-    rows = [[rank, *item] for rank, item in enumerate(selector.scores.items(), 1)]
+    rows = [[rank, *item] for rank, item in enumerate(scores.items(), 1)]
     if form == "json":
         print_json(dict(zip(header, row, strict=True)) for row in rows)
     elif form == "csv":

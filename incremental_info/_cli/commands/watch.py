@@ -1,7 +1,7 @@
 """`incremental-info watch`."""
 
 import sys
-import zlib
+from contextlib import nullcontext
 from datetime import timedelta
 from pathlib import Path
 from typing import Any
@@ -14,8 +14,9 @@ from incremental_info._cli.serving import serve, serving_options, stopping_on_si
 from incremental_info._reading.blocks import plain_name
 from incremental_info._reading.rows import Columns, RowReader
 from incremental_info._sources.files import naming
+from incremental_info._sources.profiles import rereadable
 from incremental_info._watch.checkpoint import Checkpoint
-from incremental_info._watch.references import read_references
+from incremental_info._watch.references import ReferenceFile
 from incremental_info._watch.runner import Runner
 from incremental_info._watch.source import Source
 from incremental_info._windows import Fading, Sliding, goes_by_time
@@ -52,6 +53,7 @@ def _kafka_settings(path: Path | None, pairs: tuple[str, ...]) -> dict[str, str]
 )
 @click.option("--drift", type=options.names, metavar="A,B", help="More columns to watch.")
 @click.option("--reference", metavar="FILE", help="What drift is from; else the first window.")
+@options.kinds
 @options.pseudocount
 @click.option(
     "--mean-run-length",
@@ -94,7 +96,9 @@ def watch(
     if reference == "-":
         raise click.UsageError("the reference must be a file")
     options.refuse_overwriting(source, state)
-    features = [name for name in drift or [] if plain_name(name) != plain_name(pred)]
+    kinds = options.chosen_kinds(flags, [pred, *(drift or [])])
+    named = dict.fromkeys([*(drift or []), *kinds])
+    features = [name for name in named if plain_name(name) != plain_name(pred)]
     columns = Columns(pred, true, flags["id"], flags["weight"], flags["time"], tuple(features))
     time_format = options.time_format(flags)
     origin = Source(source, flags["follow"], flags["encoding"], {})
@@ -110,25 +114,37 @@ def watch(
         labelled=bool(true),
         prediction=pred,
         drift=features,
+        kinds=kinds,
         join_timeout=join_timeout,
         average_method=flags["average_method"],
         **{name: flags[name] for name in shared},
     )
     feed = feed_of(monitor)
-    references = read_references(reference, columns, flags["encoding"], notice) if reference else {}
-    for name, each in references.items():
-        feed.start_from(name, each)
-    digest = sorted((name, sorted(map(str, r.counts.items()))) for name, r in references.items())
     reading = {
         **columns._asdict(),
         "source": origin.short_name,
         "encoding": flags["encoding"],
         "date_order": time_format.date_order,
-        "reference": zlib.crc32(ascii(digest).encode()),
+        "time_unit": time_format.unit,
+        "timezone": time_format.zone,
     }
+    checkpoint = Checkpoint(state, feed, reading) if state else None
+    with rereadable(reference, flags["encoding"]) if reference else nullcontext() as file:
+        reference_file = file and ReferenceFile(file, columns, kinds)
+        references = reference_file.profiles(notice) if reference_file else {}
+        for name, profile in references.items():
+            feed.start_from(name, profile)
+        progress = checkpoint.load(references, reference_file) if checkpoint else None
     needs_time = goes_by_time(window) or bool(columns.id and isinstance(join_timeout, timedelta))
-    reader = RowReader(columns, time_format, notice, needs_time=needs_time, lenient=True)
-    runner = Runner(feed, reader, Checkpoint(state, feed, reading) if state else None, notice)
+    reader = RowReader(
+        columns,
+        time_format,
+        notice,
+        needs_time=needs_time,
+        lenient=True,
+        as_labels=[name for name, kind in kinds.items() if kind == "labels"],
+    )
+    runner = Runner(feed, reader, checkpoint, progress, notice)
     deliveries = origin.deliveries(reader, runner.position, notice)
 
     def report() -> None:

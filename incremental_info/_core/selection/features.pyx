@@ -26,6 +26,14 @@ MOST_PAIRED_VALUES = 500
 TARGET = ("incremental_info", "target")
 
 
+def check_paired(Py_ssize_t features):
+    if features > MOST_PAIRED:
+        raise ValueError(
+            f"a pairwise method costs O(features^2) a row, so it takes at most {MOST_PAIRED} "
+            "features: use the method 'top' for more"
+        )
+
+
 cdef inline Variable variable_at(FeatureCounts counts, int32_t slot):
     return <Variable>PyList_GET_ITEM(counts.slots, slot)
 
@@ -52,9 +60,13 @@ cdef class FeatureCounts(Windowed):
 
     cdef Variable new_variable(self, object name, int32_t slot):
         if self.new_binning is not None and name not in self._binnings:
-            self._binnings[name] = self.new_binning()
+            self._binnings[name] = self.new_binning(name)
         most = MOST_PAIRED_VALUES if self.depth and slot >= 0 else MOST_VALUES
         return Variable(name, slot, most, self._binnings.get(name))
+
+    @property
+    def _rows_in_window(self):
+        return self.held() if self.retention == SLIDE else self._rows
 
     def _welcome(self, names):
         """Give each name a slot: where it can be, that of a feature that has vanished."""
@@ -68,11 +80,8 @@ cdef class FeatureCounts(Windowed):
                 if is_zero(variable.present) and variable.name not in names
             ]
             self.sweep_at = 2 * (len(self._by_name) - len(vanished)) + 64
-        if self.depth and len(self._by_name) - len(vanished) + len(new) > MOST_PAIRED:
-            raise ValueError(
-                f"a pairwise method costs O(features^2) a row, so it takes at most {MOST_PAIRED} "
-                "features: use the method 'top' for more"
-            )
+        if self.depth:
+            check_paired(len(self._by_name) - len(vanished) + len(new))
         for variable in vanished:
             self.spare_slots.append(self._by_name.pop(variable.name).slot)
         if self.retention != KEEP and len(self._binnings) > len(self._by_name) + 2 * SPARE_BINS:

@@ -30,7 +30,6 @@ cdef class Source:
 
     cdef Variable variable
     cdef const double[::1] numbers
-    cdef bint is_float
     cdef const int64_t[::1] codes
     cdef list labels
 
@@ -38,14 +37,13 @@ cdef class Source:
         self.variable = variable
         if isinstance(values, np.ndarray):
             self.numbers = np.ascontiguousarray(values, np.float64)
-            self.is_float = values.dtype.kind == "f"
         else:
             self.codes = np.ascontiguousarray(values.codes, np.int64)
             self.labels = list(values.labels)
 
     cdef inline int32_t id_at(self, Py_ssize_t row) except -3:
         if self.labels is None:
-            return self.variable.id_of_number(self.numbers[row], self.is_float)
+            return self.variable.id_of_number(self.numbers[row])
         return self.variable.id_of(self.labels[self.codes[row]])
 
 

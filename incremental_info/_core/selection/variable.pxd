@@ -15,10 +15,11 @@ cdef enum:
 cdef class Binning:
     cdef const double[::1] edges
     cdef bint frozen
+    cdef int32_t most_codes
     cdef list waiting
     cdef object rule
 
-    cdef int bin_of(self, double value, bint is_float) except -3
+    cdef int bin_of(self, double value, int32_t labels) except -3
 
 
 @cython.final
@@ -37,7 +38,7 @@ cdef class Variable:
     cdef int64_t rows  # With a value; under fading, since the last rescaling.
 
     cdef int32_t id_of(self, object value) except -3
-    cdef int32_t id_of_number(self, double value, bint is_float) except -3
+    cdef int32_t id_of_number(self, double value) except -3
     cdef int32_t within_limit(self, int32_t id) noexcept
     cdef void add(self, int32_t id, Fixed weight) noexcept
     cdef bint notice(self, int32_t id) noexcept

@@ -2,6 +2,7 @@
 
 cimport cython
 from cpython.float cimport PyFloat_AS_DOUBLE, PyFloat_Check
+from libc.math cimport floor
 from libc.stdint cimport int32_t, int64_t
 
 from ..base.fixed cimport Fixed, fixed, is_zero, plus
@@ -27,21 +28,25 @@ cdef enum:
 
 @cython.final
 cdef class Binning:
-    """Collects a variable's floats until `rule` gives edges for them."""
+    """Collects a variable's numbers until `rule` gives edges for them.
 
-    def __cinit__(self, rule, edges=None, waiting=()):
+    Whole numbers are labels, until one with a fraction comes or there are over `most_codes`.
+    """
+
+    def __cinit__(self, rule, int32_t most_codes, edges=None, waiting=()):
         self.rule = rule
+        self.most_codes = most_codes
         self.waiting = list(waiting)
         if edges is not None:
             self.edges, self.frozen = np.array(edges, np.float64), True
 
     def export(self):
-        return list(self.edges) if self.frozen else None, list(self.waiting)
+        return self.most_codes, list(self.edges) if self.frozen else None, list(self.waiting)
 
-    cdef int bin_of(self, double value, bint is_float) except -3:
+    cdef int bin_of(self, double value, int32_t labels) except -3:
         cdef int middle, low = 0, high
         if not self.frozen:
-            if not (is_float or self.waiting):
+            if value == floor(value) and labels <= self.most_codes and not self.waiting:
                 return UNBINNED
             self.waiting.append(value)
             if (edges := self.rule(self.waiting)) is not None:
@@ -70,23 +75,33 @@ cdef class Variable:
     def __dealloc__(self):
         free(self.with_target.cells.places)
 
+    @property
+    def value_count(self):
+        return self.values.live
+
+    def some_values(self, int32_t most):
+        cdef int32_t id
+        return [self.values.objects[id] for id in self.values.order[:min(most, self.values.live)]]
+
     cdef int32_t id_of(self, object value) except -3:
         if PyFloat_Check(value):
-            return self.id_of_number(PyFloat_AS_DOUBLE(value), True)
+            return self.id_of_number(PyFloat_AS_DOUBLE(value))
         if type(value) is not str and type(value) is not int:
             value = canonical(value)
             if value is None:
                 return MISSING
             if type(value) is float or (self.binning is not None and type(value) is Decimal):
-                return self.id_of_number(value, True)
+                return self.id_of_number(value)
         if self.binning is not None and type(value) is int and abs(value) <= 2**53:
-            return self.id_of_number(value, False)
+            return self.id_of_number(value)
         return self.within_limit(self.values.find(value, True))
 
-    cdef int32_t id_of_number(self, double value, bint is_float) except -3:
+    cdef int32_t id_of_number(self, double value) except -3:
         if value != value:
             return MISSING
-        cdef int bin = UNBINNED if self.binning is None else self.binning.bin_of(value, is_float)
+        cdef int bin = UNBINNED
+        if self.binning is not None:
+            bin = self.binning.bin_of(value, self.values.live)
         if bin == MISSING:
             return MISSING
         if bin != UNBINNED:

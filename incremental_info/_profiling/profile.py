@@ -1,0 +1,54 @@
+"""A column's counts under its binner: what a stream or another file is compared with."""
+
+from collections.abc import Container, Hashable
+from dataclasses import dataclass, field
+from typing import Self
+
+import numpy as np
+
+from incremental_info._data.columns import Column
+from incremental_info._data.types import Floats, State
+from incremental_info._profiling.binner import Binner
+from incremental_info._profiling.survey import MOST_LABELS
+
+POOLED = "(all others)"
+
+
+@dataclass
+class Profile:
+    binner: Binner
+    # Missing values count under None.
+    counts: dict[Hashable, float] = field(default_factory=dict)
+
+    @property
+    def missing(self) -> float:
+        return self.counts.get(None, 0)
+
+    @property
+    def total(self) -> float:
+        return sum(self.counts.values())
+
+    def add(
+        self, column: Column, weights: Floats | None = None, known: Container[Hashable] = ()
+    ) -> None:
+        """Past the limit, labels are pooled unless they are `known`."""
+        totals = np.bincount(column.codes, weights).tolist()
+        for label, count in zip(column.labels, totals, strict=False):
+            if not count or (label is None and self.binner.is_of_format_1):
+                continue
+            is_kept = label is None or label in self.counts or label in known
+            if not is_kept and (len(self.counts) >= MOST_LABELS or POOLED in known):
+                label = POOLED
+            self.counts[label] = self.counts.get(label, 0) + count
+
+    def add_missing(self, count: float) -> None:
+        """The count may be negative, to take some back."""
+        if not self.binner.is_of_format_1 and (total := self.counts.pop(None, 0) + count) > 0:
+            self.counts[None] = total
+
+    def state(self) -> State:
+        return {"binner": self.binner.state(), "counts": list(self.counts.items())}
+
+    @classmethod
+    def from_state(cls, state: State) -> Self:
+        return cls(Binner.from_state(state["binner"]), dict(state["counts"]))

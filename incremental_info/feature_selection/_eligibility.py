@@ -1,0 +1,72 @@
+"""Which features can be judged by their counts, and what to tell the user of the others."""
+
+from collections.abc import Container, Hashable, Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from incremental_info._core.selection import features_bulk
+from incremental_info._core.selection.features import FeatureCounts
+from incremental_info._core.selection.variable import Variable
+from incremental_info._profiling.survey import A_TIME, FEW_VALUES
+from incremental_info._profiling.times import LABELS_TRIED, labels_are_times
+
+# With fewer rows for each value, chance alone gives a tenth of a nat.
+_ROWS_FOR_EACH_VALUE = 5
+_GIVE_BINS = "if it holds floats, give n_bins"
+
+
+class Eligibility(NamedTuple):
+    running: list[Variable]
+    # Of those, the ones with too few rows for each value, and what to say of each.
+    last: dict[Hashable, str]
+    left_out: dict[Hashable, str]
+
+
+def suspicion(variable: Variable, counts: FeatureCounts, most_values: int) -> str | None:
+    """What the core has noticed of a variable's values as they came."""
+    if variable is counts._target:
+        return f"the target has a new value in nearly every row; {_GIVE_BINS}"
+    if variable.like_an_id:
+        return (
+            f"the feature {variable.name!r} has had a new value in nearly every row, like an id, "
+            f"and is passed over while it does; {_GIVE_BINS}"
+        )
+    if variable.overflowed:
+        return (
+            f"the feature {variable.name!r} has over {most_values:,} values, and further ones "
+            f"count as missing; {_GIVE_BINS}"
+        )
+    return None
+
+
+def judge(
+    counts: FeatureCounts,
+    objections: Mapping[Hashable, str],
+    named: Container[Hashable],
+    faded_rows: float | None,
+) -> Eligibility:
+    """Under fading, `faded_rows` is about how many rows count."""
+    found = Eligibility([], {}, {})
+    for variable in features_bulk.present_variables(counts):
+        name, objection = variable.name, objections.get(variable.name)
+        is_time = labels_are_times(variable.some_values(LABELS_TRIED))
+        if name not in named and (objection := A_TIME if is_time else objection):
+            found.left_out[name] = (
+                f"the feature {name!r} is left out, as {objection}; name it in kinds to keep it"
+            )
+        elif name in named or not variable.like_an_id:
+            found.running.append(variable)
+    many = [each for each in found.running if each.value_count > FEW_VALUES]
+    values = [each.value_count for each in many]
+    if faded_rows is not None and many:
+        # Values that have all but faded are still there, so go by how many the entropy implies.
+        values = np.exp(features_bulk.single_entropies(counts, many)[0][0]).tolist()
+    rows = counts._rows_in_window if faded_rows is None else faded_rows
+    for variable, count in zip(many, values, strict=True):
+        if variable.like_an_id or (count > FEW_VALUES and rows < _ROWS_FOR_EACH_VALUE * count):
+            found.last[variable.name] = (
+                f"the feature {variable.name!r} has too few rows for each of its values to be "
+                f"judged, and is passed over for all others while it does; {_GIVE_BINS}"
+            )
+    return found
