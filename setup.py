@@ -8,7 +8,9 @@ from Cython.Build import cythonize
 from setuptools import Extension, setup
 
 # Strict floating point: a fused multiply-add would change bits from machine to machine.
-FLAGS = ["/fp:precise"] if sys.platform == "win32" else ["-O3", "-g0", "-ffp-contract=off"]
+# Without errno, square roots go several at a time, with the same bits.
+UNIX_FLAGS = ["-O3", "-g0", "-ffp-contract=off", "-fno-math-errno"]
+FLAGS = ["/fp:precise"] if sys.platform == "win32" else UNIX_FLAGS
 
 extensions = [
     Extension(".".join(path.with_suffix("").parts), [path.as_posix()], extra_compile_args=FLAGS)

@@ -17,7 +17,7 @@ SECTIONS = {
     "ordinary": ["per_sample.ordinary", "bulk.ordinary"],
     "growth": ["growth.run", "awkward_files.run"],
     "soak": ["soak.run"],
-    "alarms": ["alarms.run"],
+    "alarms": ["real_alarms.simulated", "real_alarms.flights", "alarms.run"],
     "chance": ["chance.run"],
     "monitor": ["monitor.run"],
     "spark": ["spark.run"],

@@ -117,6 +117,7 @@ def targets():
     divergence = drift.Divergence(dict.fromkeys(range(10), 1))
     report("KL in Sliding(1000)", costs(divergence, pairs, diverged), 5)
     report("InfoDrift.update, over one empty call", costs(drift.InfoDrift(), pairs, detected), 3)
+    report("AdaptiveDrift.update, the same", costs(drift.AdaptiveDrift(), pairs, detected), 4)
 
 
 def ordinary():

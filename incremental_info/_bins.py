@@ -46,7 +46,7 @@ def _heavy_values(counts: Integers, n_bins: int) -> Array:
 
 
 def _edges_with_ties(values: Floats, counts: Integers, n_bins: int, open_ends: bool) -> Floats:
-    """For distinct, sorted values. No bin between two edges is empty."""
+    """No bin between two edges is empty."""
     is_heavy = _heavy_values(counts, n_bins)
     if not is_heavy.any():
         if len(values) <= n_bins:
@@ -68,6 +68,13 @@ def _edges_with_ties(values: Floats, counts: Integers, n_bins: int, open_ends: b
         if more and stop - start > 1:
             parts.append(_edges_with_ties(values[start:stop], counts[start:stop], 1 + more, False))
     return np.unique(np.concatenate(parts))
+
+
+def quantile_edges(values: Floats, counts: Integers, n_bins: int) -> Floats:
+    """For distinct, sorted values."""
+    if len(values) == counts.sum() > 1:
+        return np.unique(np.quantile(values, np.arange(1, n_bins) / n_bins))
+    return _edges_with_ties(values, counts, n_bins, open_ends=True)
 
 
 @dataclass(frozen=True, init=False)
@@ -106,10 +113,9 @@ class Bins:
         if not len(values):
             raise ValueError("bins cannot be made from a sample without a finite number")
         # Sentinels near the largest float would overflow between the quantiles.
-        values, counts = np.unique(values.clip(-LARGEST, LARGEST), return_counts=True)
-        if len(values) == counts.sum() > 1:
-            return cls(np.unique(np.quantile(values, np.arange(1, n_bins) / n_bins)))
-        return cls(_edges_with_ties(values, counts, n_bins, open_ends=True))
+        return cls(
+            quantile_edges(*np.unique(values.clip(-LARGEST, LARGEST), return_counts=True), n_bins)
+        )
 
     def _widths(self) -> list[float]:
         """Of the bins between the edges."""

@@ -1,4 +1,4 @@
-"""What the kept samples of saved state were fed. Never change it: the files cannot follow.
+"""What the kept samples of saved state were fed. Add to it, but change nothing in it.
 
 To keep the samples of a new format: python -m tests.kept tests/data/format_N
 """
@@ -114,6 +114,11 @@ def every_class():
             drift.InfoDrift(mean_run_length=1e4, thin=2),
             lambda each, n: each.update(str(n // 700)),
             lambda each: each.last_change,
+        ),
+        "drift.AdaptiveDrift": (
+            drift.AdaptiveDrift(),
+            lambda each, n: each.update(n * n % 7 if n < 850 else "new"),
+            lambda each: each.last_change_began,
         ),
         "feature_selection.MutualInfoSelector": (
             feature_selection.MutualInfoSelector(3, window=window, n_bins=4),

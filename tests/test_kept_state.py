@@ -19,6 +19,7 @@ PICKLED_MODULES = {
     "_means",
     "_tables",
     "_windows",
+    "drift._adaptive",
     "drift._detector",
     "drift._divergence",
     "feature_selection._selectors",

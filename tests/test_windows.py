@@ -242,3 +242,20 @@ def test_a_bare_number_is_not_a_window():
     with pytest.raises(TypeError, match="Sliding"):
         ii.Contingency(window=1000)
     assert ii.Sliding(np.timedelta64(10, "s")) == ii.Sliding(pd.Timedelta("10s")) == WINDOWS[3]
+
+
+@pytest.mark.parametrize("k", [3, 70, 5000])
+@pytest.mark.parametrize("window", [None, ii.Sliding(40), ii.Sliding(timedelta(seconds=40))])
+@pytest.mark.parametrize("kind", [ii.Contingency, ii.Counts])
+def test_a_long_batch_with_a_few_odd_samples_equals_the_loop(kind, window, k):
+    random, count = np.random.default_rng(k), 6000
+    labels = (np.arange(count) // 300 + random.integers(k, size=(2, count)))[: kind._VARIABLES]
+    weights = random.choice([1, 0, 2.5], count, p=[0.98, 0.01, 0.01])
+    times = np.arange(count) - random.choice([0, 20, 90], count, p=[0.98, 0.01, 0.01])
+    measure = "purity" if kind is ii.Contingency else "entropy"
+    bulk, looped, expected = kind(window), kind(window), []
+    for seen, sample in enumerate(zip(*labels, weights, times, strict=True), 1):
+        looped.update(*sample)
+        expected += [looped.score(measure)] * (seen % 100 == 0)
+    assert bulk.trace(*labels, [measure], 100, weights, times)[measure].tolist() == expected
+    assert (bulk.cells(), bulk.late, repr(bulk)) == (looped.cells(), looped.late, repr(looped))

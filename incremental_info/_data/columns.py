@@ -28,6 +28,12 @@ class Column(NamedTuple):
             return None
         return np.asarray(self.codes == self.labels.index(None))
 
+    def counts(self) -> dict[Hashable, int]:
+        """How often each label that is in use occurs."""
+        totals = np.bincount(self.codes)
+        used = np.flatnonzero(totals)
+        return dict(zip(Column(used, self.labels).listed(), totals[used].tolist(), strict=True))
+
     def listed(self) -> list[Hashable]:
         return list(map(self.labels.__getitem__, self.codes.tolist()))
 

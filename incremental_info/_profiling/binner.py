@@ -97,8 +97,9 @@ class Binner:
     names: list[str] = field(default_factory=list)
     # Spellings in lower case, and the label that each stands for.
     aliases: dict[str, Hashable] = field(default_factory=dict)
-    # Those of format 1 leave missing values out, and take every label as it comes.
-    is_of_format_1: bool = False
+    # Whether it takes every label as it comes, and leaves missing values out: for predictions,
+    # and for a state of format 1.
+    is_verbatim: bool = False
 
     @classmethod
     def cutting_at(cls, edges: Floats, levels: Floats, aliases: dict[str, Hashable]) -> Self:
@@ -110,7 +111,7 @@ class Binner:
         labels = column.labels
         if self.aliases:
             labels = [self.aliases.get(str(label).casefold(), label) for label in labels]
-        floats = {} if self.is_of_format_1 else {x: x for x in labels if type(x) is float}
+        floats = {} if self.is_verbatim else {x: x for x in labels if type(x) is float}
         if floats:
             numbers = np.array(list(floats))
             floats = {x: as_level(x) for x in numbers[has_float32_fraction(numbers)].tolist()}
@@ -132,7 +133,7 @@ class Binner:
     def state(self) -> State:
         return {
             "edges": None if self.edges is None else self.edges.tolist(),
-            "names": None if self.is_of_format_1 else self.names,
+            "names": None if self.is_verbatim else self.names,
             "aliases": self.aliases,
         }
 

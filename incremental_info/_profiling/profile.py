@@ -2,12 +2,11 @@
 
 from collections.abc import Container, Hashable
 from dataclasses import dataclass, field
-from typing import Self
 
 import numpy as np
 
 from incremental_info._data.columns import Column
-from incremental_info._data.types import Floats, State
+from incremental_info._data.types import Floats
 from incremental_info._profiling.binner import Binner
 from incremental_info._profiling.survey import MOST_LABELS
 
@@ -34,7 +33,7 @@ class Profile:
         """Past the limit, labels are pooled unless they are `known`."""
         totals = np.bincount(column.codes, weights).tolist()
         for label, count in zip(column.labels, totals, strict=False):
-            if not count or (label is None and self.binner.is_of_format_1):
+            if not count or (label is None and self.binner.is_verbatim):
                 continue
             is_kept = label is None or label in self.counts or label in known
             if not is_kept and (len(self.counts) >= MOST_LABELS or POOLED in known):
@@ -43,12 +42,5 @@ class Profile:
 
     def add_missing(self, count: float) -> None:
         """The count may be negative, to take some back."""
-        if not self.binner.is_of_format_1 and (total := self.counts.pop(None, 0) + count) > 0:
+        if not self.binner.is_verbatim and (total := self.counts.pop(None, 0) + count) > 0:
             self.counts[None] = total
-
-    def state(self) -> State:
-        return {"binner": self.binner.state(), "counts": list(self.counts.items())}
-
-    @classmethod
-    def from_state(cls, state: State) -> Self:
-        return cls(Binner.from_state(state["binner"]), dict(state["counts"]))

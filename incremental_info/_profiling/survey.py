@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from incremental_info._bins import LARGEST, Bins
+from incremental_info._bins import LARGEST, quantile_edges
 from incremental_info._data.mixed_column import MixedColumn
 from incremental_info._data.types import Floats, Integers
 from incremental_info._profiling.binner import (
@@ -143,13 +143,13 @@ class Survey:
         values, counts, levels = _merged_levels(sample[np.isfinite(sample)].clip(-LARGEST, LARGEST))
         if not len(values):
             return Nature(Binner.cutting_at(values, values, {}))
-        is_whole = not (values % 1).any()
+        is_whole = bool((np.floor(values) == values).all())
         objection = self._objection_to_numbers(values, len(sample), is_whole)
         most = n_bins if kind else most_codes if is_whole else FEW_VALUES
         # Twenty rows of any measurement have few values, but these do not recur.
         recur = 2 * len(values) <= len(sample) or len(values) <= n_bins
         if len(values) > most or not (recur or (is_whole and np.ptp(values) < most)):
-            edges = np.array(Bins.from_quantiles(np.repeat(values, counts), n_bins).edges)
+            edges = quantile_edges(values, counts, n_bins)
             binned_integers = is_whole and kind is None and len(values) > most
             return Nature(Binner.cutting_at(edges, levels, {}), objection, False, binned_integers)
         if np.abs(values).max() >= 2**53:

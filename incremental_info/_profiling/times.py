@@ -44,8 +44,9 @@ def labels_are_times(labels: Iterable[Hashable]) -> bool:
 def numbers_are_times(name: Hashable, values: Floats, is_ascending: bool) -> bool:
     """`values` are distinct and sorted. Seconds since 1970 need their order or name to tell."""
     for digits in (0, 4, 6):
-        days = values // 10**digits
-        if days[0] >= 19_000_101 and days[-1] <= 20_991_231 and not (values % 1).any():
+        in_range = values[0] / 10**digits >= 19_000_101 and values[-1] / 10**digits < 20_991_232
+        if in_range and not (values % 1).any():
+            days = values // 10**digits
             months, days = days // 100 % 100, days % 100
             if ((months >= 1) & (months <= 12) & (days >= 1) & (days <= 31)).all():
                 return True

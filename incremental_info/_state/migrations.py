@@ -41,16 +41,33 @@ def _column_from_1(state: State, rows: int) -> State:
     if collected := state["collected"]:
         stamps = np.array([(rows, time, weight) for _, weight, time in collected], "<i8, <i8, <f8")
         values = _values_from_1([value for value, _, _ in collected])
-        first_window = {**values, "stamps": stamps.tobytes()}
+        first_window = {"values": [values], "stamps": stamps.tobytes()}
     reference = state["table"] and {
         "binner": {"edges": state["edges"], "names": None, "aliases": {}},
         "counts": state["reference"],
     }
-    return {**state, "first_window": first_window, "reference": reference}
+    return {
+        "watch": None,
+        "first_window": first_window,
+        "reference": reference,
+        "table": state["table"],
+    }
+
+
+def _alarms_from_1(state: State, prediction: str) -> State:
+    first_id = sum(state["counts"].values()) - len(state["alarms"]) + 1
+    alarms: list[State] = [
+        {**alarm, "id": id, "began": alarm["row"], "from_reference": False}
+        | ({"born": [], "died": []} if alarm["column"] == prediction else {})
+        for id, alarm in enumerate(state["alarms"], first_id)
+    ]
+    return {"alarms": alarms, "counts": state["counts"]}
 
 
 def _monitor_from_1(state: State) -> State:
     pipeline, gate = state["pipeline"], state["gate"]
+    # That was the default, which is now a budget for all columns together.
+    run_length = state["settings"]["mean_run_length"]
     received, scored, skipped = pipeline["counters"]
     doubted = gate["doubted"] and {
         "record": gate["doubted"][:5],
@@ -59,11 +76,26 @@ def _monitor_from_1(state: State) -> State:
     columns = {name: _column_from_1(each, received) for name, each in pipeline["columns"].items()}
     return {
         **state,
-        "settings": {**state["settings"], "kinds": {}},
+        "settings": {
+            **state["settings"],
+            "kinds": {},
+            "relations": (),
+            "mean_run_length": None if run_length == 1e6 else run_length,
+        },
         "offered": (received + skipped + bool(doubted), received + skipped),
         "skips": {"by_code": {"unknown": skipped} if skipped else {}, "problems": []},
         "gate": {**gate, "doubted": doubted, "has_ids": False},
-        "pipeline": {**pipeline, "counters": (received, scored), "columns": columns},
+        "pipeline": {
+            **pipeline,
+            "counters": (received, scored),
+            "columns": columns,
+            "pairs": None,
+            "alarms": _alarms_from_1(pipeline["alarms"], state["settings"]["prediction"]),
+            "join": {
+                **pipeline["join"],
+                "pending": [(key, (*half, received)) for key, half in pipeline["join"]["pending"]],
+            },
+        },
     }
 
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from incremental_info._data.types import State
-from incremental_info._profiling.profile import Profile
+from incremental_info._profiling.reference import Reference
 from incremental_info._state import saving
 from incremental_info._state.atomic_write import write_atomically
 from incremental_info._watch.references import ReferenceFile, checksum
@@ -28,13 +28,15 @@ class Checkpoint:
             return saved == self._references
         columns = state["monitor"]["pipeline"]["columns"].items()
         profiles = {
-            n: Profile.from_state(each["reference"]) for n, each in columns if each["table"]
+            n: Reference.from_state(each["reference"]) for n, each in columns if each["table"]
         }
         return file.may_be_that_of_format_1(saved, profiles) if file else saved == checksum({})
 
-    def load(self, references: Mapping[str, Profile], file: ReferenceFile | None) -> State | None:
+    def load(self, references: Mapping[str, Reference], file: ReferenceFile | None) -> State | None:
         """Restore the monitor from the file if there is one, and give the saved progress."""
-        self._references = {name: checksum({name: each}) for name, each in references.items()}
+        self._references = {
+            name: checksum({name: each.counts}) for name, each in references.items()
+        }
         if not self._path.exists():
             return None
         try:

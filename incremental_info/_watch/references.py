@@ -1,15 +1,16 @@
 """`--reference`: what each watched column is compared with."""
 
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Hashable, Mapping
 
 import numpy as np
 
 from incremental_info._data.rows import has_label
-from incremental_info._data.types import Floats
+from incremental_info._data.types import Floats, State
 from incremental_info._profiling.binner import Binner
-from incremental_info._profiling.profile import Profile
-from incremental_info._profiling.survey import BINS, binned_integers_notice
+from incremental_info._profiling.reference import PREDICTIONS, Reference, nature_of
+from incremental_info._profiling.relation import JointBinner, relation_name
+from incremental_info._profiling.survey import binned_integers_notice
 from incremental_info._reading.blocks import Block, InputError, Notice, Request, listed
 from incremental_info._reading.rows import Columns
 from incremental_info._reading.values import labels_of, mixed_column_of, weights_of
@@ -21,23 +22,24 @@ from incremental_info._sources.profiles import (
     survey_columns,
 )
 
+# The column that is watched, or the two of a relation.
+Sources = tuple[str, ...]
 
-def checksum(profiles: Mapping[str, Profile]) -> int:
-    counts = sorted(
-        (name, sorted(map(str, each.counts.items()))) for name, each in profiles.items()
-    )
-    return zlib.crc32(ascii(counts).encode())
+
+def checksum(counts: Mapping[str, Mapping[Hashable, float]]) -> int:
+    listing = sorted((name, sorted(map(str, each.items()))) for name, each in counts.items())
+    return zlib.crc32(ascii(listing).encode())
 
 
 class ReferenceFile:
     """Is read as the stream is: by weight, and without the rows that only bring a label."""
 
-    def __init__(self, source: Rereadable, columns: Columns, kinds: Mapping[str, str]) -> None:
+    def __init__(self, source: Rereadable, columns: Columns, settings: State) -> None:
         self._source, self._columns = source, columns
-        self._kinds = {**kinds, columns.pred: "labels"}
-        self._watched = [columns.pred, *columns.drift]
-        wanted = [*self._watched, *filter(None, [columns.weight])]
-        self._request = Request(wanted, optional=True)
+        self._kinds = {**settings["kinds"], columns.pred: PREDICTIONS}
+        self._watched = [(columns.pred,), *zip(settings["drift"]), *settings["relations"]]
+        wanted = [columns.pred, *columns.drift, *filter(None, [columns.weight])]
+        self._request = Request(list(dict.fromkeys(wanted)), optional=True)
 
     def _weights(self, block: Block, columns: set[str]) -> Floats:
         """`columns` are those that the file has values for."""
@@ -51,50 +53,68 @@ class ReferenceFile:
         refuse_faults(block)
         return np.where(in_use, weights, 0)
 
-    def _blocks(self, binners: Mapping[str, Binner]) -> Iterator[Block]:
-        numeric = is_binned(binners)
-        return self._source.blocks(self._request, lambda n: n == self._columns.weight or numeric(n))
+    def _is_numeric(self, name: str) -> bool:
+        return self._kinds.get(name) not in ("labels", PREDICTIONS)
 
-    def _count(self, binners: Mapping[str, Binner], columns: set[str]) -> dict[str, Profile]:
-        profiles = {name: Profile(binner) for name, binner in binners.items()}
-        for block in self._blocks(binners):
+    def _count(self, references: Mapping[Sources, Reference], columns: set[str]) -> None:
+        is_padded = not {self._columns.pred, self._columns.weight} & columns
+        for block in self._source.blocks(self._request, self._is_numeric):
             weights = self._weights(block, columns)
-            is_padded = not {self._columns.pred, self._columns.weight} & columns
-            for name, profile in profiles.items():
-                numeric = profile.binner.edges is not None
-                values = mixed_column_of(block, name, numeric=numeric, lenient=True)
-                present = weights if values.absent is None else weights * ~values.absent
-                profile.add(profile.binner.column(values), present)
-                profile.add_missing(-block.blank_rows() if is_padded and profile.missing else 0)
-        return {name: profile for name, profile in profiles.items() if profile.counts}
+            for sources, reference in references.items():
+                values = [
+                    mixed_column_of(block, name, numeric=self._is_numeric(name), lenient=True)
+                    for name in sources
+                ]
+                reference.add(values, weights)
+                if is_padded and reference.profile.missing:
+                    reference.take_back_missing(block.blank_rows())
 
-    def profiles(self, notice: Notice) -> dict[str, Profile]:
-        """For those of the watched columns that have values in the file."""
-        surveys = survey_columns(self._source, self._request, self._kinds)
-        filled = [name for name, each in surveys.items() if each.numbers + each.texts]
-        natures = {
-            name: surveys[name].nature(BINS, self._kinds.get(name))
-            for name in self._watched
-            if name in filled
-        }
-        if not natures:
-            raise InputError(f"there are no values for {listed(self._watched)}")
-        if absent := [name for name in self._watched if name not in natures]:
+    def references(self, notice: Notice) -> dict[str, Reference]:
+        """For what is watched and has values in the file."""
+        as_labels = {name: "labels" for name in self._kinds if not self._is_numeric(name)}
+        surveys = survey_columns(self._source, self._request, as_labels)
+        filled = {name for name, each in surveys.items() if each.numbers + each.texts}
+        found = [sources for sources in self._watched if filled.issuperset(sources)]
+        if not found:
+            raise InputError(f"there are no values for {listed(map(relation_name, self._watched))}")
+        if absent := [relation_name(each) for each in self._watched if each not in found]:
             notice(f"the reference has no {listed(absent)}, so the first window serves for that")
         if self._columns.weight and self._columns.weight not in filled:
             notice(f"the reference has no {listed([self._columns.weight])}, so its rows weigh 1")
-        if codes := [name for name, each in natures.items() if each.has_binned_integers]:
+        natures = {
+            (sources, name): nature_of(
+                surveys[name], self._kinds.get(name), in_relation=len(sources) > 1
+            )
+            for sources in found
+            for name in sources
+        }
+        if codes := {name: None for (_, name), x in natures.items() if x.has_binned_integers}:
             notice(binned_integers_notice(listed(codes, 100), "name them in --as-labels"))
-        binners = {name: each.binner for name, each in natures.items()}
-        if self._columns.pred in binners:
-            binners[self._columns.pred] = Binner()
-        return self._count(binners, set(filled))
+        references = {}
+        for sources in found:
+            binners = [natures[sources, name].binner for name in sources]
+            references[sources] = Reference(self._joined(sources, binners, filled))
+        self._count(references, filled)
+        return {relation_name(sources): x for sources, x in references.items() if x.counts}
 
-    def may_be_that_of_format_1(self, saved_checksum: int, saved: Mapping[str, Profile]) -> bool:
+    def _joined(
+        self, sources: Sources, binners: list[Binner], columns: set[str]
+    ) -> Binner | JointBinner:
+        if len(binners) == 1:
+            return binners[0]
+        sides: dict[Sources, Reference] = {
+            (name,): Reference(binner) for name, binner in zip(sources, binners, strict=True)
+        }
+        self._count(sides, columns)
+        return JointBinner.of(binners, [side.counts for side in sides.values()])
+
+    def may_be_that_of_format_1(self, saved_checksum: int, saved: Mapping[str, Reference]) -> bool:
         """That format has one checksum, of the file's unweighted counts in the bins of the day."""
-        binners = {name: each.binner for name, each in saved.items()}
-        found = count_columns(self._blocks(binners), binners).profiles
-        found = {name: profile for name, profile in found.items() if profile.counts}
+        binners = {name: each.profile.binner for name, each in saved.items()}
+        profiles = count_columns(
+            self._source.blocks(self._request, is_binned(binners)), binners
+        ).profiles
+        found = {name: profile.counts for name, profile in profiles.items() if profile.counts}
         # After a reset those bins are gone, and the file no longer matters.
-        was_reset = checksum({name: saved[name] for name in found}) != saved_checksum
+        was_reset = checksum({name: saved[name].counts for name in found}) != saved_checksum
         return checksum(found) == saved_checksum or (was_reset and saved_checksum != checksum({}))

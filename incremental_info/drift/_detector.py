@@ -3,23 +3,16 @@
 from collections.abc import Hashable
 from typing import Any, Self
 
-import numpy as np
 from river.base import DriftAndWarningDetector
 
 from incremental_info._core.detectors.info_drift import Detector
 from incremental_info._data.columns import as_column
 from incremental_info._data.samples import is_count
 from incremental_info._data.types import State, Values
-from incremental_info._state import saving
+from incremental_info.drift._base import SavedDetector, checked_run_length, largest_first
 
 
-def checked_run_length(length: object) -> float:
-    if not (isinstance(length, int | float | np.number) and 1 < length <= 1e100):
-        raise ValueError(f"mean_run_length must be above 1 and at most 1e100, not {length!r}")
-    return float(length)
-
-
-class InfoDrift(Detector, DriftAndWarningDetector):
+class InfoDrift(Detector, SavedDetector, DriftAndWarningDetector):
     """Raises an alarm when the distribution of a stream of labels changes.
 
     On a steady stream of independent samples, false alarms come about `mean_run_length`
@@ -33,6 +26,8 @@ class InfoDrift(Detector, DriftAndWarningDetector):
     >>> detector.last_change['a']
     0.5
     """
+
+    _KIND = "InfoDrift"
 
     def __init__(self, *, mean_run_length: float = 1e6, thin: int = 1) -> None:
         self.mean_run_length = mean_run_length
@@ -58,7 +53,7 @@ class InfoDrift(Detector, DriftAndWarningDetector):
     @property
     def last_change(self) -> dict[Hashable, float]:
         """At the latest alarm, each label's recent share less its earlier one, largest first."""
-        return dict(sorted(self._change.items(), key=lambda item: (-abs(item[1]), -item[1])))
+        return largest_first(self._change)
 
     def _state(self) -> State:
         with self._guard:
@@ -69,27 +64,6 @@ class InfoDrift(Detector, DriftAndWarningDetector):
         InfoDrift.__init__(self, mean_run_length=state["mean_run_length"], thin=state["thin"])
         self._import(state)
 
-    @classmethod
-    def _from_state(cls, state: State) -> Self:
-        detector = cls.__new__(cls)
-        detector._restore(state)
-        return detector
-
-    def to_bytes(self) -> bytes:
-        """The whole state, versioned and checksummed, in O(labels).
-
-        >>> InfoDrift.from_bytes(InfoDrift(thin=3).to_bytes()).thin
-        3
-        """
-        return saving.pack("InfoDrift", self._state())
-
-    @classmethod
-    def from_bytes(cls, data: bytes) -> Self:
-        """What `to_bytes` saved. Runs no code from the data; damage raises ValueError."""
-        state = saving.unpack(data, "InfoDrift")
-        with saving.refusing_damage():
-            return cls._from_state(state)
-
     def clone(
         self, new_params: dict[str, Any] | None = None, include_attributes: bool = False
     ) -> Self:
@@ -99,11 +73,3 @@ class InfoDrift(Detector, DriftAndWarningDetector):
             state = self._state()
             clone._import({**state, "wait": state["wait"] % clone.thin})
         return clone
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return saving.reduced(self, {"detector": self._state(), "attributes": vars(self)})
-
-    def __setstate__(self, state: State) -> None:
-        state = saving.unpickled("InfoDrift", state)
-        self._restore(state["detector"])
-        saving.set_attributes(self, state)

@@ -1,6 +1,7 @@
-"""One column's drift: its reference, its divergences from that, and its detector."""
+"""The drift of one column, or of a relation of two: its reference, divergences and alarms."""
 
 import logging
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,49 +13,52 @@ from incremental_info._data.samples import Samples
 from incremental_info._data.types import Floats, State
 from incremental_info._profiling.binner import Binner
 from incremental_info._profiling.comparing import excess, moved_most
-from incremental_info._profiling.profile import Profile
-from incremental_info._profiling.survey import BINS, Survey, binned_integers_notice
+from incremental_info._profiling.reference import PREDICTIONS, Reference, nature_of
+from incremental_info._profiling.relation import JointBinner, relation_name
+from incremental_info._profiling.survey import Survey, binned_integers_notice
 from incremental_info._tables import Counts
 from incremental_info._windows import Fading, Sliding
 from incremental_info.drift import Divergence
+from incremental_info.monitor._change_watch import Alarm, ChangeWatch
 from incremental_info.monitor._first_window import FirstWindow
-from incremental_info.monitor._thinned_detector import ThinnedDetector
+from incremental_info.monitor._reference_check import ReferenceCheck
 from incremental_info.monitor._timeline import Stamps, Timeline
 
-PREDICTIONS = "predictions"
 _LOG = logging.getLogger("incremental_info.monitor")
-_HISTORY = 2000
 
 
 class Settings(NamedTuple):
     window: Sliding | Fading
+    kinds: Mapping[str, str]
     pseudocount: float
     base: float
-    mean_run_length: float
-
-
-class Counted(NamedTuple):
-    # The Jensen-Shannon divergence at each stop; it is bounded, and so suits a chart.
-    levels: Floats
-    # The labels that were counted, in order, for the detector.
-    runs: list[tuple[Column, Stamps]]
+    run_length: float
 
 
 class ColumnDrift:
     """Without a reference, it takes the stream's first window for one."""
 
-    def __init__(self, name: str, kind: str | None, settings: Settings) -> None:
-        """`kind` is as the user gave it, or "predictions", whose labels are taken as they come."""
-        self._name, self._kind, self._settings = name, kind, settings
+    def __init__(self, sources: Sequence[str], settings: Settings) -> None:
+        self.sources, self._settings = sources, settings
+        self._of_clusters = [settings.kinds.get(name) for name in sources] == [PREDICTIONS]
+        self.watch = self._new_watch()
         self.reset()
 
+    def _new_watch(self) -> ChangeWatch:
+        name, run_length = relation_name(self.sources), self._settings.run_length
+        return ChangeWatch(name, run_length, of_clusters=self._of_clusters)
+
     def reset(self) -> None:
-        self._reference: Profile | None = None
+        """New bins need a new detector; the predictions' keeps what it has learned."""
+        self._reference: Reference | None = None
         self._divergence: Divergence | None = None
         self._first_window = FirstWindow(self._settings.window)
-        self.detector = ThinnedDetector(self._settings.mean_run_length)
+        self.watch.reference_check = None
+        if not self._of_clusters:
+            self.watch.close()
+            self.watch = self._new_watch()
 
-    def _adopt(self, reference: Profile) -> Divergence:
+    def _adopt(self, reference: Reference) -> Divergence:
         self._reference, self._first_window = reference, FirstWindow(self._settings.window)
         self._divergence = Divergence(
             reference.counts, window=self._settings.window, pseudocount=self._settings.pseudocount
@@ -62,59 +66,77 @@ class ColumnDrift:
         self._level: Reader = OrNan(self._divergence._reader("js", self._settings.base))
         return self._divergence
 
-    def start_from(self, reference: Profile) -> None:
-        """The detector gets a sample of it as history, and so can tell if the stream differs."""
-        self._adopt(reference)
-        labels, counts = list(reference.counts), np.array(list(reference.counts.values()))
-        size = int(min(_HISTORY, counts.sum()))
-        drawn = np.random.default_rng(0).choice(len(labels), size, p=counts / counts.sum())
-        self.detector.prime([labels[place] for place in drawn.tolist()])
+    def start_from(self, reference: Reference) -> None:
+        self.watch.reference_check = ReferenceCheck.of(reference)
+        self._adopt(Reference.from_state(reference.state()))  # Without its rows.
 
-    def profile_of(self, values: MixedColumn, weights: Floats | None = None) -> Profile:
-        if self._kind == PREDICTIONS:
-            (profile := Profile(Binner())).add(values.labels(), weights)
-            profile.add_missing(-profile.missing)
-            return profile
-        (survey := Survey(self._name)).see(values)
-        nature = survey.nature(BINS, self._kind)
-        if nature.has_binned_integers:
-            remedy = "name the column in --as-labels, or in Python give its kind as 'labels'"
-            _LOG.warning("Note: %s.", binned_integers_notice(repr(self._name), remedy))
-        (profile := Profile(nature.binner)).add(nature.binner.column(values), weights)
-        return profile
+    def binner_for(self, values: Sequence[MixedColumn]) -> Binner | JointBinner:
+        binners = []
+        for name, column in zip(self.sources, values, strict=True):
+            (survey := Survey(name)).see(column)
+            nature = nature_of(survey, self._settings.kinds.get(name), in_relation=len(values) > 1)
+            if nature.has_binned_integers:
+                remedy = "name the column in --as-labels, or in Python give its kind as 'labels'"
+                _LOG.warning("Note: %s.", binned_integers_notice(repr(name), remedy))
+            binners.append(nature.binner)
+        if len(binners) == 1:
+            return binners[0]
+        return JointBinner.of(
+            binners, [b.column(x).counts() for b, x in zip(binners, values, strict=True)]
+        )
 
-    def _adopt_first_window(self) -> tuple[Column, Stamps]:
-        column, stamps = self._first_window.contents()
-        reference = self.profile_of(column, stamps.weights)
-        labels = column.labels() if self._kind == PREDICTIONS else reference.binner.column(column)
+    def _adopt_first_window(self) -> list[Alarm]:
+        values, stamps = self._first_window.contents()
+        reference = Reference(self.binner_for(values))
+        labels = reference.labels(values)
+        reference.profile.add(labels, stamps.weights)
         table = self._adopt(reference)._table
         table._add_samples(
             Samples([labels], stamps.weights, stamps.times if table._timed else None)
         )
-        return labels, stamps
+        return [] if self._of_clusters else self.watch.feed(labels, stamps)
 
-    def add(self, values: MixedColumn | Column, stamps: Stamps, timeline: Timeline) -> Counted:
-        runs, known_from = [], 0
+    def _detect(self, labels: Column, stamps: Stamps) -> list[Alarm]:
+        """A row counts once whatever it weighs, unless that is nothing."""
+        if stamps.weights is not None and not stamps.weights.all():
+            places = np.flatnonzero(stamps.weights)
+            labels, stamps = labels.take(places), stamps.take(places)
+        return self.watch.feed(labels, stamps)
+
+    def add(
+        self, pred: Column, features: Mapping[str, MixedColumn], stamps: Stamps, timeline: Timeline
+    ) -> tuple[Floats, list[Alarm]]:
+        """Gives the Jensen-Shannon divergence at each stop, as it suits a chart, and new alarms."""
+        alarms, known_from = self._detect(pred, stamps) if self._of_clusters else [], 0
+        values = []
+        if self._reference is None or not self._of_clusters:
+            values = [features.get(name) or MixedColumn.of_labels(pred) for name in self.sources]
         if self._reference is None:
-            mixed = MixedColumn.of_labels(values) if isinstance(values, Column) else values
-            if not (complete := self._first_window.add(mixed, stamps)):
-                return Counted(np.full(len(timeline.stops), np.nan), [])
+            if not (complete := self._first_window.add(values, stamps)):
+                return np.full(len(timeline.stops), np.nan), alarms
             rest, known_from = slice(complete[0], None), complete[1]
-            runs.append(self._adopt_first_window())
-            values, stamps = values.take(rest), stamps.take(rest)
+            # Nobody could have been told sooner.
+            for alarm in (late := self._adopt_first_window()):
+                alarm["row"] = known_from
+            alarms += late
+            values, pred, stamps = (
+                [x.take(rest) for x in values],
+                pred.take(rest),
+                stamps.take(rest),
+            )
         assert self._reference is not None
         assert self._divergence is not None
-        labels = values if isinstance(values, Column) else self._reference.binner.column(values)
-        silent = None if isinstance(values, Column) else values.absent
-        if self._reference.binner.is_of_format_1:
-            silent = labels.missing()
-        if silent is not None and silent.any():
-            # A row that says nothing takes its place in the window, which empties if all do.
-            stamps = stamps._replace(weights=stamps.all_weights() * ~silent)
+        labels = pred if self._of_clusters else self._reference.labels(values)
+        # A row that says nothing takes its place in the window, which empties if all do.
+        if not self._of_clusters:
+            stamps = stamps._replace(
+                weights=self._reference.weights(values, labels, stamps.weights)
+            )
+            alarms += self._detect(labels, stamps)
         (levels,) = timeline.feed(self._divergence._table, [labels], stamps, [self._level])
         if known_from:
             levels[timeline.rows_before + timeline.stops < known_from] = np.nan
-        return Counted(levels, [*runs, (labels, stamps)])
+        return levels, alarms
 
     def move_clock(self, time: int) -> None:
         """For a window by time only."""
@@ -124,40 +146,56 @@ class ColumnDrift:
     def level(self) -> float:
         return self._level(self._divergence._table) if self._divergence else np.nan
 
-    def summary(self) -> dict[str, Any]:
-        summary = {
-            "has_reference": self._reference is not None,
-            "numeric": bool(self._reference and self._reference.binner.edges is not None),
-            **self.detector.summary(),
+    def _relation_summary(self, cells: Mapping[Any, float]) -> dict[str, float | None]:
+        reference, base = self._reference, self._settings.base
+        binner = reference.binner if reference else None
+        sides = {
+            "mutual_info": cells,
+            "reference_mutual_info": reference.counts if reference else {},
         }
-        divergence = self._divergence
+        return {
+            key: binner.mutual_info(counts, base)
+            if counts and isinstance(binner, JointBinner)
+            else None
+            for key, counts in sides.items()
+        }
+
+    def summary(self) -> dict[str, Any]:
+        reference, divergence = self._reference, self._divergence
         cells = divergence._table._cell_weights() if divergence else {}
-        if not (self._reference and divergence and cells):
+        summary = {
+            "has_reference": reference is not None,
+            "numeric": reference is not None and reference.profile.binner.edges is not None,
+            **self.watch.summary(),
+            **(self._relation_summary(cells) if len(self.sources) > 1 else {}),
+        }
+        if not (reference and divergence and cells):
             return {**summary, "scores": None, "excess": None, "unseen": None, "moved": []}
         pseudocount, base = self._settings.pseudocount, self._settings.base
         scores = divergence.scores(base=base)
         return {
             **summary,
             "scores": scores,
-            "excess": excess(scores["js"], cells, self._reference.counts, pseudocount, base),
+            "excess": excess(scores["js"], cells, reference.counts, pseudocount, base),
             "unseen": divergence.unseen,
-            "moved": moved_most(cells, self._reference.counts),
+            "moved": moved_most(cells, reference.counts),
         }
 
     def state(self) -> State:
-        state: State = {
-            "sentry": self.detector.state(),
+        return {
+            "watch": self.watch.state(),
             "first_window": self._first_window.state(),
-            "table": None,
+            "reference": self._reference and self._reference.state(),
+            "table": self._divergence and self._divergence._table._export(),
         }
-        if self._reference and self._divergence:
-            state["reference"] = self._reference.state()
-            state["table"] = self._divergence._table._export()
-        return state
 
-    def restore(self, state: State) -> None:
+    def restore(self, state: State, alarms: dict[int, Alarm]) -> None:
+        """A state of format 1 has no watch, so the detector starts learning."""
+        self.watch = self._new_watch()
+        self.reset()
         if state["table"] is not None:
-            reference = Profile.from_state(state["reference"])
-            self._adopt(reference)._bind(Counts._from_state(state["table"]))
-        self._first_window = FirstWindow(self._settings.window).restored(state["first_window"])
-        self.detector.restore(state["sentry"])
+            table = Counts._from_state(state["table"])
+            self._adopt(Reference.from_state(state["reference"]))._bind(table)
+        self._first_window.restore(state["first_window"])
+        if state["watch"]:
+            self.watch.restore(state["watch"], alarms)

@@ -1,83 +1,118 @@
-"""What became of the clusters, from (true, predicted) pairs before and after an alarm."""
+"""What became of the clusters, from the (true, predicted) pairs before and after a change."""
 
-from collections import Counter, defaultdict
-from collections.abc import Hashable, Sequence
-from typing import Any, TypeAlias
+from collections import Counter
+from collections.abc import Hashable
+from typing import Any
 
 import numpy as np
 
-from incremental_info._profiling import chance
-from incremental_info._profiling.comparing import side_by_side
+from incremental_info._data.types import Array, Floats, Integers
+from incremental_info._profiling.chance import p_value
 from incremental_info._reports.text import printable
+from incremental_info.monitor._movers import Tally, moves
 
-Pairs: TypeAlias = Sequence[tuple[Hashable, Hashable]]
-
-_LEAST_CLASS = 10
-_MAIN_SHARE = 0.25
-_MOST_NAMED = 10
-
-
-def p_value(a: Any, b: Any) -> float:
-    return chance.p_value(side_by_side(a, b), 1e-3)
-
-
-def _by_class(pairs: Pairs) -> dict[Hashable, Counter[Hashable]]:
-    classes: dict[Hashable, Counter[Hashable]] = defaultdict(Counter)
-    for true, pred in pairs:
-        classes[true][pred] += 1
-    return dict(classes)
+_MOST_CLASSES, _MOST_CLUSTERS = 500, 1000
+_FEWEST_IN_CLASS = 10
+# The chance of finding any class changed when none is.
+_LEVEL = 0.005
+# A class has changed only if so much of it went elsewhere.
+_LEAST_MOVED = 0.1
+_MERGING_STEP, _SPLITTING_STEP = 0.3, 0.25
 
 
-def _old_names(before: Pairs, after: Pairs) -> dict[Hashable, Hashable]:
-    """Each cluster's best match, one to one, among the earlier clusters."""
+def _commonest(totals: Counter[Hashable], most: int) -> list[Hashable]:
+    return sorted(totals, key=lambda label: (-totals[label], printable(label)))[:most]
+
+
+def _grids(before: Tally, after: Tally) -> tuple[Integers, list[str], list[str]]:
+    """The two tables over the same classes and clusters, and the names of those."""
+    totals: tuple[Counter[Hashable], Counter[Hashable]] = Counter(), Counter()
+    for (true, pred), count in (*before.items(), *after.items()):
+        totals[0][true] += count
+        totals[1][pred] += count
+    classes, clusters = _commonest(totals[0], _MOST_CLASSES), _commonest(totals[1], _MOST_CLUSTERS)
+    rows, columns = ({x: place for place, x in enumerate(each)} for each in (classes, clusters))
+    grids = np.zeros((2, len(classes), len(clusters)), np.int64)
+    for grid, pairs in zip(grids, (before, after), strict=True):
+        for (true, pred), count in pairs.items():
+            if true in rows and pred in columns:
+                grid[rows[true], columns[pred]] = count
+    return grids, [*map(printable, classes)], [*map(printable, clusters)]
+
+
+def _shared(one: Array, other: Array) -> Floats:
+    """For each column of one and each of the other: the sum over the rows of the smaller value."""
+    shared = np.zeros((one.shape[1], other.shape[1]))
+    for first, second in zip(one, other, strict=True):
+        here, there = np.flatnonzero(first), np.flatnonzero(second)
+        shared[np.ix_(here, there)] += np.minimum.outer(first[here], second[there])
+    return shared
+
+
+def _old_places(before: Integers, after: Integers) -> tuple[Integers, Array]:
+    """For each cluster, the earlier one that it carries on; and whether the rows show that."""
     from scipy.optimize import linear_sum_assignment
 
-    new, old = (
-        {pred: place for place, pred in enumerate(dict.fromkeys(pred for _, pred in pairs))}
-        for pairs in (after, before)
+    # What each class would have put into each old cluster, at its present size.
+    expected = before * (after.sum(1) / before.sum(1).clip(1))[:, None]
+    shared, sizes, old_sizes = _shared(after, expected), after.sum(0), expected.sum(0)
+    # A cluster that still holds what it held keeps its name, whatever else has joined it.
+    held = np.where(old_sizes >= _FEWEST_IN_CLASS, old_sizes, np.maximum(sizes, old_sizes))
+    stays = shared.diagonal() >= np.maximum(0.7 * held - 2 * np.sqrt(held), 0.3 * held)
+    _, old = linear_sum_assignment(shared + np.diag(stays * after.sum() + 1e-6), maximize=True)
+    carried = shared[np.arange(len(old)), old]
+    return old, (carried >= 5) & (carried >= 0.5 * np.minimum(sizes, old_sizes[old]))
+
+
+def _has_changed(before: Integers, after: Integers, level: float) -> bool:
+    cells = np.array([before, after]).T
+    is_main = (cells / cells.sum(0)).max(1) >= _LEAST_MOVED / 2
+    cells = np.vstack([cells[is_main], cells[~is_main].sum(0)])
+    moved = np.abs(np.diff(cells / cells.sum(0))).sum() / 2
+    return bool(moved >= _LEAST_MOVED and p_value(cells, level) < level)
+
+
+def _spread(grid: Integers) -> Floats:
+    """The entropy of order 2 of each class's clusters, which a few stray rows hardly move."""
+    sizes = grid.sum(1)
+    together = (grid * (grid - 1)).sum(1).clip(1) / (sizes * (sizes - 1)).clip(1)
+    return -np.log(together)  # type: ignore[no-any-return]
+
+
+def _merged(grids: Integers, is_judged: Array, has_changed: Array) -> list[Integers]:
+    """Groups of classes that have come to share their clusters."""
+    from scipy.sparse.csgraph import connected_components
+
+    shares = grids / grids.sum(2, keepdims=True).clip(1)
+    before, after = (_shared(each.T, each.T) for each in shares)
+    joined = (after - before >= _MERGING_STEP) & np.outer(has_changed, is_judged)
+    count, groups = connected_components(joined, directed=False)
+    return [each for group in range(count) if len(each := np.flatnonzero(groups == group)) > 1]
+
+
+def diagnose(before: Tally, after: Tally, inflation: float) -> dict[str, Any]:
+    grids, classes, clusters = _grids(before, after)
+    old, is_shown = _old_places(*grids)
+    renamed = np.flatnonzero(is_shown & (old != np.arange(len(old))))
+    renumbered = sorted(
+        ([clusters[old[new]], clusters[new]] for new in renamed), key=lambda x: (len(x[0]), x)
     )
-    overlap, earlier = np.zeros((len(new), len(old))), _by_class(before)
-    for (true, pred), count in Counter(after).items():
-        for former, former_count in earlier.get(true, Counter()).items():
-            overlap[new[pred], old[former]] += min(count / len(after), former_count / len(before))
-    for pred in new.keys() & old.keys():
-        overlap[new[pred], old[pred]] += 1e-9  # In a tie, a cluster keeps its name.
-    new_names, old_names = list(new), list(old)
-    matches = zip(*linear_sum_assignment(overlap, maximize=True), strict=True)
-    return {new_names[i]: old_names[j] for i, j in matches}
-
-
-def _main_clusters(pairs: Pairs) -> dict[Hashable, list[Hashable]]:
-    """For each class with enough samples, the clusters that hold a fair share, largest first."""
-    return {
-        true: [pred for pred, n in counts.most_common() if n >= _MAIN_SHARE * counts.total()]
-        for true, counts in _by_class(pairs).items()
-        if counts.total() >= _LEAST_CLASS
-    }
-
-
-def diagnose(before: Pairs, after: Pairs) -> dict[str, Any]:
-    old_names = _old_names(before, after)
-    renamed = {new: old for new, old in old_names.items() if new != old}
-    restored = [(true, old_names.get(pred, (pred, "new"))) for true, pred in after]
-    earlier = Counter(before)
-    if renamed and p_value(Counter(after), earlier) < 1e-3 < p_value(Counter(restored), earlier):
-        names = [[printable(old), printable(new)] for new, old in renamed.items()]
-        return {"verdict": "renumbered", "renumbered": sorted(names)[:_MOST_NAMED]}
-
-    then, now = _main_clusters(before), _main_clusters(after)
-    classes = [true for true in now if now[true] and then.get(true)]
-    split = [printable(true) for true in classes if len(now[true]) > len(then[true])]
-    together = defaultdict(list)
-    for true in classes:
-        together[now[true][0]].append(true)
-    merged = [
-        sorted(map(printable, group))[:_MOST_NAMED]
-        for group in together.values()
-        if not set.intersection(*(set(then[true]) for true in group))
-    ]
+    restored = grids[1][:, np.argsort(old)]
+    is_judged = grids.sum(2).min(0) >= _FEWEST_IN_CLASS
+    level, has_changed = _LEVEL / max(1, is_judged.sum()), np.zeros(len(classes), bool)
+    for place in np.flatnonzero(is_judged):
+        has_changed[place] = _has_changed(grids[0, place], restored[place], level)
+    sizes = (dict(enumerate(each)) for each in grids.sum(2).tolist())
+    resized = sum(abs(move.change) for move in moves(next(sizes), next(sizes), inflation))
+    if renumbered and not has_changed.any() and resized < _LEAST_MOVED:
+        return {"verdict": "renumbered", "renumbered": renumbered}
+    is_split = has_changed & (_spread(grids[1]) - _spread(grids[0]) >= _SPLITTING_STEP)
     return {
         "verdict": "changed",
-        "split": sorted(split)[:_MOST_NAMED],
-        "merged": sorted(merged)[:_MOST_NAMED],
+        "split": sorted(classes[place] for place in np.flatnonzero(is_split)),
+        "merged": sorted(
+            sorted(classes[place] for place in group)
+            for group in _merged(grids, is_judged, has_changed)
+        ),
+        "renumbered": renumbered,
     }

@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -10,7 +10,7 @@ import numpy as np
 from incremental_info._data.mixed_column import MixedColumn
 from incremental_info._data.rows import Record, Rows, has_label
 from incremental_info._data.types import Integers, State
-from incremental_info._profiling.profile import Profile
+from incremental_info._profiling.reference import Reference
 from incremental_info._reports.heat_map import heat_map
 from incremental_info._reports.text import printable
 from incremental_info.monitor._future_times import EARLIER, FutureTimeFilter, now
@@ -34,11 +34,18 @@ def _span(window: State | None) -> int | None:
     return window["length"] if window and window["timed"] else None
 
 
+def feature_names(settings: State) -> tuple[str, ...]:
+    """The columns that a row brings beside its labels."""
+    names = [*settings["drift"], *(name for pair in settings["relations"] for name in pair)]
+    return tuple(name for name in dict.fromkeys(names) if name != settings["prediction"])
+
+
 class Feed:
     """Any thread may call any method. Reading changes nothing that later rows will meet."""
 
     def __init__(self, name: str, settings: State) -> None:
         self.name, self.settings = name, settings
+        self.features = feature_names(settings)
         self.lock = threading.RLock()
         self._start()
 
@@ -53,13 +60,19 @@ class Feed:
         self._offered = self._doubted_at = self._resets = 0
         self._preview: tuple[object, Pipeline] | None = None
 
-    def start_from(self, column: str, reference: Profile | MixedColumn) -> None:
-        """Give a column its reference: counted already, or a sample."""
+    def start_from(self, column: str, reference: Reference) -> None:
         with self.lock:
-            drift = self._pipeline.columns[column]
-            drift.start_from(
-                reference if isinstance(reference, Profile) else drift.profile_of(reference)
-            )
+            self._pipeline.columns[column].start_from(reference)
+
+    def start_from_samples(self, samples: Mapping[str, MixedColumn]) -> None:
+        """A relation gets a reference if both its columns have a sample, of the same rows."""
+        for name, column in self._pipeline.columns.items():
+            if all(source in samples for source in column.sources):
+                values = [samples[source] for source in column.sources]
+                if len({each.length for each in values}) > 1:
+                    raise ValueError(f"the references of the columns of {name!r} differ in length")
+                (reference := Reference(column.binner_for(values))).add(values)
+                self.start_from(name, reference)
 
     def add_record(self, record: Record) -> None:
         moment = time.monotonic()
@@ -75,7 +88,7 @@ class Feed:
     def _flush(self) -> None:
         if self._waiting:
             records, self._waiting = self._waiting, []
-            self._count(Rows.of_records(records, self.settings["drift"]), self._last_waiting_at)
+            self._count(Rows.of_records(records, self.features), self._last_waiting_at)
 
     def add(self, rows: Rows) -> None:
         size = max(256, min(_SLICE_ROWS, _SLICE_VALUES // (1 + len(rows.features))))
@@ -230,5 +243,5 @@ class Feed:
             self._start()
             self._offered, self._doubted_at = map(int, state["offered"])
             self._skips.restore(state["skips"])
-            self._filter.restore(state["gate"], self.settings["drift"])
+            self._filter.restore(state["gate"], self.features)
             self._pipeline.restore(state["pipeline"])

@@ -1,13 +1,13 @@
 """A column's first window, held until it is complete and can serve as the reference."""
 
 import math
-from typing import Self
 
 import numpy as np
 
 from incremental_info._data.mixed_column import MixedColumn
 from incremental_info._data.samples import checked_weights
 from incremental_info._data.types import Array, State
+from incremental_info._profiling.reference import says_nothing
 from incremental_info._windows import Fading, Sliding, window_state
 from incremental_info.monitor._timeline import Stamps
 
@@ -22,21 +22,22 @@ class FirstWindow:
         state = window_state(window) or {}
         self._span = state["length"] if state["timed"] else None
         self._most = _MOST_ROWS if state["timed"] else min(_MOST_ROWS, math.ceil(state["length"]))
-        self._parts: list[tuple[MixedColumn, Stamps]] = []
+        self._parts: list[tuple[list[MixedColumn], Stamps]] = []
         self._length = 0
 
-    def _with_a_say(self, column: MixedColumn, stamps: Stamps) -> Array:
+    def _with_a_say(self, values: list[MixedColumn], stamps: Stamps) -> Array:
         """The window opens at the first value, as missing ones cannot tell what it holds."""
         wanted = stamps.all_weights() > 0
-        if column.absent is not None:
-            wanted &= ~column.absent
+        if (silent := says_nothing(values)) is not None:
+            wanted &= ~silent
         if not self._length:
-            wanted &= np.logical_or.accumulate(wanted & column.has_value())
+            filled = np.logical_and.reduce([column.has_value() for column in values])
+            wanted &= np.logical_or.accumulate(wanted & filled)
         return wanted
 
-    def add(self, column: MixedColumn, stamps: Stamps) -> tuple[int, int] | None:
+    def add(self, values: list[MixedColumn], stamps: Stamps) -> tuple[int, int] | None:
         """If it is now complete: how many of these rows that took, and the row that showed it."""
-        wanted = self._with_a_say(column, stamps)
+        wanted = self._with_a_say(values, stamps)
         if not (self._length or wanted.any()):
             return None
         held = self._length + np.cumsum(wanted)
@@ -50,36 +51,47 @@ class FirstWindow:
                 end = int(past.argmax())
                 shown_at = int(stamps.rows[end])
         if len(places := np.flatnonzero(wanted[:end])):
-            self._keep(column.take(places)._replace(absent=None), stamps.take(places))
+            # Taking by places copies, so the caller may reuse its arrays.
+            self._keep(
+                [column.take(places)._replace(absent=None) for column in values],
+                stamps.take(places),
+            )
         return None if shown_at is None else (end, shown_at)
 
-    def _keep(self, column: MixedColumn, stamps: Stamps) -> None:
-        self._parts.append((column, stamps))
-        self._length += column.length
+    def _keep(self, values: list[MixedColumn], stamps: Stamps) -> None:
+        self._parts.append((values, stamps))
+        self._length += len(stamps.rows)
         # A slow stream brings a part with every row, each far larger than its row.
-        if sum(part.length < _MOST_PARTS for part, _ in self._parts[-_MOST_PARTS:]) == _MOST_PARTS:
-            column, stamps = _chained(self._parts[-_MOST_PARTS:])
-            self._parts[-_MOST_PARTS:] = [(MixedColumn.from_state(column.state()), stamps)]
+        if (
+            sum(len(each.rows) < _MOST_PARTS for _, each in self._parts[-_MOST_PARTS:])
+            == _MOST_PARTS
+        ):
+            values, stamps = _chained(self._parts[-_MOST_PARTS:])
+            self._parts[-_MOST_PARTS:] = [
+                ([MixedColumn.from_state(x.state()) for x in values], stamps)
+            ]
 
-    def contents(self) -> tuple[MixedColumn, Stamps]:
+    def contents(self) -> tuple[list[MixedColumn], Stamps]:
         return _chained(self._parts)
 
     def state(self) -> State | None:
         if not self._parts:
             return None
-        column, stamps = self.contents()
+        values, stamps = self.contents()
         packed = np.rec.fromarrays(list(stamps), _STAMPS)  # type: ignore[arg-type]
-        return {**column.state(), "stamps": packed.tobytes()}
+        return {"values": [column.state() for column in values], "stamps": packed.tobytes()}
 
-    def restored(self, state: State | None) -> Self:
+    def restore(self, state: State | None) -> None:
         if state:
-            column, packed = MixedColumn.from_state(state), np.frombuffer(state["stamps"], _STAMPS)
-            weights = checked_weights(packed["weight"].copy(), column.length)
-            self._keep(column, Stamps(packed["row"].copy(), packed["time"].copy(), weights))
-        return self
+            packed = np.frombuffer(state["stamps"], _STAMPS)
+            values = [MixedColumn.from_state(each) for each in state["values"]]
+            if {column.length for column in values} != {len(packed)}:
+                raise ValueError("values and stamps that do not match")
+            weights = checked_weights(packed["weight"].copy(), len(packed))
+            self._keep(values, Stamps(packed["row"].copy(), packed["time"].copy(), weights))
 
 
-def _chained(parts: list[tuple[MixedColumn, Stamps]]) -> tuple[MixedColumn, Stamps]:
+def _chained(parts: list[tuple[list[MixedColumn], Stamps]]) -> tuple[list[MixedColumn], Stamps]:
     fields = [(stamps.rows, stamps.times, stamps.all_weights()) for _, stamps in parts]
     stamps = Stamps(*(np.concatenate(field) for field in zip(*fields, strict=True)))
-    return MixedColumn.chained([column for column, _ in parts]), stamps
+    return [MixedColumn.chained(each) for each in zip(*(x for x, _ in parts), strict=True)], stamps

@@ -15,8 +15,9 @@ class Join:
 
     def __init__(self, timeout: int, most_pending: int) -> None:
         self._timeout, self._most_pending = timeout, most_pending
-        # By id, oldest first: the true label, the prediction, its weight and the deadline.
-        self._pending: OrderedDict[Hashable, tuple[Hashable, Hashable, float, int]] = OrderedDict()
+        # By id, oldest first: the true label, the prediction, its weight, the deadline, the row.
+        self._pending: OrderedDict[Hashable, tuple[Hashable, Hashable, float, int, int]]
+        self._pending = OrderedDict()
         self._unmatched = self._duplicates = 0
 
     def expire(self, clock: int) -> None:
@@ -29,31 +30,34 @@ class Join:
 
     def pair(
         self, labels: list[Column], ids: Column, stamps: Stamps, clocks: Integers
-    ) -> tuple[list[Column], Stamps]:
-        """The pairs that these rows complete, each stamped as its later half but for the weight."""
+    ) -> tuple[list[Column], Stamps, Integers]:
+        """The pairs that these rows complete, their stamps, and the rows of their predictions.
+
+        A pair is stamped as its later half is, but has the weight of its prediction.
+        """
         pending, places, pairs = self._pending, [], []
         columns = *(each.listed() for each in (*labels, ids)), stamps.all_weights().tolist()
-        halves = zip(*columns, clocks.tolist(), strict=True)
-        for place, (true, pred, key, weight, clock) in enumerate(halves):
+        halves = zip(*columns, clocks.tolist(), stamps.rows.tolist(), strict=True)
+        for place, (true, pred, key, weight, clock, row) in enumerate(halves):
             other = None if key is None else pending.pop(key, None)
             if other and other[3] < clock:
                 self._unmatched += 1
             elif other and true is None and other[0] is not None:
                 true = other[0]
             elif other and pred is None and other[1] is not None:
-                pred, weight = other[1:3]
+                _, pred, weight, _, row = other
             elif other:
                 self._duplicates += 1
             if true is None or pred is None:
-                pending[key] = true, pred, weight, clock + self._timeout
+                pending[key] = true, pred, weight, clock + self._timeout, row
                 if len(pending) > self._most_pending:
                     self.expire(clock)
             else:
                 places.append(place)
-                pairs.append((true, pred, weight))
-        trues, preds, weights = zip(*pairs, strict=True) if pairs else ((), (), ())
-        stamps = stamps.take(np.array(places, np.int64))
-        return [as_column(trues), as_column(preds)], stamps._replace(weights=np.array(weights))
+                pairs.append((true, pred, weight, row))
+        trues, preds, weights, rows = zip(*pairs, strict=True) if pairs else ((), (), (), ())
+        stamps = stamps.take(np.array(places, np.int64))._replace(weights=np.array(weights))
+        return [as_column(trues), as_column(preds)], stamps, np.array(rows, np.int64)
 
     def counts(self) -> dict[str, int]:
         return {
@@ -67,7 +71,7 @@ class Join:
 
     def restore(self, state: State) -> None:
         self._pending = OrderedDict(
-            (key, (true, pred, float(weight), int(deadline)))
-            for key, (true, pred, weight, deadline) in state["pending"]
+            (key, (true, pred, float(weight), int(deadline), int(row)))
+            for key, (true, pred, weight, deadline, row) in state["pending"]
         )
         self._unmatched, self._duplicates = int(state["unmatched"]), int(state["duplicates"])

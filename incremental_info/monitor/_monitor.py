@@ -13,11 +13,13 @@ from incremental_info._data.mixed_column import ABSENT, MixedColumn
 from incremental_info._data.rows import Rows
 from incremental_info._data.types import State, Time, Times, Values, Weights
 from incremental_info._measures import PAIR_MEASURES, find_measures
+from incremental_info._profiling.relation import relation_name
 from incremental_info._profiling.survey import checked_kinds
 from incremental_info._state import saving
 from incremental_info._windows import Sliding, Window, checked_window, window_state
-from incremental_info.monitor._alarms import PAIRS
+from incremental_info.drift._base import checked_run_length
 from incremental_info.monitor._feed import Feed
+from incremental_info.monitor._pair_watch import PAIRS
 
 if TYPE_CHECKING:
     from prometheus_client.core import Metric
@@ -27,14 +29,25 @@ if TYPE_CHECKING:
 _AN_HOUR = timedelta(hours=1)
 
 
+def _checked_relations(relations: Iterable[tuple[str, str]]) -> tuple[tuple[str, ...], ...]:
+    pairs = [() if isinstance(pair, str) else tuple(pair) for pair in relations]
+    if not all(
+        len(set(pair)) == len(pair) == 2 and set(map(type, pair)) == {str} for pair in pairs
+    ):
+        raise ValueError("each relation must be two different names, as in [('price', 'size')]")
+    return tuple(dict.fromkeys(pairs))
+
+
 class Monitor:
     """Keeps a stream's scores, drift and alarms, and serves them as a page and to Prometheus.
 
     With `labelled=False` it watches the predictions alone. `drift` names features to watch
-    beside them, and `kinds` says where one is "labels" or "numbers". `reference` maps those
-    names, and `prediction`, to samples of values; by default the first window serves. A
-    prediction and a label with one `id` are paired if they come within `join_timeout`, in
-    rows or time. A row costs O(1) for each column.
+    beside them, `relations` pairs of features to watch together, and `kinds` says where one
+    is "labels" or "numbers". `reference` maps those names, and `prediction`, to samples of
+    values; by default the first window serves. `mean_run_length` is the rows between false
+    alarms for each column; by default they all share one in a million. A prediction and a
+    label with one `id` are paired if they come within `join_timeout`, in rows or time. A row
+    costs O(1) for each column.
 
     >>> monitor = Monitor(measures=["nmi"], window=Sliding(1000))
     >>> monitor.update("cat", 0)
@@ -54,10 +67,11 @@ class Monitor:
         labelled: bool = True,
         prediction: str = "prediction",
         drift: Iterable[str] = (),
+        relations: Iterable[tuple[str, str]] = (),
         kinds: Mapping[str, str] | None = None,
         reference: Mapping[str, Values] | None = None,
         pseudocount: float = 0.5,
-        mean_run_length: float = 1e6,
+        mean_run_length: float | None = None,
         join_timeout: int | timedelta = _AN_HOUR,
         max_pending: int = 1_000_000,
         base: float = math.e,
@@ -67,11 +81,17 @@ class Monitor:
         named: dict[Any, str] = checked_kinds(kinds)
         if named.pop(prediction, "labels") != "labels":
             raise ValueError(f"{prediction!r} names the predictions, which are always labels")
-        features = list(dict.fromkeys([*([drift] if isinstance(drift, str) else drift), *named]))
+        pairs = _checked_relations(relations)
+        unrelated = (column for column in named if not any(column in pair for pair in pairs))
+        features = list(
+            dict.fromkeys([*([drift] if isinstance(drift, str) else drift), *unrelated])
+        )
         if not all(isinstance(n, str) and n != PAIRS for n in (name, prediction, *features)):
             raise TypeError("name, prediction and the names in drift must be text")
         if prediction in features:
             raise ValueError(f"{prediction!r} names the predictions, which are watched anyway")
+        if clash := {*map(relation_name, pairs)} & {prediction, *features}:
+            raise ValueError(f"{clash.pop()!r} names both a column and a relation")
         if type(max_pending) is not int or max_pending < 1:
             raise ValueError(f"max_pending must be a whole number, 1 or more, not {max_pending!r}")
         chosen = None if measures is None else find_measures(PAIR_MEASURES, measures)
@@ -82,9 +102,12 @@ class Monitor:
                 "labelled": bool(labelled),
                 "prediction": prediction,
                 "drift": tuple(features),
+                "relations": pairs,
                 "kinds": named,
                 "pseudocount": checked_pseudocount(pseudocount),
-                "mean_run_length": float(mean_run_length),
+                "mean_run_length": None
+                if mean_run_length is None
+                else checked_run_length(float(mean_run_length)),
                 "join_timeout": window_state(Sliding(join_timeout)),
                 "max_pending": max_pending,
                 "base": float(base),
@@ -93,18 +116,24 @@ class Monitor:
             },
             name,
         )
-        for column, sample in ({} if reference is None else reference).items():
-            values = MixedColumn.of(sample if hasattr(sample, "__array__") else list(sample))
-            if column not in (prediction, *features) or not values.has_value().any():
-                watched = ", ".join(map(repr, (prediction, *features)))
+        samples = {
+            column: MixedColumn.of(sample if hasattr(sample, "__array__") else list(sample))
+            for column, sample in ({} if reference is None else reference).items()
+        }
+        for column, values in samples.items():
+            if (
+                column not in (watched := (prediction, *self._features))
+                or not values.has_value().any()
+            ):
+                names = ", ".join(map(repr, watched))
                 raise ValueError(
-                    f"the reference for {column!r} must have values, and be for {watched}"
+                    f"the reference for {column!r} must have values, and be for {names}"
                 )
-            self._feed.start_from(column, values)
+        self._feed.start_from_samples(samples)
 
     def _start(self, settings: State, name: str) -> None:
         self._feed = Feed(name, settings)
-        self._features: tuple[str, ...] = settings["drift"]
+        self._features = self._feed.features
         self._needs_time = bool(settings["window"] and settings["window"]["timed"])
 
     def update(

@@ -1,31 +1,40 @@
 """Takes checked rows through the join, the tables and the detectors. Its caller holds a lock."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from incremental_info._core.base.windowed import NEVER
 from incremental_info._core.tables.table import OrNan, Reader
-from incremental_info._data.columns import Column, joined
-from incremental_info._data.mixed_column import MixedColumn
+from incremental_info._data.columns import joined
 from incremental_info._data.rows import Rows, has_label
 from incremental_info._data.types import Array, Floats, State
 from incremental_info._measures import PAIR_MEASURES, find_measures, make_readers
+from incremental_info._profiling.reference import PREDICTIONS
+from incremental_info._profiling.relation import relation_name
 from incremental_info._reports.scoreboard import Scoreboard
 from incremental_info._tables import Contingency, Counts
 from incremental_info._windows import Sliding, window_from_state
-from incremental_info.monitor._alarms import PAIRS, AlarmLog
-from incremental_info.monitor._column_drift import PREDICTIONS, ColumnDrift, Settings
+from incremental_info.monitor._alarms import AlarmLog
+from incremental_info.monitor._change_watch import Alarm
+from incremental_info.monitor._column_drift import ColumnDrift, Settings
 from incremental_info.monitor._future_times import now
 from incremental_info.monitor._history import History, Point, points_of
 from incremental_info.monitor._join import Join
-from incremental_info.monitor._thinned_detector import ThinnedDetector
+from incremental_info.monitor._pair_watch import PAIRS, PairWatch
 from incremental_info.monitor._timeline import Stamps, Timeline
 
 # Without a choice of measures, the curves are of these, which cost O(1) to read.
 _CURVES = ["nmi", "homogeneity", "completeness", "ari"]
 _DRIFT_WINDOW = Sliding(1000)
+_RUN_LENGTH = 1e6
+
+
+class _Outcome(NamedTuple):
+    # Each curve's values at the timeline's stops.
+    curves: list[Floats]
+    alarms: list[Alarm]
 
 
 class Pipeline:
@@ -39,18 +48,18 @@ class Pipeline:
         self._curves: dict[str, Reader] = {name: OrNan(each) for name, each in readers.items()}
         self.table, self._clusters = Contingency(window), Counts(window)
         self._entropy: Reader = OrNan(self._clusters._reader("entropy", {"base": options["base"]}))
+        watched = [(self._prediction,), *zip(settings["drift"]), *settings["relations"]]
+        # Unless each column is given a run length, they all share one budget of false alarms.
+        run_length = settings["mean_run_length"] or _RUN_LENGTH * (len(watched) + self._labelled)
         watching = Settings(
             window or _DRIFT_WINDOW,
+            {**settings["kinds"], self._prediction: PREDICTIONS},
             settings["pseudocount"],
             settings["base"],
-            settings["mean_run_length"],
+            run_length,
         )
-        kinds = {**settings["kinds"], self._prediction: PREDICTIONS}
-        self.columns = {
-            name: ColumnDrift(name, kinds.get(name), watching)
-            for name in (self._prediction, *settings["drift"])
-        }
-        self._pair_detector = ThinnedDetector(settings["mean_run_length"])
+        self.columns = {relation_name(each): ColumnDrift(each, watching) for each in watched}
+        self._pairs = PairWatch(run_length)
         self._timeout = settings["join_timeout"]
         self._join = Join(self._timeout["length"], settings["max_pending"])
         self.alarms, self._history = AlarmLog(self._prediction), History()
@@ -87,47 +96,40 @@ class Pipeline:
         stamps = Stamps(numbers, np.where(times == NEVER, clocks, times), rows.weights)
         timeline = Timeline(self.received, clocks, self._history.stops(self.received, rows.length))
         self.received += rows.length
-        curves = [*self._score(rows, stamps, timeline), *self._watch(rows, stamps, timeline)]
-        at = timeline.stops - 1
+        scored, watched = self._score(rows, stamps, timeline), self._watch(rows, stamps, timeline)
+        self.alarms.add(scored.alarms + watched.alarms)
+        at, curves = timeline.stops - 1, scored.curves + watched.curves
         self._history.overall += points_of(numbers[at], clocks[at], curves)
         self.move_clock(int(clocks[-1]))
 
-    def _detect(self, name: str, detector: ThinnedDetector, labels: Column, stamps: Stamps) -> None:
-        if stamps.weights is not None and not stamps.weights.all():
-            places = np.flatnonzero(stamps.weights)
-            labels, stamps = labels.take(places), stamps.take(places)
-        self.alarms.watch(name, detector, labels.listed(), stamps.rows, stamps.times)
-
-    def _watch(self, rows: Rows, stamps: Stamps, timeline: Timeline) -> list[Floats]:
-        """Gives the curves of the clusters' entropy, and of each column's divergence."""
+    def _watch(self, rows: Rows, stamps: Stamps, timeline: Timeline) -> _Outcome:
+        """The curves are of the clusters' entropy, and of each column's divergence."""
         if not (predicted := has_label(rows.pred)).all():
             places = np.flatnonzero(predicted)
             rows, stamps = rows.take(places), stamps.take(places)
         self.scored += 0 if self._labelled else rows.length
-        curves = [*timeline.feed(self._clusters, [rows.pred], stamps, [self._entropy])]
-        values: dict[str, Column | MixedColumn] = {self._prediction: rows.pred, **rows.features}
-        for name, column in self.columns.items():
-            levels, runs = column.add(values[name], stamps, timeline)
-            curves.append(levels)
-            for run in runs:
-                self._detect(name, column.detector, *run)
-        return curves
+        found = _Outcome([*timeline.feed(self._clusters, [rows.pred], stamps, [self._entropy])], [])
+        for column in self.columns.values():
+            levels, alarms = column.add(rows.pred, rows.features, stamps, timeline)
+            found.curves.append(levels)
+            found.alarms.extend(alarms)
+        return found
 
-    def _score(self, rows: Rows, stamps: Stamps, timeline: Timeline) -> list[Floats]:
-        """Gives the curves of the measures."""
+    def _score(self, rows: Rows, stamps: Stamps, timeline: Timeline) -> _Outcome:
+        """The curves are of the measures."""
         if not self._labelled:
-            return []
+            return _Outcome([], [])
         rows = rows._replace(features={})
         if not (usable := self.usable(rows)).all():
             places = np.flatnonzero(usable)
             rows, stamps = rows.take(places), stamps.take(places)
-        pairs = [rows.true, rows.pred]
+        pairs, predicted_at = [rows.true, rows.pred], stamps.rows
         if rows.ids is not None:
             clocks = timeline.clocks[usable] if self._timeout["timed"] else stamps.rows
-            pairs, stamps = self._join.pair(pairs, rows.ids, stamps, clocks)
+            pairs, stamps, predicted_at = self._join.pair(pairs, rows.ids, stamps, clocks)
         self.scored += len(stamps.rows)
-        self._detect(PAIRS, self._pair_detector, joined(pairs), stamps)
-        return [*timeline.feed(self.table, pairs, stamps, list(self._curves.values()))]
+        curves = timeline.feed(self.table, pairs, stamps, list(self._curves.values()))
+        return _Outcome([*curves], self._pairs.feed_pairs(joined(pairs), stamps, predicted_at))
 
     def move_clock(self, time: int) -> None:
         self.clock = time if self.clock is None else max(time, self.clock)
@@ -177,6 +179,7 @@ class Pipeline:
         counted = self.table if self._labelled else self._clusters
         entropy = self._entropy(self._clusters) if self._clusters.total else None
         watched = [PAIRS, *self.columns] if self._labelled else list(self.columns)
+        watches = [self._pairs, *(column.watch for column in self.columns.values())]
         has_time = self._by_event_time and self.clock is not None
         return {
             "rows": self.scored,
@@ -189,15 +192,14 @@ class Pipeline:
             "clusters": self._clusters._shape()[0],
             "cluster_entropy": entropy,
             "drift": {name: column.summary() for name, column in self.columns.items()},
-            "pairs": self._pair_detector.summary() if self._labelled else None,
-            "alarms": self.alarms.listed(ended=ended),
+            "pairs": self._pairs.summary() if self._labelled else None,
+            "alarms": self.alarms.listed(watches, ended=ended),
             "alarm_counts": {name: self.alarms.counts[name] for name in watched},
         }
 
-    def _parts(self) -> dict[str, Join | ThinnedDetector | AlarmLog | History]:
+    def _parts(self) -> dict[str, Join | AlarmLog | History]:
         return {
             "join": self._join,
-            "pair_sentry": self._pair_detector,
             "alarms": self.alarms,
             "history": self._history,
         }
@@ -209,6 +211,7 @@ class Pipeline:
             "by_event_time": self._by_event_time,
             "table": self.table._export(),
             "clusters": self._clusters._export(),
+            "pairs": self._pairs.state(),
             "columns": {name: column.state() for name, column in self.columns.items()},
             **{name: part.state() for name, part in self._parts().items()},
         }
@@ -218,7 +221,9 @@ class Pipeline:
         self.clock, self._by_event_time = state["clock"], bool(state["by_event_time"])
         self.table = Contingency._from_state(state["table"])
         self._clusters = Counts._from_state(state["clusters"])
-        for name, column in self.columns.items():
-            column.restore(state["columns"][name])
         for name, part in self._parts().items():
             part.restore(state[name])
+        if state["pairs"]:
+            self._pairs.restore(state["pairs"], self.alarms.by_id)
+        for name, column in self.columns.items():
+            column.restore(state["columns"][name], self.alarms.by_id)

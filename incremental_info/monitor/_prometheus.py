@@ -24,7 +24,7 @@ _GAUGES = {
 }
 _COLUMN_GAUGES = {
     "unseen": "Share of the window whose labels the reference lacks",
-    "thin": "The detector keeps one row in this many",
+    "thin": "The detector reads one row in this many, which is always 1",
     "autocorrelation": "Estimated autocorrelation at lag 1",
 }
 

@@ -13,7 +13,8 @@ from benchmarks.harness import agreeing
 from incremental_info import batch
 from incremental_info._reports.strict_json import strict_json
 from incremental_info.monitor import Monitor
-from incremental_info.monitor._alarms import PAIRS
+from incremental_info.monitor._pair_watch import PAIRS
+from tests.kept import lasting_part
 
 KEPT = Path(__file__).parents[1] / "data" / "format_1" / "monitor.state"
 MINUTE = ii.Sliding(timedelta(minutes=1))
@@ -147,7 +148,7 @@ def test_an_alarm_says_what_became_of_the_clusters(change, expected):
 
 
 @pytest.mark.parametrize("repeat", [0.0, 0.5, 0.9])
-def test_autocorrelation_is_measured_and_thinned_away(repeat):
+def test_autocorrelation_is_measured_and_raises_no_alarm(repeat):
     random = np.random.default_rng(0)
     stream = np.repeat(random.integers(10, size=60_000), random.geometric(1 - repeat, 60_000))[
         :60_000
@@ -156,8 +157,7 @@ def test_autocorrelation_is_measured_and_thinned_away(repeat):
     snapshot = fed(monitor, stream, stream)
     column = snapshot["drift"]["prediction"]
     assert column["autocorrelation"] == pytest.approx(repeat, abs=0.06)
-    assert repeat ** column["thin"] < 0.03
-    assert (column["thin"] == 1) == (repeat == 0)
+    assert column["thin"] == 1
     assert snapshot["alarms"] == []
     assert fed(monitor, stream[:9000] % 2, stream[:9000] % 2)["alarms"]
 
@@ -186,8 +186,14 @@ def test_a_loaded_monitor_goes_on_as_if_it_had_never_stopped(stop):
 
 
 def test_the_kept_file_of_format_1_loads():
-    loaded = Monitor.from_bytes(KEPT.read_bytes())
-    assert busy_rows(loaded, 850, 1500) == busy_rows(busy_monitor(), 0, 1500)
+    """Its detectors start learning, so only its own alarms are there."""
+    loaded, fresh = Monitor.from_bytes(KEPT.read_bytes()), busy_monitor()
+    busy_rows(loaded, 850, 1500)
+    busy_rows(fresh, 0, 1500)
+    assert lasting_part(loaded.snapshot()) == pytest.approx(lasting_part(fresh.snapshot()))
+    alarms = loaded.snapshot()["alarms"]
+    assert [alarm["id"] for alarm in alarms] == list(range(1, len(alarms) + 1)) != []
+    assert all(f"row {alarm['row']:,}" in alarm["text"] for alarm in alarms)
 
 
 def test_a_refused_row_changes_nothing():

@@ -3,6 +3,7 @@
 import sys
 from contextlib import nullcontext
 from datetime import timedelta
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +23,12 @@ from incremental_info._watch.source import Source
 from incremental_info._windows import Fading, Sliding, goes_by_time
 from incremental_info.monitor import Monitor
 from incremental_info.monitor._monitor import feed_of
+
+
+def _relation(text: str) -> tuple[str, ...]:
+    if len(names := options.names(text)) != 2:
+        raise ValueError("give two different columns, with a comma between them")
+    return tuple(names)
 
 
 def _kafka_settings(path: Path | None, pairs: tuple[str, ...]) -> dict[str, str]:
@@ -53,14 +60,20 @@ def _kafka_settings(path: Path | None, pairs: tuple[str, ...]) -> dict[str, str]
 )
 @click.option("--drift", type=options.names, metavar="A,B", help="More columns to watch.")
 @click.option("--reference", metavar="FILE", help="What drift is from; else the first window.")
+@click.option(
+    "--relation",
+    type=_relation,
+    multiple=True,
+    metavar="A,B",
+    help="Two columns to watch together.",
+)
 @options.kinds
 @options.pseudocount
 @click.option(
     "--mean-run-length",
     type=float,
-    default=1e6,
     metavar="N",
-    help="Rows between false alarms, for each column. The default is 1e6.",
+    help="Rows between false alarms, for each column. By default all share one in 1e6.",
 )
 @click.option("--follow", is_flag=True, help="Go on reading as the file grows or is rotated.")
 @click.option(
@@ -96,16 +109,19 @@ def watch(
     if reference == "-":
         raise click.UsageError("the reference must be a file")
     options.refuse_overwriting(source, state)
-    kinds = options.chosen_kinds(flags, [pred, *(drift or [])])
-    named = dict.fromkeys([*(drift or []), *kinds])
-    features = [name for name in named if plain_name(name) != plain_name(pred)]
-    columns = Columns(pred, true, flags["id"], flags["weight"], flags["time"], tuple(features))
+
+    def own_name(name: str) -> str:
+        return pred if plain_name(name) == plain_name(pred) else name
+
+    relations = [(own_name(one), own_name(other)) for one, other in flags["relation"]]
+    features = [name for name in drift or [] if own_name(name) != pred]
+    kinds = options.chosen_kinds(flags, [pred, *features, *chain(*relations)])
     time_format = options.time_format(flags)
     origin = Source(source, flags["follow"], flags["encoding"], {})
     if origin.is_kafka:
         settings = _kafka_settings(flags["kafka_config"], flags["kafka_option"])
         origin = origin._replace(kafka_settings=settings)
-    window = options.choose_window(sliding, fading, columns.time)
+    window = options.choose_window(sliding, fading, flags["time"])
     join_timeout = flags["join_timeout"] or timedelta(hours=1)
     shared = ("measures", "pseudocount", "mean_run_length", "max_pending", "base", "beta")
     monitor = Monitor(
@@ -114,12 +130,14 @@ def watch(
         labelled=bool(true),
         prediction=pred,
         drift=features,
+        relations=relations,
         kinds=kinds,
         join_timeout=join_timeout,
         average_method=flags["average_method"],
         **{name: flags[name] for name in shared},
     )
     feed = feed_of(monitor)
+    columns = Columns(pred, true, flags["id"], flags["weight"], flags["time"], feed.features)
     reading = {
         **columns._asdict(),
         "source": origin.short_name,
@@ -130,8 +148,8 @@ def watch(
     }
     checkpoint = Checkpoint(state, feed, reading) if state else None
     with rereadable(reference, flags["encoding"]) if reference else nullcontext() as file:
-        reference_file = file and ReferenceFile(file, columns, kinds)
-        references = reference_file.profiles(notice) if reference_file else {}
+        reference_file = file and ReferenceFile(file, columns, feed.settings)
+        references = reference_file.references(notice) if reference_file else {}
         for name, profile in references.items():
             feed.start_from(name, profile)
         progress = checkpoint.load(references, reference_file) if checkpoint else None

@@ -108,17 +108,24 @@ cdef class Detector:
         cdef double rarity = <double>self.seen / max(count.whole, 1)
         cdef double novelty_rarity = <double>self.seen / max(novelty.whole, 1)
         cdef double ratio, total = 0
+        # Not a constant, or the compiler would turn `min` into a branch that it cannot predict.
+        cdef double ceiling = INFINITY if new else 1
         cdef int which
         for which in range(SPANS):
-            ratios[which] = 1 if new else within(count, which) * self.per_recent[which] * rarity
+            ratios[which] = within(count, which) * self.per_recent[which] * rarity
             ratio = within(novelty, which) * self.per_recent[which] * novelty_rarity
-            ratios[SPANS + which] = 1 if novelty.whole == 0 else ratio if new else min(ratio, 1.0)
+            ratios[SPANS + which] = min(ratio, ceiling)
+        if new:
+            ratios[:SPANS] = [1, 1, 1, 1]
+        if novelty.whole == 0:
+            ratios[SPANS:RATIOS] = [1, 1, 1, 1]
         for which in range(RATIOS):
             factors[which] = 0.75 + 0.25 * ratios[which]
             factors[RATIOS + which] = 0.25 + 0.75 * ratios[which]
         for which in range(COMPONENTS):
             self.sums[which] = (self.sums[which] + 1) * factors[which]
-            self.peaks[which] = max(self.peaks[which], 1.0) * factors[which]
+        for which in range(COMPONENTS):
+            self.peaks[which] = max(self.peaks[which] * factors[which], factors[which])
         for which in range(RATIOS):
             total += self.sums[which] + self.sums[RATIOS + which]
         return total / COMPONENTS

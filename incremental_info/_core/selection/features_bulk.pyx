@@ -190,6 +190,7 @@ cdef int require(bint condition) except -1:
     return 0
 
 
+@cython.boundscheck(True)
 def import_counts(FeatureCounts counts not None, dict state not None):
     """Fill new counts, checking whatever will be used as an index."""
     cdef Variable variable

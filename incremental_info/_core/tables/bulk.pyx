@@ -10,6 +10,8 @@ from ..base.guard cimport enter, leave
 from ..base.labels cimport Labels
 from ..base.memory cimport free, prefetch, zeroed
 from ..base.window_buffer cimport Sample
+from ..base.windowed cimport FADE
+from .pending cimport Pending, catch_up, defer
 from .table cimport Reader, Table
 
 import numpy as np
@@ -64,6 +66,16 @@ cdef inline uint64_t key_at(Translation rows, Translation columns, Py_ssize_t sa
     return pair_key(rows.id_at(sample), 0 if columns is None else columns.id_at(sample))
 
 
+cdef bint is_worth_deferring(
+    Table table, Py_ssize_t count, Py_ssize_t stops, const double[::1] weights
+) except -1:
+    """It must also be safe: deferred samples are not checked against the limit of the total."""
+    if table.retention == FADE or count < 512 or 16 * stops > count:
+        return False
+    added = count if weights is None else np.sum(weights)
+    return table.weight.whole + added < 2.0**52
+
+
 def feed(
     Table table not None,
     variables,
@@ -76,30 +88,48 @@ def feed(
 
     A stop is a number of samples, and none is below the one before it.
     """
-    cdef Py_ssize_t sample = 0, which, stop, end, count = len(variables[0].codes)
+    cdef Py_ssize_t sample, done = 0, which, stop, end, count = len(variables[0].codes)
     cdef Py_ssize_t stop_count = 0 if stops is None else stops.shape[0]
     readers = [<Reader?>reader for reader in readers or ()]
     result = np.empty((len(readers), stop_count))
     cdef double[:, ::1] values = result
     cdef Translation rows, columns
+    cdef Pending* pending = NULL
+    cdef double weight
+    cdef int64_t time
+    cdef uint64_t key
     enter(table._guard)
     try:
         rows = Translation(table.rows, variables[0])
         columns = Translation(table.columns, variables[1]) if table.paired else None
+        if is_worth_deferring(table, count, stop_count, weights):
+            pending = <Pending*>zeroed(1, sizeof(Pending))
         for stop in range(stop_count + 1):
             end = count if stop == stop_count else min(stops[stop], count)
-            while sample < end:
-                table.settle(
-                    key_at(rows, columns, sample),
-                    1.0 if weights is None else weights[sample],
-                    table._clock + 1 if times is None else times[sample],
-                )
-                sample += 1
+            for sample in range(done, end):
+                weight = 1.0 if weights is None else weights[sample]
+                time = table._clock + 1 if times is None else times[sample]
+                key = key_at(rows, columns, sample)
+                if pending != NULL:
+                    if weight == 1 and defer(pending, table, key, time):
+                        continue
+                    if pending.used:
+                        catch_up(pending, table)
+                        key = key_at(rows, columns, sample)  # That may have freed its ids.
+                table.settle(key, weight, time)
+            done = max(done, end)
+            if pending != NULL:
+                catch_up(pending, table)
             for which in range(len(readers) if stop < stop_count else 0):
                 values[which, stop] = (<Reader>PyList_GET_ITEM(readers, which)).read(table)
         table.tidy()
     finally:
-        leave(table._guard)
+        try:
+            if pending != NULL:
+                catch_up(pending, table)
+        finally:
+            free(pending)
+            leave(table._guard)
     return result
 
 

@@ -25,11 +25,6 @@ export function showHeatMap(map) {
   });
 }
 
-function thinning({ thin, autocorrelation }) {
-  if (thin === null) return "calibrating";
-  return thin === 1 ? "every row" : `1 in ${thin} (ρ ${autocorrelation.toFixed(2)})`;
-}
-
 function driftCells(column) {
   if (!column.scores) {
     const why = column.has_reference ? "The window is empty." : "Collecting the reference.";
@@ -38,37 +33,27 @@ function driftCells(column) {
   const moved = column.moved.slice(0, 1).map(
     (each) => `${each.label}: ${percent(each.reference_share)} to ${percent(each.share)}`,
   );
-  const texts = [score(column.scores.js), score(column.scores.psi), thinning(column), moved];
+  const texts = [score(column.excess), score(column.scores.js), score(column.scores.psi), moved];
   return texts.map((text) => element("td", text));
 }
 
 export function showDrift(drift) {
-  const level = ([, column]) => column.scores?.js ?? -1;
-  const header = ["column", "JS", "PSI", "detector reads", "moved most"];
+  const level = ([, column]) => column.excess ?? -1;
+  const header = ["column", "JS over chance", "JS", "PSI", "moved most"];
   fill("drift", Object.entries(drift).sort((a, b) => level(b) - level(a)), (columns) => [
     element("thead", element("tr", header.map((name) => element("th", name)))),
     element("tbody", columns.map(([name, each]) => element("tr", [element("th", name), ...driftCells(each)]))),
   ]);
 }
 
-function verdict(alarm) {
-  if (alarm.verdict === "renumbered") {
-    return `Only renumbered: ${alarm.renumbered.map(([from, to]) => `${from} is now ${to}`).join(", ")}.`;
-  }
-  return [
-    "A real change.",
-    ...alarm.split.map((name) => `${name} split.`),
-    ...alarm.merged.map((names) => `${new Intl.ListFormat("en").format(names)} merged.`),
-  ].join(" ");
-}
+const VERDICTS = { renumbered: "Only renumbered. ", changed: "A real change. " };
 
 function alarmItem(alarm) {
   const points = ({ label, change }) => `${label} (${change > 0 ? "+" : ""}${percent(change)})`;
-  const thinned = alarm.thin > 1 ? `, reading 1 row in ${alarm.thin}` : "";
   const lines = [
-    element("p", [element("b", alarm.column), muted("span", ` row ${count(alarm.row)}, ${moment(alarm.time)}${thinned}`)]),
+    element("p", [element("b", alarm.column), muted("span", ` row ${count(alarm.row)}, ${moment(alarm.time)}`)]),
+    element("p", [element("span", VERDICTS[alarm.verdict] ?? "", { className: alarm.verdict ?? "" }), alarm.text]),
   ];
-  if (alarm.verdict) lines.push(element("p", verdict(alarm), { className: alarm.verdict }));
   if (alarm.verdict !== "renumbered") {
     for (const side of ["rose", "fell"].filter((name) => alarm[name].length)) {
       lines.push(element("p", [muted("span", `${side} `), alarm[side].map(points).join("; ")]));

@@ -1,0 +1,6 @@
+from incremental_info._data.types import State
+
+from .adaptive import Adaptive
+
+def export_state(detector: Adaptive) -> State: ...
+def import_state(detector: Adaptive, state: State) -> None: ...
