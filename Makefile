@@ -6,7 +6,7 @@ CORE := $(wildcard incremental_info/_core/*/*.pyx incremental_info/_core/*/*.pxd
 SANITIZERS := -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all
 CORE_TESTS := $(filter-out %spark.py %docs.py %surface.py,$(wildcard tests/test_*.py))
 
-.PHONY: build demo test spark lint benchmark sanitize leaks wheel-check
+.PHONY: build demo test spark lint benchmark sanitize leaks lowest wheel-check
 .PRECIOUS: $(VENV)/extra-%
 
 build: $(VENV)/built
@@ -43,6 +43,13 @@ sanitize: $(VENV)/extra-test
 
 leaks: $(VENV)/extra-test build
 	$(BIN)/python -m tests.leaks
+
+# The tests at the lowest versions that pyproject.toml allows, in an environment of their own.
+lowest:
+	mkdir -p build
+	sed -n '/^dependencies/,/^plot/p' pyproject.toml | grep -o '[a-z-]*>=[0-9.]*' | sed 's/>=/==/' \
+		> build/lowest.txt
+	PIP_CONSTRAINT=$(abspath build/lowest.txt) $(MAKE) test VENV=build/lowest
 
 wheel-check: $(VENV)/extra-lint
 	rm -rf dist && $(BIN)/python -m build

@@ -2,6 +2,17 @@
 groups:
   - name: incremental_info
     rules:
+      # Every other rule goes quiet when the monitor does. Give the name of your scrape job.
+      - alert: MonitorDown
+        expr: up{job="incremental_info"} == 0 or absent(incremental_info_rows_total)
+        for: 2m
+        annotations:
+          summary: "The monitor cannot be scraped"
+      - alert: MonitorWarning
+        expr: incremental_info_warning > 0
+        for: 2m
+        annotations:
+          summary: "{{ $labels.stream }} warns of {{ $labels.kind }}"
       - alert: StreamSilent
         expr: incremental_info_silence_seconds > 300
         annotations:
@@ -17,7 +28,7 @@ groups:
         annotations:
           summary: "{{ $labels.column }} of {{ $labels.stream }} has changed"
       - alert: FarFromReference
-        expr: incremental_info_js > 0.1
+        expr: incremental_info_excess > 0.1
         for: 30m
         annotations:
           summary: "{{ $labels.column }} of {{ $labels.stream }} stays far from its reference"

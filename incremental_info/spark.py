@@ -9,11 +9,13 @@ import numpy as np
 import pyarrow as pa
 
 try:
+    import pyspark
     from pyspark.sql import Column, DataFrame, types
     from pyspark.sql import functions as sql
 except ModuleNotFoundError as error:
     raise ImportError("incremental_info.spark needs its extra: pip install '.[spark]'") from error
 
+from incremental_info._core.base.arguments import END_SECOND, FIRST_SECOND
 from incremental_info._data.columns import as_column
 from incremental_info._measures import PAIR_MEASURES, find_measures
 from incremental_info._reports.scoreboard import Scoreboard
@@ -73,6 +75,21 @@ def _interval(length: str | timedelta) -> str:
     return length
 
 
+def _seconds(field: types.StructField) -> Column:
+    """NaN is a missing time, as null is."""
+    seconds = _column(field).cast("double")
+    problem = sql.concat(
+        sql.lit("the time "),
+        seconds.cast("string"),
+        sql.lit(" s is outside the years 1 to 9999: if it is in milliseconds, divide it by 1000"),
+    )
+    return (
+        sql.when(seconds.isNull() | sql.isnan(seconds), None)
+        .when((seconds >= FIRST_SECOND) & (seconds < END_SECOND), seconds)
+        .otherwise(sql.raise_error(problem))
+    )
+
+
 def _time(df: DataFrame, name: str) -> Column:
     field = _find(df, name)
     if not isinstance(field.dataType, types.NumericType | types.DatetimeType | types.DateType):
@@ -83,7 +100,7 @@ def _time(df: DataFrame, name: str) -> Column:
     if isinstance(field.dataType, types.TimestampType):
         return _column(field)
     if isinstance(field.dataType, types.NumericType):
-        return sql.timestamp_micros(sql.bround(_column(field).cast("double") * 1e6).cast("long"))
+        return sql.timestamp_micros(sql.bround(_seconds(field) * 1e6).cast("long"))
     # Naive means UTC, whatever the session's zone.
     since = _column(field).cast("timestamp_ntz") - sql.expr("timestamp_ntz'1970-01-01 00:00:00'")
     return sql.timestamp_micros((since.cast("decimal(20,6)") * 1_000_000).cast("long"))
@@ -145,6 +162,8 @@ def scores(
     >>> scores(df, "y", "c", ["nmi"]).first()
     Row(nmi=0.8)
     """
+    if not hasattr(sql, "arrow_udf"):
+        raise ImportError(f"scores needs PySpark 4.1 or later, and this is {pyspark.__version__}")
     chosen = find_measures(PAIR_MEASURES, PAIR_MEASURES if measures is None else measures)
     names = list(dict.fromkeys(measure.name for measure in chosen))
     options = {"base": base, "beta": beta, "average_method": average_method}
@@ -175,7 +194,7 @@ def scores(
         cells = _cells(rows, [periods, *keys], weight is not None)
         keys, results = ["window", *keys], [*results, sql.col("window")]
 
-    @sql.arrow_udf(types.StructType([types.StructField(n, types.DoubleType()) for n in names]))  # type: ignore[attr-defined, untyped-decorator]
+    @sql.arrow_udf(types.StructType([types.StructField(n, types.DoubleType()) for n in names]))  # type: ignore[untyped-decorator]
     def score(groups: pa.Array) -> pa.Array:
         return _score_groups(names, options, named, groups)
 

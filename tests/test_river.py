@@ -9,9 +9,21 @@ from datetime import UTC, datetime, timedelta
 import numpy as np
 import pyarrow as pa
 import pytest
+import river.datasets
 import river.metrics
+import river.stats
 import scipy.stats
-from river import cluster, datasets, evaluate, feature_extraction, preprocessing, utils
+from river import (
+    cluster,
+    datasets,
+    dummy,
+    evaluate,
+    feature_extraction,
+    model_selection,
+    naive_bayes,
+    preprocessing,
+    utils,
+)
 from river.checks import common
 from river.feature_selection import SelectKBest
 
@@ -263,3 +275,28 @@ def test_a_metric_compares_itself_with_a_report():
     report = fed(metrics.Report(["ari", "nmi"]), 2)
     assert metrics.NormalizedMutualInfo().is_better_than(report)
     assert not fed(metrics.NormalizedMutualInfo(), 2).is_better_than(report)
+
+
+def test_a_report_ranks_models_in_successive_halving():
+    def winner(metric):
+        models = [dummy.PriorClassifier(), naive_bayes.GaussianNB(), dummy.NoChangeClassifier()]
+        search = model_selection.SuccessiveHalvingClassifier(models, metric, budget=900)
+        for x, y in river.datasets.Phishing().take(600):
+            search.learn_one(x, y)
+        return type(search.best_model)
+
+    assert winner(metrics.Report(["nmi", "q0"])) is naive_bayes.GaussianNB
+    assert type(pickle.loads(pickle.dumps(metrics.Report(["nmi"]).get()))) is dict
+
+
+def test_the_parts_that_rivers_classes_show():
+    ours, theirs = metrics.VBeta(), river.metrics.VBeta()
+    entropy, their_entropy = stats.Entropy(), river.stats.Entropy()
+    for true, pred in zip([0, 0, 1, 1, 2], [0, 1, 2, 2, 2], strict=True):
+        for metric in (ours, theirs):
+            metric.update(true, pred)
+        for stat in (entropy, their_entropy):
+            stat.update(pred)
+    for part in ("homogeneity", "completeness"):
+        assert getattr(ours, part).get() == pytest.approx(getattr(theirs, part).get())
+    assert entropy.counter == their_entropy.counter

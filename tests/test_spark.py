@@ -143,3 +143,19 @@ def test_the_docstrings_and_the_example(session, spark, capsys):
     names = runpy.run_path(str(ROOT / "examples" / "spark_sites.py"))
     assert names["hourly"].where("site = 'south' and nmi < 0.5").count() == 1
     assert isinstance(spark.contingency(names["predictions"], "label", "cluster"), ii.Contingency)
+
+
+def test_epoch_milliseconds_are_refused_and_a_nan_time_is_missing(session, spark):
+    def windows(*times):
+        df = session.createDataFrame([(1, 1, time) for time in times], "y int, c int, t double")
+        return spark.scores(df, "y", "c", ["nmi"], time="t", window="1 day").collect()
+
+    assert len(windows(1.7e9, math.nan, None)) == 1
+    with pytest.raises(Exception, match="milliseconds"):
+        windows(1.7e12)
+
+
+def test_an_older_spark_is_refused_with_the_minimum(session, spark, monkeypatch):
+    monkeypatch.delattr(spark.sql, "arrow_udf")
+    with pytest.raises(ImportError, match=r"4\.1 or later"):
+        spark.scores(session.range(1), "id", "id")

@@ -116,6 +116,13 @@ def output_path(text: str) -> Path:
     return path
 
 
+def _table_path(text: str) -> Path:
+    from incremental_info._state.lock import refuse_checkpoint
+
+    refuse_checkpoint(path := output_path(text))
+    return path
+
+
 def refuse_overwriting(source: str, *outputs: Path | None) -> None:
     for path in outputs:
         if path and path.exists() and os.path.exists(source) and path.samefile(source):
@@ -203,4 +210,4 @@ pseudocount = click.option(
     metavar="X",
     help="Added on both sides to each label's count, to keep KL finite. The default is 0.5.",
 )
-save = click.option("--save", type=output_path, metavar="STATE", help="Save the final table.")
+save = click.option("--save", type=_table_path, metavar="STATE", help="Save the final table.")

@@ -2,6 +2,7 @@
 
 import asyncio
 import ipaddress
+import logging
 import threading
 import time
 from collections.abc import AsyncIterator, Iterable
@@ -21,9 +22,12 @@ from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from incremental_info._reports.strict_json import strict_json
+from incremental_info._reports.text import printable
 
 _STATIC = Path(__file__).parent / "static"
 _FRAME_SECONDS = 0.25
+_LOG = logging.getLogger("incremental_info.monitor")
+_MOST_HOSTS_LOGGED = 20
 _HEADERS = {
     "Content-Security-Policy": "default-src 'self'; base-uri 'none'; frame-ancestors 'none'",
     "X-Content-Type-Options": "nosniff",
@@ -35,6 +39,7 @@ class Watched(Protocol):
     def snapshot(self) -> dict[str, Any]: ...
     def collect(self) -> Iterable[Metric]: ...
     def reset_reference(self) -> None: ...
+    def unreadiness(self) -> list[str]: ...
     def view(self) -> dict[str, Any]: ...
 
 
@@ -66,13 +71,22 @@ def _is_known(host: str, names: set[str]) -> bool:
 
 
 def _guarded(app: ASGIApp, names: set[str]) -> ASGIApp:
+    refused: set[str] = set()
+
     async def guarded(scope: Scope, receive: Receive, send: Send) -> None:
         async def send_with_headers(message: Message) -> None:
             if message["type"] == "http.response.start":
                 MutableHeaders(scope=message).update(_HEADERS)
             await send(message)
 
-        known = _is_known(Headers(scope=scope).get("host", ""), names)
+        known = _is_known(host := Headers(scope=scope).get("host", ""), names)
+        if not known and host not in refused and len(refused) < _MOST_HOSTS_LOGGED:
+            refused.add(host)
+            _LOG.warning(
+                "Refused a request for the host %r. If that name is yours, add it with "
+                "--allow-host, or in Python with allowed_hosts.",
+                printable(host.rsplit(":", 1)[0]),
+            )
         refusal = PlainTextResponse("Unknown host name: add it with --allow-host.\n", 400)
         await (app if known else refusal)(scope, receive, send_with_headers)
 
@@ -94,8 +108,15 @@ def make_app(monitor: Watched, host_names: set[str], closing: threading.Event) -
         foreign = headers.get("sec-fetch-site", "same-origin") != "same-origin"
         if foreign or headers.get("x-requested-with") != "incremental-info":
             return PlainTextResponse("Send the header X-Requested-With: incremental-info.\n", 403)
-        monitor.reset_reference()
+        try:
+            monitor.reset_reference()
+        except ValueError as error:
+            return PlainTextResponse(f"Nothing was reset: {error}.\n", 409)
         return Response(status_code=204)
+
+    def readiness(_: Request) -> Response:
+        reasons = monitor.unreadiness()
+        return PlainTextResponse("\n".join([*(reasons or ["ok"]), ""]), 503 if reasons else 200)
 
     def snapshot(_: Request) -> Response:
         return Response(strict_json(monitor.snapshot()), media_type="application/json")
@@ -106,6 +127,7 @@ def make_app(monitor: Watched, host_names: set[str], closing: threading.Event) -
     routes = [
         Route("/", lambda _: FileResponse(_STATIC / "index.html")),
         Route("/healthz", lambda _: PlainTextResponse("ok\n")),
+        Route("/readyz", readiness),
         Route("/metrics", metrics),
         Route("/api/snapshot", snapshot),
         Route("/api/events", lambda _: StreamingResponse(stream(), media_type="text/event-stream")),

@@ -1,16 +1,28 @@
 """What a source hands to a monitor, and the sources that come to an end."""
 
-import io
 import os
 import zlib
 from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from typing import BinaryIO, NamedTuple
 
 from incremental_info._data.types import State
 from incremental_info._reading.blocks import Block, InputError, Request
 from incremental_info._sources.files import blocks_from, is_regular, open_input
 
 _SPAN = 4096
+
+
+class Loss(NamedTuple):
+    # 0 for a gap of unknown size.
+    rows: int
+    text: str
+
+
+class Outage(NamedTuple):
+    # None once it is over.
+    text: str | None
+    # How long rows were kept from coming; the stream's clock is not to count that as silence.
+    seconds: float = 0
 
 
 class Delivery(NamedTuple):
@@ -20,9 +32,10 @@ class Delivery(NamedTuple):
     position: State | None
     # Names the place of a fault, where a line number would not do.
     place: Callable[[int], str] | None = None
+    trouble: Loss | Outage | None = None
 
 
-def fingerprint(file: io.BufferedReader, length: int) -> tuple[int, int]:
+def fingerprint(file: BinaryIO, length: int) -> tuple[int, int]:
     """Tells whether a file still begins with the same `length` bytes, by both ends of them."""
     position, span = file.tell(), min(length, _SPAN)
     file.seek(0)
@@ -33,7 +46,7 @@ def fingerprint(file: io.BufferedReader, length: int) -> tuple[int, int]:
     return length, zlib.crc32(head + tail)
 
 
-def continues(file: io.BufferedReader, position: State) -> bool:
+def continues(file: BinaryIO, position: State) -> bool:
     return fingerprint(file, position["fingerprint"][0]) == tuple(position["fingerprint"])
 
 

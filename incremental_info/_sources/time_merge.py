@@ -44,6 +44,9 @@ class TimeMerge(Generic[Item]):
     def mark_end(self, number: int, at_end: bool) -> None:
         self._partitions[number].at_end = at_end
 
+    def holds(self, number: int) -> bool:
+        return number in self._partitions and bool(self._partitions[number].items)
+
     def is_caught_up(self) -> bool:
         return all(each.at_end and not each.items for each in self._partitions.values())
 

@@ -82,8 +82,10 @@ def _monitor_from_1(state: State) -> State:
             "relations": (),
             "mean_run_length": None if run_length == 1e6 else run_length,
         },
-        "offered": (received + skipped + bool(doubted), received + skipped),
+        "offered": (received + skipped + bool(doubted), received + skipped, received + skipped),
         "skips": {"by_code": {"unknown": skipped} if skipped else {}, "problems": []},
+        "health": {"lost": (0, 0.0, ""), "counters": (0, 0, 0, 0), "without_key": {}},
+        "last_row_at": None,
         "gate": {**gate, "doubted": doubted, "has_ids": False},
         "pipeline": {
             **pipeline,
@@ -102,6 +104,8 @@ def _monitor_from_1(state: State) -> State:
 def _checkpoint_from_1(state: State) -> State:
     # Its numbers were read as seconds, unless they come to look like dates.
     progress = {"marks": {}, **state["progress"], "numbers_are_dates": None, "latest": 0}
+    position = progress.pop("position")
+    progress["positions"] = [{**position, "marks": ()}] if position else []
     return {
         "reading": {**state["reading"], "time_unit": None, "timezone": None},
         # One checksum for all columns, where there is now one for each.

@@ -117,3 +117,11 @@ def read_state(path: Path) -> bytes:
     with path.open("rb") as file:
         start = file.read(len(_SIGNATURE))
         return start + file.read() if start == _SIGNATURE else start
+
+
+def is_of_kind(path: Path, kind: str) -> bool:
+    """By the file's first bytes alone."""
+    start = pack(kind, {})[: len(_SIGNATURE) + 4 + len(kind)]
+    with path.open("rb") as file:
+        found = file.read(len(start))
+    return found.startswith(_SIGNATURE) and found.endswith(start[len(_SIGNATURE) + 2 :])

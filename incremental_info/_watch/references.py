@@ -21,6 +21,7 @@ from incremental_info._sources.profiles import (
     is_binned,
     survey_columns,
 )
+from incremental_info.monitor._settings import watched_by
 
 # The column that is watched, or the two of a relation.
 Sources = tuple[str, ...]
@@ -37,7 +38,7 @@ class ReferenceFile:
     def __init__(self, source: Rereadable, columns: Columns, settings: State) -> None:
         self._source, self._columns = source, columns
         self._kinds = {**settings["kinds"], columns.pred: PREDICTIONS}
-        self._watched = [(columns.pred,), *zip(settings["drift"]), *settings["relations"]]
+        self._watched = watched_by(settings)
         wanted = [columns.pred, *columns.drift, *filter(None, [columns.weight])]
         self._request = Request(list(dict.fromkeys(wanted)), optional=True)
 

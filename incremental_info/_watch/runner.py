@@ -1,30 +1,42 @@
 """Carries a source's rows into a monitor, until a signal says to stop."""
 
 import threading
-from collections.abc import Callable, Iterator
+from bisect import bisect_left
+from collections.abc import Callable, Sequence
+
+import numpy as np
 
 from incremental_info._data.types import State
 from incremental_info._measures import PAIR_MEASURES, find_measures
 from incremental_info._reading.blocks import Block, Notice, UnseenColumns, listed, missing_column
 from incremental_info._reading.look_ahead import held_while_in_doubt
 from incremental_info._reading.rows import RowReader
-from incremental_info._sources.deliveries import Delivery
+from incremental_info._sources.deliveries import Delivery, Loss, Outage
 from incremental_info._watch.checkpoint import Checkpoint
 from incremental_info._watch.read_ahead import IDLE_SECONDS, read_ahead
+from incremental_info._watch.source import Source
 from incremental_info.monitor._feed import Feed
+
+_MOST_FILES = 20
 
 
 class Runner:
     def __init__(
         self,
+        source: Source,
         feed: Feed,
         reader: RowReader,
         checkpoint: Checkpoint | None,
         progress: State | None,
         notice: Notice,
     ) -> None:
-        self._feed, self._reader, self._checkpoint, self._notice = feed, reader, checkpoint, notice
-        self.position: State | None = progress["position"] if progress else None
+        self._source, self._feed, self._reader = source, feed, reader
+        self._checkpoint, self._notice = checkpoint, notice
+        positions: Sequence[State] = progress["positions"] if progress else ()
+        self._position = source.own_position(positions, notice)
+        # Those in other files, should the state come back to them.
+        self._elsewhere = [each for each in positions if each is not self._position][:_MOST_FILES]
+        self._deliveries = source.deliveries(reader, self._position, notice)
         if progress:
             reader.restore(progress)
         measures = find_measures(PAIR_MEASURES, feed.settings["measures"] or [])
@@ -41,49 +53,58 @@ class Runner:
                 f"the first records have no {listed(unseen.names)}, only {listed(unseen.keys)}"
             )
 
+    def _take_trouble(self, trouble: Loss | Outage) -> None:
+        if isinstance(trouble, Loss):
+            self._feed.lose(*trouble)
+        else:
+            self._feed.report("source_down", trouble.text)
+            self._feed.discount(trouble.seconds)
+
     def _take(self, delivery: Delivery) -> None:
-        block, self.position = delivery.block, delivery.position
+        block, self._position = delivery.block, delivery.position
+        if delivery.trouble:
+            self._take_trouble(delivery.trouble)
         if block is None:
             return
         place = delivery.place or (lambda line: f"{block.unit} {line}")
         self._check_keys(block)
-        rows, _ = self._reader.read(block)
+        rows, usable = self._reader.read(block)
         if self._need_whole and rows.weights is not None and (rows.weights % 1).any():
             self._notice(f"while weights are fractional, there is no {listed(self._need_whole)}")
             self._need_whole = []
-        self._feed.skip(
-            (code, f"{place(line)}: {text}") for line, text, code in sorted(block.faults)
-        )
+        faults, before = sorted(block.faults), len(block.faults)
+        if faults and rows.length:
+            # Those after the last good row come after it, as they may be the start of a flood.
+            before = bisect_left(faults, (block.line_of(int(np.flatnonzero(usable)[-1])),))
+        problems = [(code, f"{place(line)}: {text}") for line, text, code in faults]
+        self._feed.skip(problems[:before])
         self._feed.add(rows)
+        self._feed.skip(problems[before:])
 
-    def _save(self) -> None:
+    def _save(self) -> str | None:
+        """Gives what went wrong, if anything did."""
+        problem = None
         if self._checkpoint:
-            self._checkpoint.save({"position": self.position, **self._reader.state()})
+            own = [{**self._position, "place": self._source.place}] if self._position else []
+            try:
+                self._checkpoint.save({"positions": own + self._elsewhere, **self._reader.state()})
+            except OSError as error:
+                problem = f"the state cannot be saved to {self._checkpoint.path} ({error.strerror})"
+            self._feed.report("state_not_saved", problem)
+        return problem
 
     def _save_if_due(self, saved: object) -> object:
         """`saved` stands for what the last checkpoint held; an idle monitor writes nothing."""
-        current = self._feed.revision(), self.position
+        current = self._feed.revision(), self._position
         if current == saved or not (self._checkpoint and self._checkpoint.is_due()):
             return saved
-        try:
-            self._save()
-        except OSError as error:
-            self._notice(f"the state could not be saved ({error.strerror}); trying again")
-            return saved
-        return current
+        return None if self._save() else current
 
-    def run(
-        self,
-        source: Iterator[Delivery | None],
-        stop: threading.Event,
-        report: Callable[[], None],
-        *,
-        is_pipe: bool,
-    ) -> None:
+    def run(self, stop: threading.Event, report: Callable[[], None]) -> None:
         """`report` is called once: when the source ends, or else when the signal comes."""
-        saved: object = self._feed.revision(), self.position
+        saved: object = self._feed.revision(), self._position
         deliveries = held_while_in_doubt(
-            read_ahead(source, stop, is_pipe),
+            read_ahead(self._deliveries, stop, self._source.is_pipe),
             lambda delivery: delivery and delivery.block,
             self._reader.is_in_doubt,
         )
@@ -97,10 +118,15 @@ class Runner:
             if self._unseen.keys and self._unseen.names:
                 raise missing_column(self._unseen.names, self._unseen.keys)
             self._feed.end()
-        self._save()
+        problem = self._save()
         report()
         if not stop.is_set():
             self._notice("the source has ended; serving on until Ctrl-C")
+            saved = None if problem else (self._feed.revision(), self._position)
             while not stop.wait(IDLE_SECONDS):
                 saved = self._save_if_due(saved)
-            self._save()
+            problem = self._save()
+        if problem:
+            raise ValueError(
+                f"{problem}, so the next run goes on from the last state that was saved"
+            )

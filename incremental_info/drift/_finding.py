@@ -74,12 +74,12 @@ class Rhythm:
         change = dict(largest[:_LABELS_IN_SIGNATURE])
         starts = [at for at, other in self._earlier if _are_alike(change, other)]
         self._earlier = [*self._earlier, (finding.began, change)][-_MOST_REMEMBERED:]
-        gaps = np.sort(np.diff([*starts[-2:], finding.began]))
+        if len(starts) < 2:
+            return False
+        period, gap = float(np.median(np.diff(starts))), finding.began - starts[-1]
         # Once it is a habit, one that passed unseen does not break it.
         steps = (1, 2) if len(starts) > 2 else (1,)
-        return len(gaps) == 2 and any(
-            abs(gaps[1] - n * gaps[0]) < _REGULAR * gaps[0] for n in steps
-        )
+        return any(abs(gap - step * period) < _REGULAR * period for step in steps)
 
     def state(self) -> list[tuple[int, list[tuple[Hashable, float]]]]:
         return [(at, list(change.items())) for at, change in self._earlier]

@@ -112,6 +112,18 @@ class VBeta(ClusteringScore):
         self.beta = beta
         super().__init__(cm, window=window)
 
+    @property
+    def homogeneity(self) -> Homogeneity:
+        """A metric that reads the same counts, as in River."""
+        (metric := Homogeneity(window=self.window))._start(self._table)
+        return metric
+
+    @property
+    def completeness(self) -> Completeness:
+        """A metric that reads the same counts, as in River."""
+        (metric := Completeness(window=self.window))._start(self._table)
+        return metric
+
 
 class Rand(ClusteringScore):
     """The share of pairs of samples on which classes and clusters agree. Needs whole counts.

@@ -12,6 +12,23 @@ from incremental_info._windows import Window
 from incremental_info.metrics._base import ClusteringScore
 
 
+class Scores(dict[str, float]):
+    """A dict that is ordered by its first value, as River's model selection needs."""
+
+    __slots__ = ()
+
+    def __lt__(self, other: dict[str, float]) -> bool:
+        name = next(iter(self))
+        return self[name] < other[name]
+
+    def __gt__(self, other: dict[str, float]) -> bool:
+        name = next(iter(self))
+        return self[name] > other[name]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return dict, (dict(self),)
+
+
 class Report(ClusteringScore):
     """Several measures for the price of one update. The first decides comparisons.
 
@@ -64,7 +81,7 @@ class Report(ClusteringScore):
 
     def get(self) -> dict[str, float]:  # type: ignore[override]
         """Every measure's current value, by name."""
-        return self._table._read_each(self._readers)
+        return self._table._read_each(self._readers, Scores())
 
     def trace(  # type: ignore[override]
         self, y_true: Values, y_pred: Values, *, every: int = 1, w: Weights = None, t: Times = None

@@ -1,7 +1,7 @@
 """What became of the clusters, from the (true, predicted) pairs before and after a change."""
 
 from collections import Counter
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
 from typing import Any
 
 import numpy as np
@@ -49,19 +49,23 @@ def _shared(one: Array, other: Array) -> Floats:
     return shared
 
 
-def _old_places(before: Integers, after: Integers) -> tuple[Integers, Array]:
-    """For each cluster, the earlier one that it carries on; and whether the rows show that."""
+def _matchings(before: Integers, after: Integers) -> Iterator[tuple[Integers, Array]]:
+    """For each cluster, the earlier one that it carries on; and whether the rows show that.
+
+    In the first matching a cluster that still holds what it held keeps its name, whatever has
+    joined it. The second is free, as clusters of like classes may hold much the same.
+    """
     from scipy.optimize import linear_sum_assignment
 
     # What each class would have put into each old cluster, at its present size.
     expected = before * (after.sum(1) / before.sum(1).clip(1))[:, None]
     shared, sizes, old_sizes = _shared(after, expected), after.sum(0), expected.sum(0)
-    # A cluster that still holds what it held keeps its name, whatever else has joined it.
     held = np.where(old_sizes >= _FEWEST_IN_CLASS, old_sizes, np.maximum(sizes, old_sizes))
     stays = shared.diagonal() >= np.maximum(0.7 * held - 2 * np.sqrt(held), 0.3 * held)
-    _, old = linear_sum_assignment(shared + np.diag(stays * after.sum() + 1e-6), maximize=True)
-    carried = shared[np.arange(len(old)), old]
-    return old, (carried >= 5) & (carried >= 0.5 * np.minimum(sizes, old_sizes[old]))
+    for bonus in (stays * after.sum(), stays * 0):
+        _, old = linear_sum_assignment(shared + np.diag(bonus + 1e-6), maximize=True)
+        carried = shared[np.arange(len(old)), old]
+        yield old, (carried >= 5) & (carried >= 0.5 * np.minimum(sizes, old_sizes[old]))
 
 
 def _has_changed(before: Integers, after: Integers, level: float) -> bool:
@@ -92,16 +96,19 @@ def _merged(grids: Integers, is_judged: Array, has_changed: Array) -> list[Integ
 
 def diagnose(before: Tally, after: Tally, inflation: float) -> dict[str, Any]:
     grids, classes, clusters = _grids(before, after)
-    old, is_shown = _old_places(*grids)
+    is_judged = grids.sum(2).min(0) >= _FEWEST_IN_CLASS
+    level, outcomes = _LEVEL / max(1, is_judged.sum()), []
+    for old, is_shown in _matchings(*grids):
+        rows = zip(is_judged, grids[0], grids[1][:, np.argsort(old)], strict=True)
+        has_changed = np.array(
+            [judged and _has_changed(then, now, level) for judged, then, now in rows]
+        )
+        outcomes.append((has_changed, old, is_shown))
+    has_changed, old, is_shown = min(outcomes, key=lambda outcome: outcome[0].sum())
     renamed = np.flatnonzero(is_shown & (old != np.arange(len(old))))
     renumbered = sorted(
         ([clusters[old[new]], clusters[new]] for new in renamed), key=lambda x: (len(x[0]), x)
     )
-    restored = grids[1][:, np.argsort(old)]
-    is_judged = grids.sum(2).min(0) >= _FEWEST_IN_CLASS
-    level, has_changed = _LEVEL / max(1, is_judged.sum()), np.zeros(len(classes), bool)
-    for place in np.flatnonzero(is_judged):
-        has_changed[place] = _has_changed(grids[0, place], restored[place], level)
     sizes = (dict(enumerate(each)) for each in grids.sum(2).tolist())
     resized = sum(abs(move.change) for move in moves(next(sizes), next(sizes), inflation))
     if renumbered and not has_changed.any() and resized < _LEAST_MOVED:

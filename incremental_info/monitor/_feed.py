@@ -14,7 +14,9 @@ from incremental_info._profiling.reference import Reference
 from incremental_info._reports.heat_map import heat_map
 from incremental_info._reports.text import printable
 from incremental_info.monitor._future_times import EARLIER, FutureTimeFilter, now
+from incremental_info.monitor._health import Health
 from incremental_info.monitor._pipeline import Pipeline
+from incremental_info.monitor._settings import feature_names
 from incremental_info.monitor._skips import MOST_PROBLEMS, Skips
 from incremental_info.monitor._throughput import Throughput
 
@@ -34,12 +36,6 @@ def _span(window: State | None) -> int | None:
     return window["length"] if window and window["timed"] else None
 
 
-def feature_names(settings: State) -> tuple[str, ...]:
-    """The columns that a row brings beside its labels."""
-    names = [*settings["drift"], *(name for pair in settings["relations"] for name in pair)]
-    return tuple(name for name in dict.fromkeys(names) if name != settings["prediction"])
-
-
 class Feed:
     """Any thread may call any method. Reading changes nothing that later rows will meet."""
 
@@ -53,11 +49,12 @@ class Feed:
         settings = self.settings
         self._pipeline, self._throughput = Pipeline(settings), Throughput()
         self._filter = FutureTimeFilter(_span(settings["window"]), _span(settings["join_timeout"]))
-        self._skips = Skips()
+        self._skips, self._health = Skips(), Health(self.features, settings["labelled"])
         self._waiting: list[Record] = []
         self._first_waiting_at = self._last_waiting_at = self._marked_at = 0.0
-        # The rows that have been offered, good or bad; and those before the doubted one.
-        self._offered = self._doubted_at = self._resets = 0
+        # The rows that have been offered, good or bad; those before the doubted one; and
+        # those up to the last that was of use.
+        self._offered = self._doubted_at = self._used_up_to = self._events = 0
         self._preview: tuple[object, Pipeline] | None = None
 
     def start_from(self, column: str, reference: Reference) -> None:
@@ -107,6 +104,7 @@ class Feed:
             for code, problem in problems:
                 self._skips.add(code, problem, self._offered)
                 self._offered += 1
+            self._warnings()
 
     def _count(self, rows: Rows, arrived_at: float) -> None:
         self._throughput.beat(rows.length, arrived_at)
@@ -127,12 +125,17 @@ class Feed:
         passed = np.ones(rows.length, bool)
         passed[[place for place in (*too_heavy, *problems, *held) if place != EARLIER]] = False
         self._admit(rows.where(passed), offered + np.flatnonzero(passed), arrival)
+        self._warnings()
         self._mark()
 
     def _admit(self, rows: Rows | None, places: Integers, arrival: int) -> None:
         if rows is None or not rows.length:
             return
-        unusable = np.flatnonzero(~self._pipeline.usable(rows))
+        usable = self._pipeline.usable(rows)
+        unusable = np.flatnonzero(~usable)
+        if len(unusable) < rows.length:
+            self._used_up_to = int(places[rows.length - 1 - usable[::-1].argmax()]) + 1
+        self._health.see(rows)
         listed = unusable[-MOST_PROBLEMS:]
         predicted = has_label(rows.pred.take(listed)).tolist()
         for row, has_prediction in zip(listed.tolist(), predicted, strict=True):
@@ -140,6 +143,29 @@ class Feed:
             count = 1 + (len(unusable) - len(listed)) * (row == listed[0])
             self._skips.add("empty_label", problem, int(places[row]), int(count))
         self._pipeline.add(rows, arrival)
+
+    def _warnings(self) -> dict[str, str]:
+        """Each is logged when it is first found."""
+        is_pending = self._filter.doubted is not None
+        skipped_run = self._offered - (self._doubted_at + 1 if is_pending else self._used_up_to)
+        joining = self._pipeline.is_waiting_for_labels()
+        return self._health.warnings(skipped_run, self._offered, self._skips.latest(), joining)
+
+    def report(self, kind: str, text: str | None) -> None:
+        """Raise a warning about the source or the checkpoint, or with None take it back."""
+        with self.lock:
+            self._health.report(kind, text)
+
+    def lose(self, rows: int, text: str) -> None:
+        with self.lock:
+            self._events += 1
+            self._health.lose(rows, text)
+
+    def discount(self, seconds: float) -> None:
+        """Rows could not come for so long, which must not age the window or the joins."""
+        with self.lock:
+            self._filter.fall_behind(int(1e6 * seconds))
+            self._pipeline.postpone_arrivals(int(1e6 * seconds))
 
     def _mark(self) -> None:
         if time.monotonic() > self._marked_at + 1:
@@ -160,6 +186,7 @@ class Feed:
                 self._pipeline.move_clock(moment)
             else:
                 self._pipeline.pass_idle_time()
+            self._warnings()
             self._mark()
 
     def end(self) -> None:
@@ -176,8 +203,10 @@ class Feed:
 
     def reset_reference(self) -> None:
         with self.lock:
+            if self._throughput.ended:
+                raise ValueError("the source has ended, so no rows will come for a new reference")
             self._flush()
-            self._resets += 1
+            self._events += 1
             for column in self._pipeline.columns.values():
                 column.reset()
 
@@ -191,7 +220,7 @@ class Feed:
         moment = self.revision(), self._pipeline.clock
         if self._preview is None or self._preview[0] != moment:
             preview = Pipeline(self.settings)
-            preview.restore(self._pipeline.state())
+            preview.restore(self._pipeline.state(), self.settings)
             preview.add(doubted, now())
             self._preview = moment, preview
         return self._preview[1]
@@ -201,6 +230,7 @@ class Feed:
             return {
                 **self._shown().summary(ended=self._throughput.ended),
                 **self._skips.summary(),
+                **self._health.summary(self._warnings()),
                 "stream": printable(self.name),
                 **self._throughput.summary(),
             }
@@ -215,6 +245,11 @@ class Feed:
                 "heat_map": heat_map(self._shown().table, most=24),
             }
 
+    def unreadiness(self) -> list[str]:
+        """Why rows cannot be read or kept now."""
+        with self.lock:
+            return self._health.reported()
+
     def collect(self) -> Iterator["Metric"]:
         from incremental_info.monitor._prometheus import metric_families
 
@@ -223,7 +258,7 @@ class Feed:
     def revision(self) -> object:
         """Changes whenever there is something new to save."""
         with self.lock:
-            return self._offered, self._resets
+            return self._offered, self._events
 
     def state(self) -> State:
         with self.lock:
@@ -231,17 +266,25 @@ class Feed:
             return {
                 "name": self.name,
                 "settings": self.settings,
-                "offered": (self._offered, self._doubted_at),
+                "offered": (self._offered, self._doubted_at, self._used_up_to),
+                "last_row_at": self._throughput.last_row_at(),
+                "health": self._health.state(),
                 "skips": self._skips.state(),
                 "gate": self._filter.state(),
                 "pipeline": self._pipeline.state(),
             }
 
+    def columns_kept(self, state: State) -> list[str]:
+        """Those whose drift would go on from this state."""
+        return self._pipeline.columns_kept(state["settings"])
+
     def restore(self, state: State) -> None:
-        """Go on from a state that was saved with these settings."""
+        """Go on from a state that was saved with this window and these columns of labels."""
         with self.lock:
             self._start()
-            self._offered, self._doubted_at = map(int, state["offered"])
+            self._offered, self._doubted_at, self._used_up_to = map(int, state["offered"])
+            self._throughput.resume(state["last_row_at"], has_had_rows=self._offered > 0)
+            self._health.restore(state["health"])
             self._skips.restore(state["skips"])
             self._filter.restore(state["gate"], self.features)
-            self._pipeline.restore(state["pipeline"])
+            self._pipeline.restore(state["pipeline"], state["settings"])

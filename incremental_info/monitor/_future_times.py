@@ -136,6 +136,9 @@ class FutureTimeFilter:
         rows, self.doubted = self.doubted, None
         return rows
 
+    def fall_behind(self, span: int) -> None:
+        self._lag = None if self._lag is None else self._lag + span
+
     def time_by_wall_clock(self) -> int | None:
         """What event time it would be by now; None for a replay."""
         return None if self._lag is None else now() - self._lag

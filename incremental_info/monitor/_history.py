@@ -1,6 +1,7 @@
 """The points behind the curves, in bounded memory."""
 
 from collections import deque
+from collections.abc import Hashable, Mapping
 from typing import TypeAlias
 
 import numpy as np
@@ -41,6 +42,19 @@ class History:
     def points(self, latest: Point) -> list[Point]:
         merged = {point[:2]: point for point in (*self.overall, *self.recent, latest)}
         return [merged[key] for key in sorted(merged) if key[0]]
+
+    def carry_over(self, old: Mapping[Hashable, float], new: Mapping[Hashable, float]) -> None:
+        """Each curve comes with the nats in its unit. One that is new has no past."""
+        if list(old.items()) == list(new.items()):
+            return
+        places = {curve: place for place, curve in enumerate(old, 2)}
+
+        def carried(point: Point) -> Point:
+            values = ((curve, point[places[curve]] if curve in old else None) for curve in new)
+            return (point[0], point[1], *(x and x * old[curve] / new[curve] for curve, x in values))
+
+        self.overall = [carried(point) for point in self.overall]
+        self.recent = deque(map(carried, self.recent), _MOST_POINTS)
 
     def state(self) -> State:
         return {"step": self.step, "overall": list(self.overall), "recent": list(self.recent)}

@@ -59,6 +59,10 @@ class Join:
         stamps = stamps.take(np.array(places, np.int64))._replace(weights=np.array(weights))
         return [as_column(trues), as_column(preds)], stamps, np.array(rows, np.int64)
 
+    def postpone(self, span: int) -> None:
+        for key, (true, pred, weight, deadline, row) in self._pending.items() if span else ():
+            self._pending[key] = true, pred, weight, deadline + span, row
+
     def counts(self) -> dict[str, int]:
         return {
             "pending": len(self._pending),

@@ -195,11 +195,11 @@ class Monitor:
         return self._feed.snapshot()
 
     def collect(self) -> Iterator["Metric"]:
-        """Makes this a collector, for `prometheus_client.REGISTRY.register(monitor)`."""
+        """For `prometheus_client.REGISTRY.register(monitor)`. For several, use a `Collector`."""
         return self._feed.collect()
 
     def describe(self) -> list["Metric"]:
-        """Claims no names in a registry, so that monitors of several streams can share one."""
+        """Claims no names in a registry, since which metrics there are depends on the rows."""
         return []
 
     def serve(

@@ -10,7 +10,7 @@ from incremental_info._core.tables.table import OrNan, Reader
 from incremental_info._data.columns import joined
 from incremental_info._data.rows import Rows, has_label
 from incremental_info._data.types import Array, Floats, State
-from incremental_info._measures import PAIR_MEASURES, find_measures, make_readers
+from incremental_info._measures import PAIR_MEASURES, make_readers
 from incremental_info._profiling.reference import PREDICTIONS
 from incremental_info._profiling.relation import relation_name
 from incremental_info._reports.scoreboard import Scoreboard
@@ -23,10 +23,9 @@ from incremental_info.monitor._future_times import now
 from incremental_info.monitor._history import History, Point, points_of
 from incremental_info.monitor._join import Join
 from incremental_info.monitor._pair_watch import PAIRS, PairWatch
+from incremental_info.monitor._settings import curves_of, measures_drawn, watched_by
 from incremental_info.monitor._timeline import Stamps, Timeline
 
-# Without a choice of measures, the curves are of these, which cost O(1) to read.
-_CURVES = ["nmi", "homogeneity", "completeness", "ari"]
 _DRIFT_WINDOW = Sliding(1000)
 _RUN_LENGTH = 1e6
 
@@ -39,16 +38,15 @@ class _Outcome(NamedTuple):
 
 class Pipeline:
     def __init__(self, settings: Mapping[str, Any]) -> None:
-        window = window_from_state(settings["window"])
+        self._settings, window = settings, window_from_state(settings["window"])
         options = {name: settings[name] for name in ("base", "beta", "average_method")}
         self._labelled, self._prediction = settings["labelled"], settings["prediction"]
         self._board = Scoreboard(settings["measures"], options, window, lenient=True)
-        curves = settings["measures"] or [name for name in _CURVES if name in self._board.names]
-        readers = make_readers(find_measures(PAIR_MEASURES, curves * self._labelled), options)
+        readers = make_readers(measures_drawn(settings), options)
         self._curves: dict[str, Reader] = {name: OrNan(each) for name, each in readers.items()}
         self.table, self._clusters = Contingency(window), Counts(window)
         self._entropy: Reader = OrNan(self._clusters._reader("entropy", {"base": options["base"]}))
-        watched = [(self._prediction,), *zip(settings["drift"]), *settings["relations"]]
+        watched = watched_by(settings)
         # Unless each column is given a run length, they all share one budget of false alarms.
         run_length = settings["mean_run_length"] or _RUN_LENGTH * (len(watched) + self._labelled)
         watching = Settings(
@@ -145,6 +143,14 @@ class Pipeline:
         self._by_event_time |= self.clock is None
         self.move_clock(time)
 
+    def postpone_arrivals(self, span: int) -> None:
+        if not self._by_event_time and self._timeout["timed"]:
+            self._join.postpone(span)
+
+    def is_waiting_for_labels(self) -> bool:
+        counts = self._join.counts()
+        return counts["pending"] > 0 == counts["unmatched"]
+
     def pass_idle_time(self) -> None:
         """Rows without a time go by the wall clock, so their joins time out in silence too."""
         if self.clock is not None and not self._by_event_time and self._timeout["timed"]:
@@ -216,7 +222,14 @@ class Pipeline:
             **{name: part.state() for name, part in self._parts().items()},
         }
 
-    def restore(self, state: State) -> None:
+    def columns_kept(self, settings: Mapping[str, Any]) -> list[str]:
+        """Those that were watched under these earlier settings too, as the same kind."""
+        then, now = settings["kinds"], self._settings["kinds"]
+        alike = (x for x in watched_by(settings) if all(then.get(n) == now.get(n) for n in x))
+        return [name for name in map(relation_name, alike) if name in self.columns]
+
+    def restore(self, state: State, settings: Mapping[str, Any]) -> None:
+        """`settings` are those that the state was saved with."""
         self.received, self.scored = map(int, state["counters"])
         self.clock, self._by_event_time = state["clock"], bool(state["by_event_time"])
         self.table = Contingency._from_state(state["table"])
@@ -225,5 +238,6 @@ class Pipeline:
             part.restore(state[name])
         if state["pairs"]:
             self._pairs.restore(state["pairs"], self.alarms.by_id)
-        for name, column in self.columns.items():
-            column.restore(state["columns"][name], self.alarms.by_id)
+        for name in self.columns_kept(settings):
+            self.columns[name].restore(state["columns"][name], self.alarms.by_id)
+        self._history.carry_over(curves_of(settings), curves_of(self._settings))

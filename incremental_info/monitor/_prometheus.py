@@ -6,11 +6,13 @@ from typing import Any
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 
 from incremental_info._measures import DIVERGENCES, PAIR_MEASURES
+from incremental_info.monitor._health import KINDS
 
 _COUNTERS = {
     "rows": "Rows scored",
     "received": "Well-formed rows read, halves of a pair included",
     "skipped": "Rows skipped as malformed, unlabelled or from the future",
+    "lost": "Rows that are known to have been missed",
     "late": "Rows that were too old for the window",
     "unmatched": "Predictions and labels whose other half never came",
     "duplicates": "Predictions and labels replaced by a later one with their id",
@@ -23,6 +25,7 @@ _GAUGES = {
     "silence_seconds": ("silence", "Time since the last row, or since the start"),
 }
 _COLUMN_GAUGES = {
+    "excess": "Jensen-Shannon divergence from the reference, less what chance gives",
     "unseen": "Share of the window whose labels the reference lacks",
     "thin": "The detector reads one row in this many, which is always 1",
     "autocorrelation": "Estimated autocorrelation at lag 1",
@@ -30,8 +33,10 @@ _COLUMN_GAUGES = {
 
 
 def metric_families(snapshot: Mapping[str, Any]) -> Iterator[Metric]:
-    def family(kind: Any, name: str, text: str, values: Mapping[str | None, Any]) -> Any:
-        labels = ["stream"] if None in values else ["stream", "column"]
+    def family(
+        kind: Any, name: str, text: str, values: Mapping[str | None, Any], by: str = "column"
+    ) -> Any:
+        labels = ["stream"] if None in values else ["stream", by]
         metric = kind(f"incremental_info_{name}", f"{text}.", labels=labels)
         for column, value in values.items():
             if value is not None:
@@ -45,6 +50,12 @@ def metric_families(snapshot: Mapping[str, Any]) -> Iterator[Metric]:
     for name, text in _COUNTERS.items():
         yield from family(CounterMetricFamily, name, text, {None: snapshot[name]})
     yield from family(CounterMetricFamily, "alarms", "Drift alarms", snapshot["alarm_counts"])
+    yield from family(
+        CounterMetricFamily, "skipped_by", "Rows skipped", snapshot["skipped_by"], "code"
+    )
+    holding = {warning["kind"] for warning in snapshot["warnings"]}
+    values: dict[str | None, Any] = {kind: int(kind in holding) for kind in KINDS}
+    yield from family(GaugeMetricFamily, "warning", "1 while this is wrong", values, "kind")
     columns = snapshot["drift"].items()
     for name, measure in DIVERGENCES.items():
         scores = {column: (each["scores"] or {}).get(name) for column, each in columns}

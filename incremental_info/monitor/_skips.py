@@ -33,6 +33,9 @@ class Skips:
             self._logged, self._logged_at = self._logged + 1, time.monotonic()
             _LOG.warning("Skipped a row (%d so far): %s.", self.count, problem)
 
+    def latest(self) -> str:
+        return self._problems[-1][1] if self._problems else "for no known reason"
+
     def summary(self) -> dict[str, Any]:
         return {
             "skipped": self.count,

@@ -1,6 +1,8 @@
 """Statistics of one variable."""
 
 import math
+from collections import Counter
+from typing import Any
 
 from river.stats.base import Univariate
 
@@ -61,6 +63,12 @@ class Entropy(OneVariable):
         self.base = base
         self.window = window
         self._start(Counts(Fading(-1 / math.log2(fading_factor)) if fading_factor < 1 else window))
+
+    @property
+    def counter(self) -> Counter[Any]:
+        """A copy of each label's weight, as an int where it is whole, in O(labels log labels)."""
+        weights = self._table._cell_weights().items()
+        return Counter({label: int(w) if w.is_integer() else w for label, w in weights})
 
 
 class DifferentialEntropy(OneVariable):

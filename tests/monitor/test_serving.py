@@ -6,10 +6,13 @@ from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
+from prometheus_client import CollectorRegistry, generate_latest
+from prometheus_client.openmetrics import exposition as openmetrics
+from prometheus_client.openmetrics.parser import text_string_to_metric_families
 
 import incremental_info as ii
 from benchmarks.harness import agreeing
-from incremental_info.monitor import Monitor
+from incremental_info.monitor import Collector, Monitor
 from tests.monitor.watching import eventually, fetch, watching
 
 MARKUP = '<script>document.title="run"</script><img src=x>"\\\n'
@@ -48,8 +51,31 @@ def test_promtool_accepts_the_metrics_and_the_rules(need):
             [promtool, "check", *check], input=text, text=True, capture_output=True
         )
         assert result.returncode == 0, result.stderr
-    used = {word.split("[")[0] for word in RULES.read_text().replace("(", " ").split()}
+    used = {
+        word.split("[")[0] for word in RULES.read_text().replace("(", " ").replace(")", " ").split()
+    }
     assert all(f"\n{name}{{" in text for name in used if name.startswith("incremental_info_"))
+
+
+def test_several_monitors_in_one_registry(need):
+    monitors, registry = [changed_monitor(), Monitor(name="other")], CollectorRegistry()
+    registry.register(Collector(monitors))
+    text = generate_latest(registry).decode()
+    subprocess.run([need("promtool"), "check", "metrics"], input=text, text=True, check=True)
+    families = text_string_to_metric_families(openmetrics.generate_latest(registry).decode())
+    (rows,) = [family for family in families if family.name == "incremental_info_rows"]
+    assert [sample.value for sample in rows.samples] == [2500, 0]
+    with pytest.raises(ValueError, match="name="):
+        Collector([Monitor(), Monitor()])
+
+
+def test_a_refused_host_is_logged_once_with_the_remedy(caplog):
+    with Monitor().serve(port=0) as server:
+        for _ in range(2):
+            fetch(server.url + "metrics", headers={"Host": "monitor.example:8765"})
+    (message,) = caplog.messages
+    assert "'monitor.example'" in message
+    assert "--allow-host" in message
 
 
 def test_prometheus_scrapes_it(need, tmp_path):
@@ -132,6 +158,15 @@ def test_the_page_through_empty_live_stalled_and_disconnected(page, monkeypatch)
     with monitor.serve(port=int(server.url.split(":")[2].strip("/"))):
         monitor.update("a", 1, t=201)
         expect(status).to_have_text("live")
+
+
+def test_warnings_are_banners(page):
+    monitor = Monitor(drift=[MARKUP])
+    monitor.update_many([1] * 100 + [None] * 100, [1] * 200)
+    with monitor.serve(port=0) as server:
+        page.goto(server.url)
+        expect(page.locator("#banner")).to_contain_text("have had no label")
+        expect(page.locator("#banner")).to_contain_text("<script>")
 
 
 @pytest.mark.parametrize("scheme", ["light", "dark"])

@@ -15,25 +15,17 @@ from incremental_info._reading.times import TimeFormat
 from incremental_info._reading.values import labels_of
 from incremental_info._sources.kafka import Topic
 from tests.cli.running import readings, refusal, strict, write_csv
-from tests.monitor.watching import COLUMNS, append, eventually, fetch, json_lines, watching
+from tests.monitor.watching import (
+    COLUMNS,
+    append,
+    eventually,
+    fetch,
+    json_lines,
+    scores_of,
+    watching,
+)
 
 KEPT = Path(__file__).parents[1] / "data" / "format_1" / "checkpoint.state"
-
-
-def scores_of(lines):
-    rows = [json.loads(line) for line in lines]
-    return pytest.approx(batch.scores([r["y"] for r in rows], [r["c"] for r in rows]), abs=1e-12)
-
-
-@pytest.fixture
-def log(tmp_path):
-    (path := tmp_path / "log.jsonl").touch()
-    return path
-
-
-@pytest.fixture
-def state(tmp_path):
-    return tmp_path / "monitor.state"
 
 
 def test_a_file_gives_what_score_gives_and_bad_rows_are_skipped(log):
@@ -161,7 +153,7 @@ def test_kill_9_on_kafka_loses_nothing(kafka, state, tmp_path):
     (config := tmp_path / "client.properties").write_text("# a comment\nclient.id = test\n")
     with trickling(send, lines[1:]):
         snapshot = survive_kills([address, *COLUMNS, "--kafka-config", config], state, len(lines))
-    assert (snapshot["rows"], snapshot["skipped"]) == (len(lines), 2)
+    assert (snapshot["rows"], snapshot["skipped"]) == (len(lines), 1)
     assert snapshot["scores"] == scores_of(lines)
     wrong = "--port", 0, "--kafka-option", "sasl.pasword=secret"
     assert "sasl.pasword" in refusal("watch", address, *COLUMNS, *wrong)

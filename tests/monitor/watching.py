@@ -5,7 +5,10 @@ import urllib.error
 import urllib.request
 from contextlib import contextmanager
 
+import pytest
+
 from benchmarks.harness import agreeing
+from incremental_info import batch
 from tests.cli.running import start, strict
 
 COLUMNS = ["--true", "y", "--pred", "c"]
@@ -35,6 +38,11 @@ def json_lines(count, k=5, seed=0):
     ]
 
 
+def scores_of(lines):
+    rows = [json.loads(line) for line in lines]
+    return pytest.approx(batch.scores([r["y"] for r in rows], [r["c"] for r in rows]), abs=1e-12)
+
+
 def append(path, *lines):
     with path.open("a") as file:
         file.writelines(lines)
@@ -52,6 +60,14 @@ class Watch:
     def snapshot(self):
         return strict(fetch(self.url + "api/snapshot")[1])
 
+    def warnings(self):
+        return {each["kind"]: each["text"] for each in self.snapshot()["warnings"]}
+
+    def stop(self):
+        """Gives what it printed, on standard output and on standard error."""
+        self.process.terminate()
+        return self.process.communicate(timeout=30)
+
     def until(self, **wanted):
         def matches(snapshot):
             return all(snapshot[key] == value for key, value in wanted.items())
@@ -60,9 +76,9 @@ class Watch:
 
 
 @contextmanager
-def watching(*arguments, command="watch"):
+def watching(*arguments, command="watch", **options):
     """Ends with kill -9, unless the process has ended by then."""
-    with start(command, "--port", 0, *arguments) as process:
+    with start(command, "--port", 0, *arguments, **options) as process:
         try:
             yield Watch(process)
         finally:

@@ -139,7 +139,7 @@ def watch(
     feed = feed_of(monitor)
     columns = Columns(pred, true, flags["id"], flags["weight"], flags["time"], feed.features)
     reading = {
-        **columns._asdict(),
+        **{role: getattr(columns, role) for role in ("true", "id", "weight", "time")},
         "source": origin.short_name,
         "encoding": flags["encoding"],
         "date_order": time_format.date_order,
@@ -147,12 +147,17 @@ def watch(
         "timezone": time_format.zone,
     }
     checkpoint = Checkpoint(state, feed, reading) if state else None
+    if checkpoint:
+        click.get_current_context().call_on_close(checkpoint.close)
     with rereadable(reference, flags["encoding"]) if reference else nullcontext() as file:
         reference_file = file and ReferenceFile(file, columns, feed.settings)
         references = reference_file.references(notice) if reference_file else {}
-        for name, profile in references.items():
-            feed.start_from(name, profile)
-        progress = checkpoint.load(references, reference_file) if checkpoint else None
+        progress, kept = (
+            checkpoint.load(references, reference_file, notice) if checkpoint else (None, [])
+        )
+    for name in references.keys() - kept:
+        feed.start_from(name, references[name])
+    references.clear()  # Their rows take much memory.
     needs_time = goes_by_time(window) or bool(columns.id and isinstance(join_timeout, timedelta))
     reader = RowReader(
         columns,
@@ -162,8 +167,7 @@ def watch(
         lenient=True,
         as_labels=[name for name, kind in kinds.items() if kind == "labels"],
     )
-    runner = Runner(feed, reader, checkpoint, progress, notice)
-    deliveries = origin.deliveries(reader, runner.position, notice)
+    runner = Runner(origin, feed, reader, checkpoint, progress, notice)
 
     def report() -> None:
         snapshot = monitor.snapshot()
@@ -172,4 +176,4 @@ def watch(
         sys.stdout.flush()
 
     with stopping_on_signals() as stop, serve(monitor, flags), naming(source):
-        runner.run(deliveries, stop, report, is_pipe=origin.is_pipe)
+        runner.run(stop, report)

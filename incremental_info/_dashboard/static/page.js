@@ -12,17 +12,20 @@ const charts = {
 const definitions = (pairs) => pairs.map(([name, value]) => element("div", [element("dt", name), element("dd", value)]));
 let latest;
 
-function showStatus(status, message) {
+function showStatus(status, message, warnings = []) {
+  document.body.classList.toggle("warned", warnings.length > 0);
   document.body.dataset.status = status;
   if (byId("status").textContent !== status) byId("status").textContent = status;
-  byId("banner").hidden = !message;
-  byId("banner").textContent = message ?? "";
+  const lines = [...warnings.map(({ text }) => text), message].filter(Boolean);
+  byId("banner").hidden = !lines.length;
+  fill("banner", lines, () => lines.map((line) => element("p", line)));
 }
 
-function describeState({ status, age, total, received }) {
+function describeState({ status, silence, total, received, skipped, warnings }) {
+  if (warnings.some(({ kind }) => kind === "all_skipped") && status !== "ended") return "";
   const empty = total ? "" : " The window is empty, so there are no scores.";
-  if (status === "waiting") return received ? "Resumed from saved state; no new row yet." : "Waiting for the first row.";
-  if (status === "stalled") return `No row has come for ${duration(age)}.${empty}`;
+  if (status === "waiting") return received + skipped ? "Resumed from saved state; no new row yet." : "Waiting for the first row.";
+  if (status === "stalled") return `No row has come for ${duration(silence)}.${empty}`;
   if (status === "ended") return `The source has ended.${empty || " These are its final values."}`;
   return empty.trim();
 }
@@ -35,7 +38,7 @@ function describeWindow(window) {
 
 function showCounters(view) {
   const joins = view.pending + view.unmatched + view.duplicates > 0;
-  const counts = ["skipped", "late", ...(joins ? ["pending", "unmatched"] : []), "clusters"];
+  const counts = ["skipped", "late", ...(view.lost ? ["lost"] : []), ...(joins ? ["pending", "unmatched"] : []), "clusters"];
   fill("counters", [
     ["rows", count(view.rows)],
     ["rows a second", view.rate < 10 ? view.rate.toFixed(1) : count(view.rate)],
@@ -72,7 +75,7 @@ function show(view) {
   document.title = `${view.stream} · incremental_info`;
   fill("stream", view.stream, (name) => [name]);
   byId("window").textContent = describeWindow(view.settings.window);
-  showStatus(view.status, describeState(view));
+  showStatus(view.status, describeState(view), view.warnings);
   byId("heat-card").hidden = !view.settings.labelled;
   byId("scores-card").classList.toggle("wide", !view.settings.labelled);
   byId("scores-title").textContent = view.settings.labelled ? "Scores" : "Cluster sizes";
@@ -106,9 +109,10 @@ function connect() {
 }
 
 byId("range").onchange = () => latest && showCurves(latest);
-byId("reset").onclick = () => {
-  if (confirm("Drop the reference, and take the next window of rows as the new one?")) {
-    fetch("api/reference/reset", { method: "POST", headers: { "X-Requested-With": "incremental-info" } });
-  }
+byId("reset").onclick = async () => {
+  if (!confirm("Drop the reference, and take the next window of rows as the new one?")) return;
+  const request = { method: "POST", headers: { "X-Requested-With": "incremental-info" } };
+  const response = await fetch("api/reference/reset", request).catch(() => null);
+  if (!response?.ok) alert(response ? await response.text() : "Nothing was reset: the monitor cannot be reached.");
 };
 connect();

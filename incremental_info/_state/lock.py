@@ -1,0 +1,35 @@
+"""Keeps two programs from writing one state."""
+
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from incremental_info._state.saving import is_of_kind
+
+CHECKPOINT = "Checkpoint"
+
+
+def _lock_path(state: Path) -> Path:
+    target = state.resolve()
+    return target.with_name(f".{target.name}.lock")
+
+
+def locked(state: Path) -> FileLock:
+    """The system frees it when the process ends, however that happens."""
+    lock = FileLock(_lock_path(state), thread_local=False)
+    try:
+        lock.acquire(blocking=False)
+    except Timeout:
+        raise ValueError(
+            f"{state} is in use by a running watch: stop that, or name another file"
+        ) from None
+    return lock
+
+
+def refuse_checkpoint(path: Path) -> None:
+    if path.exists() and is_of_kind(path, CHECKPOINT):
+        raise ValueError(
+            f"{path} is the --state of a watch, which this would destroy: name another"
+        )
+    if _lock_path(path).exists():
+        locked(path).release()

@@ -1,0 +1,139 @@
+"""What is wrong with a stream now."""
+
+import logging
+import time
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from incremental_info._data.rows import Rows, has_label
+from incremental_info._data.types import Array, State
+from incremental_info._reports.text import printable
+
+KINDS = (
+    "rows_lost",
+    "source_down",
+    "state_not_saved",
+    "all_skipped",
+    "labels_stopped",
+    "column_absent",
+)
+_LOG = logging.getLogger("incremental_info.monitor")
+_A_DAY = 86_400
+_SECONDS_BETWEEN_REPEATS = 60
+# How many rows in a row it takes for each warning; and how many if they are all there has been.
+_SKIPPED_ROWS, _UNLABELLED_ROWS, _ROWS_WITHOUT_KEY, _FIRST_ROWS = 20, 50, 200, 3
+
+
+def _run_after(run: int, happened: Array) -> int:
+    """How many rows it has been since it last happened."""
+    return int(happened[::-1].argmax()) if happened.any() else run + len(happened)
+
+
+class Health:
+    def __init__(self, features: Sequence[str], labelled: bool) -> None:
+        self._labelled = labelled
+        self._reported: dict[str, str] = {}
+        self._lost, self._lost_at, self._loss = 0, 0.0, ""
+        self._predictions = self._labels = 0
+        # In predictions: since the last label, the longest wait for one, and since each key.
+        self._unlabelled = self._longest_wait = 0
+        self._without_key = dict.fromkeys(features, 0)
+        self._holding: set[str] = set()
+        self._logged_at: dict[str, float] = {}
+
+    def report(self, kind: str, text: str | None) -> None:
+        """What only the source or the checkpoint can know; None when it is over."""
+        if text is None:
+            if self._reported.pop(kind, None):
+                _LOG.warning("Note: the warning %s is over.", kind)
+            return
+        if kind not in self._reported:
+            _LOG.warning("Warning: %s.", text)
+        self._reported[kind] = text
+
+    def reported(self) -> list[str]:
+        return [f"{kind}: {text}" for kind, text in self._reported.items()]
+
+    def lose(self, rows: int, text: str) -> None:
+        """`rows` is 0 for a gap of unknown size."""
+        self._lost, self._lost_at, self._loss = self._lost + rows, time.time(), text
+        _LOG.warning("Warning: %s.", text)
+
+    def see(self, rows: Rows) -> None:
+        predicted = has_label(rows.pred)
+        everything, count = predicted.all(), int(np.count_nonzero(predicted))
+        for name, column in rows.features.items():
+            if column.absent is None:
+                self._without_key[name] *= not count
+            else:
+                self._without_key[name] = _run_after(
+                    self._without_key[name], ~column.absent[predicted]
+                )
+        self._predictions += count
+        if not self._labelled:
+            return
+        labelled = has_label(rows.true)
+        self._labels += int(np.count_nonzero(labelled))
+        if everything and labelled.all():
+            self._longest_wait, self._unlabelled = max(self._longest_wait, self._unlabelled + 1), 0
+            return
+        marks = np.append(-self._unlabelled, predicted.cumsum()[labelled])
+        self._longest_wait = int(np.diff(marks).max(initial=self._longest_wait))
+        self._unlabelled = count - int(marks[-1])
+
+    def _labels_stopped(self, may_be_on_their_way: bool) -> str | None:
+        """Labels may be rare or come in batches, so a wait counts only if it is unusual."""
+        usual = (self._predictions - self._unlabelled) / self._labels if self._labels else 0
+        # A past outage must not hide the next.
+        longest = max(_UNLABELLED_ROWS, 20 * usual, min(2 * self._longest_wait, 10_000))
+        if self._unlabelled < longest or (may_be_on_their_way and not self._labels):
+            return None
+        return f"the last {self._unlabelled:,} predictions have had no label, so the scores are old"
+
+    def _absent_columns(self) -> str | None:
+        least = min(_ROWS_WITHOUT_KEY, max(_FIRST_ROWS, self._predictions))
+        absent = [repr(printable(name)) for name, run in self._without_key.items() if run >= least]
+        more = f" and {len(absent) - 10:,} more" * (len(absent) > 10)
+        text = (
+            f"the latest rows have no {', '.join(absent[:10])}{more}: check its spelling and case"
+        )
+        return text if absent else None
+
+    def warnings(
+        self, skipped_run: int, offered: int, problem: str, joining: bool
+    ) -> dict[str, str]:
+        """`joining` says that predictions wait for labels, and that none has waited in vain."""
+        all_skipped = skipped_run >= min(_SKIPPED_ROWS, max(_FIRST_ROWS, offered))
+        found = {
+            "rows_lost": self._loss if time.time() < self._lost_at + _A_DAY else None,
+            **self._reported,
+            "all_skipped": f"the last {skipped_run:,} rows were all skipped ({problem})"
+            * all_skipped,
+            "labels_stopped": self._labels_stopped(joining),
+            "column_absent": self._absent_columns(),
+        }
+        warnings = {kind: text for kind in KINDS if (text := found.get(kind))}
+        for kind in warnings.keys() - self._holding - {"rows_lost", *self._reported}:
+            if time.monotonic() > self._logged_at.get(kind, -np.inf) + _SECONDS_BETWEEN_REPEATS:
+                self._logged_at[kind] = time.monotonic()
+                _LOG.warning("Warning: %s.", warnings[kind])
+        self._holding = set(warnings)
+        return warnings
+
+    def summary(self, warnings: dict[str, str]) -> dict[str, Any]:
+        listed = [{"kind": kind, "text": f"{x[0].upper()}{x[1:]}."} for kind, x in warnings.items()]
+        return {"warnings": listed, "lost": self._lost}
+
+    def state(self) -> State:
+        return {
+            "lost": (self._lost, self._lost_at, self._loss),
+            "counters": (self._predictions, self._labels, self._unlabelled, self._longest_wait),
+            "without_key": dict(self._without_key),
+        }
+
+    def restore(self, state: State) -> None:
+        self._lost, self._lost_at, self._loss = state["lost"]
+        self._predictions, self._labels, self._unlabelled, self._longest_wait = state["counters"]
+        self._without_key = {name: state["without_key"].get(name, 0) for name in self._without_key}
