@@ -84,6 +84,8 @@ DAYS = [date(2024, 1, 1) + timedelta(days=n // 9) for n in range(300)]
         ("paid", RANDOM.integers(10**6, size=300), None),
         ("air_time", RANDOM.integers(600, size=300), None),
         ("x", np.sort(NOISE), None),
+        ("price", np.unique(RANDOM.integers(50_000, 950_000, 500)), None),
+        ("lifetime_value", RANDOM.integers(7 * 10**8, 12 * 10**8, 300), None),
         ("x", [f"1.{n % 9}.{n % 4}" for n in range(300)], None),
     ],
 )
@@ -266,6 +268,17 @@ def test_integers_are_binned_row_by_row_too(late):
             {"signal": signal} | ({"noise": noise} if row >= late else {}), signal > 0
         )
     assert selector.scores["noise"] < 0.01
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize(("rows", "levels"), [(3000, 450), (12, 10**9)])
+def test_noise_with_many_values_comes_after_a_weak_signal(rows, levels):
+    random = np.random.default_rng(0)
+    y, noise = random.integers(2, size=rows), random.integers(levels, size=rows)
+    weak = np.where(random.random(rows) < 0.15, y, random.integers(2, size=rows))
+    selector = MutualInfoSelector(2, method="top")
+    selector.learn_many({"noise": noise, "weak": weak}, y)
+    assert selector.selected == ["weak", "noise"]
 
 
 def test_a_sparse_matrix_is_refused_by_name():

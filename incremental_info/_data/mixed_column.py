@@ -53,6 +53,8 @@ class MixedColumn(NamedTuple):
                 is_float = kind.lower().startswith(_NUMERIC_TYPES[:3])
                 if is_float or not (np.abs(numbers) >= 2**53).any():
                     return cls(numbers)
+        if kind == "object" and np.ndim(values) == 1:  # type: ignore[arg-type]
+            values = list(values)
         if isinstance(values, list | tuple) and not isinstance(values, Column):
             return cls._of_objects(values)
         return cls._of_column(as_column(values))

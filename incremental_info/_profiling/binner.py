@@ -82,7 +82,7 @@ def boolean_aliases(labels: Iterable[Hashable]) -> dict[str, Hashable]:
     words = {str(label).casefold(): label for label in reversed(list(labels))}
     truth = _TRUTH | _SHORT_TRUTH
     sides = {truth.get(word) for word in words}
-    if None in sides or not (len(sides) == 2 or words.keys() & (_TRUTH.keys() | {"0", "1"})):
+    if None in sides or not (len(sides) == 2 or words.keys() & _TRUTH.keys()):
         truth = _TRUTH
     own = {truth[word]: label for word, label in words.items() if word in truth}
     spelled = {False: "false", True: "true"} | own
@@ -107,7 +107,7 @@ class Binner:
         names = ["-inf", *bin_names(edges.tolist()), "inf"]
         return cls(np.array([-_LARGEST, *_widened(edges, levels), np.inf]), names, aliases)
 
-    def _spelled_alike(self, column: Column) -> Column:
+    def spelled_alike(self, column: Column) -> Column:
         labels = column.labels
         if self.aliases:
             labels = [self.aliases.get(str(label).casefold(), label) for label in labels]
@@ -121,12 +121,12 @@ class Binner:
     def column(self, values: MixedColumn) -> Column:
         """Whatever is missing gets the label None."""
         if self.edges is None:
-            return self._spelled_alike(values.labels())
+            return self.spelled_alike(values.labels())
         codes = number_bins(np.ascontiguousarray(values.numbers), self.edges)
         places, others = values.others()
         if not len(places):
             return Column(codes, self.names)
-        others = self._spelled_alike(others)
+        others = self.spelled_alike(others)
         codes[places] = len(self.names) + others.codes
         return relabelled(codes, [*self.names, *others.labels])
 

@@ -23,7 +23,8 @@ def excess(
     js: float, now: LabelCounts, before: LabelCounts, pseudocount: float, base: float
 ) -> float:
     """The Jensen-Shannon divergence less what sampling alone gives at these sizes."""
-    return max(0.0, js - js_by_chance(side_by_side(now, before), pseudocount) / math.log(base))
+    difference = js - js_by_chance(side_by_side(now, before), pseudocount) / math.log(base)
+    return difference if difference > 1e-12 else 0.0
 
 
 def moved_most(now: LabelCounts, before: LabelCounts) -> list[dict[str, Any]]:

@@ -22,7 +22,9 @@ _ROWS_IN_ORDER = 65_536
 
 def nature_of(survey: Survey, kind: str | None, *, in_relation: bool) -> Nature:
     if kind == PREDICTIONS:
-        return Nature(Binner(is_verbatim=True))
+        aliases = survey.nature(BINS, "labels").binner.aliases
+        booleans = {word: label for word, label in aliases.items() if word in ("false", "true")}
+        return Nature(Binner(aliases=booleans, is_verbatim=True))
     return survey.nature(COARSE_BINS if in_relation else BINS, kind)
 
 

@@ -126,11 +126,13 @@ class Survey:
             return A_TIME
         if not is_whole or len(values) <= FEW_VALUES:
             return None
-        if self._rises == self.numbers:
+        is_named_so, reach = _NAME_OF_AN_ID.search(str(self._name)), values[-1] - values[0]
+        # In a file that is sorted by a measurement, that rises too, but by large steps.
+        is_close = reach <= max(100 * self.numbers, values[0])
+        if self._rises == self.numbers and (is_close or is_named_so):
             return A_ROW_NUMBER
-        fills_its_range = len(values) == sampled and values[-1] - values[0] < 2 * self.numbers
-        is_named_so = _NAME_OF_AN_ID.search(str(self._name)) and 2 * len(values) > sampled
-        return AN_ID if fills_its_range or is_named_so else None
+        fills_its_range = len(values) == sampled and reach < 2 * self.numbers
+        return AN_ID if fills_its_range or (is_named_so and 2 * len(values) > sampled) else None
 
     def nature(self, n_bins: int, kind: str | None = None, most_codes: int = FEW_VALUES) -> Nature:
         """`kind` is the user's word on it. `most_codes` is how many whole numbers are codes."""

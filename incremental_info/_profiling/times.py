@@ -23,7 +23,10 @@ _DATES = [
 ]
 _TIME = re.compile(rf"({'|'.join(_DATES)})([t ,]+{_CLOCK})?|{_CLOCK}", re.IGNORECASE)
 _TIME_TYPES = (datetime.date, datetime.time, np.datetime64)
-_NAME_OF_A_TIME = re.compile(r"date|time|epoch|(\b|_)ts\b|_at\b|created|updated", re.IGNORECASE)
+_NAME_OF_A_TIME = re.compile(
+    r"(?i:(\b|_)(date|time|datetime|timestamp|epoch|ts|created|updated)(\b|_)|_at$)"
+    r"|[a-z](Date|Time|At$)"
+)
 LABELS_TRIED = 20
 
 

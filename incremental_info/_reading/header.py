@@ -2,6 +2,7 @@
 
 import csv
 import re
+import statistics
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import islice, pairwise
@@ -55,8 +56,24 @@ def _is_scale(numbers: list[float]) -> bool:
     steps = [round(later - earlier, 6) for earlier, later in pairwise(numbers)]
     if set(steps) == {1} or numbers == [0]:
         return True
+    if steps and min(steps) > 0:
+        are_years = all(number in range(1900, 2100) for number in numbers)
+        if are_years or len(steps) >= 4:
+            return True
     one_way = all(step > 0 for step in steps) or all(step < 0 for step in steps)
     return one_way and (len(steps) >= 6 or (len(steps) >= 2 and len(set(steps)) == 1))
+
+
+def _is_series(cells: list[str]) -> bool:
+    """Whether they are A, B, C or q1, q2, q3."""
+    return len(cells) > 1 and all(
+        one and other[:-1] == one[:-1] and other[-1:] == chr(ord(one[-1]) + 1)
+        for one, other in pairwise(cells[:9])
+    )
+
+
+def _decimals(cell: str) -> int:
+    return len(re.split("[.,]", cell)[-1]) if re.search("[.,]", cell) else 0
 
 
 def _role(cell: str, column: list[str]) -> str | None:
@@ -68,6 +85,8 @@ def _role(cell: str, column: list[str]) -> str | None:
     if 2 * len(numbers) > len(column):
         if (number := _number(cell)) is None:
             return "name"
+        if _decimals(cell) + 2 <= statistics.median_low(map(_decimals, column)):
+            return None  # Too round for such a column.
         reach = max(1, max(numbers) - min(numbers))
         is_near = min(numbers) - reach <= number <= max(numbers) + reach
         return "number" if is_near or number % 1 else None
@@ -122,7 +141,10 @@ class _Head:
     def is_data(self, record: _Record) -> bool:
         roles = Counter(self._roles(record))
         has_fraction = any((_number(cell.strip()) or 0) % 1 for cell in record.cells)
-        if roles["name"] or (roles["probably a name"] and not has_fraction):
+        has_gap = any(cell.strip().casefold() in _PLACEHOLDERS - {""} for cell in record.cells)
+        if roles["name"] or (roles["probably a name"] and not (has_fraction or has_gap)):
+            return False
+        if not roles["number"] and _is_series([cell.strip() for cell in record.cells]):
             return False
         return roles["number"] > 0 or 2 * roles["text"] > len(record.cells)
 
@@ -216,7 +238,8 @@ class _Head:
         if self.is_data(header):
             raise InputError(
                 f"there is no header row, as line {header.line + 1} holds values "
-                f"({listed(header.cells, 4)}): add a line above it that names the columns"
+                f"({listed(header.cells, 4)}): add a line above it that names the columns, "
+                "or if it is the header, name one of its columns in an option"
             )
         # For the message: the line that comes nearest to having the names, if it is no data.
         nearest = max(
@@ -235,7 +258,8 @@ def find_header(head: bytes, names: Sequence[str], ended: bool) -> Header | None
     if not (names or enough):
         return None
     lines = [line.decode(errors="surrogateescape") for line in islice(raw, 2 * _HEADER_WITHIN)]
-    if any(line.lstrip().lower().startswith(("@relation ", "@attribute ")) for line in lines):
+    first = next((line for line in map(str.strip, lines) if line[:1] not in "%"), "")
+    if re.match(r"@(relation|attribute)\s", first, re.IGNORECASE):
         raise InputError("this is an ARFF file: save it as CSV, with a header row")
     top, wanted = _Head(lines, ended), set(map(plain_name, names))
     header = top.holding(wanted) or (top.guess(wanted) if enough else None)

@@ -13,6 +13,8 @@ from incremental_info._profiling.times import LABELS_TRIED, labels_are_times
 
 # With fewer rows for each value, chance alone gives a tenth of a nat.
 _ROWS_FOR_EACH_VALUE = 5
+# With fewer, a feature must tell clearly more than chance would.
+_ROWS_TO_BE_SURE = 10
 _GIVE_BINS = "if it holds floats, give n_bins"
 
 
@@ -57,14 +59,24 @@ def judge(
             )
         elif name in named or not variable.like_an_id:
             found.running.append(variable)
-    many = [each for each in found.running if each.value_count > FEW_VALUES]
-    values = [each.value_count for each in many]
-    if faded_rows is not None and many:
-        # Values that have all but faded are still there, so go by how many the entropy implies.
-        values = np.exp(features_bulk.single_entropies(counts, many)[0][0]).tolist()
     rows = counts._rows_in_window if faded_rows is None else faded_rows
-    for variable, count in zip(many, values, strict=True):
-        if variable.like_an_id or (count > FEW_VALUES and rows < _ROWS_FOR_EACH_VALUE * count):
+    many = [
+        each
+        for each in found.running
+        if each.value_count >= min(FEW_VALUES + 1, max(8, 0.9 * rows))
+    ]
+    if not many:
+        return found
+    (alone, with_target), target = features_bulk.single_entropies(counts, many)
+    for variable, entropy, information in zip(
+        many, alone, alone + target - with_target, strict=True
+    ):
+        # Values that have all but faded are still there, so go by how many the entropy implies.
+        values = variable.value_count if faded_rows is None else np.exp(entropy)
+        by_chance = (values - 1) * (np.exp(target) - 1) / (2 * rows)
+        is_like_chance = rows < _ROWS_TO_BE_SURE * values and information < 1.5 * by_chance
+        is_thin = rows < _ROWS_FOR_EACH_VALUE * values or (target > 0 and is_like_chance)
+        if variable.like_an_id or (is_thin and (faded_rows is None or values > FEW_VALUES)):
             found.last[variable.name] = (
                 f"the feature {variable.name!r} has too few rows for each of its values to be "
                 f"judged, and is passed over for all others while it does; {_GIVE_BINS}"

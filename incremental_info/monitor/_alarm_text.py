@@ -54,7 +54,7 @@ def alarm_text(alarm: Mapping[str, Any]) -> str:
     subject = f"Column {printable(alarm['column'])}"
     start = f"{subject} changed {when}"
     if alarm["column"] == PAIRS:
-        start = f"How the classes fall into clusters changed {when}"
+        start = f"The labelled pairs changed {when}"
     elif alarm.get("from_reference"):
         start = f"{subject} has differed from its reference from the start"
     return f"{start}: {'; '.join(parts)}." if parts else f"{start}."

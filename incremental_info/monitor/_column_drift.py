@@ -87,7 +87,10 @@ class ColumnDrift:
 
     def _adopt_first_window(self) -> list[Alarm]:
         values, stamps = self._first_window.contents()
-        reference = Reference(self.binner_for(values))
+        # A stream spells its own predictions in one way.
+        reference = Reference(
+            Binner(is_verbatim=True) if self._of_clusters else self.binner_for(values)
+        )
         labels = reference.labels(values)
         reference.profile.add(labels, stamps.weights)
         table = self._adopt(reference)._table
@@ -107,6 +110,8 @@ class ColumnDrift:
         self, pred: Column, features: Mapping[str, MixedColumn], stamps: Stamps, timeline: Timeline
     ) -> tuple[Floats, list[Alarm]]:
         """Gives the Jensen-Shannon divergence at each stop, as it suits a chart, and new alarms."""
+        if self._of_clusters and self._reference:
+            pred = self._reference.profile.binner.spelled_alike(pred)
         alarms, known_from = self._detect(pred, stamps) if self._of_clusters else [], 0
         values = []
         if self._reference is None or not self._of_clusters:

@@ -40,32 +40,40 @@ def _grids(before: Tally, after: Tally) -> tuple[Integers, list[str], list[str]]
     return grids, [*map(printable, classes)], [*map(printable, clusters)]
 
 
-def _shared(one: Array, other: Array) -> Floats:
-    """For each column of one and each of the other: the sum over the rows of the smaller value."""
-    shared = np.zeros((one.shape[1], other.shape[1]))
-    for first, second in zip(one, other, strict=True):
-        here, there = np.flatnonzero(first), np.flatnonzero(second)
-        shared[np.ix_(here, there)] += np.minimum.outer(first[here], second[there])
-    return shared
+def _overlaps(shares: Floats) -> Floats:
+    """For each two classes: the sum over the clusters of the smaller share."""
+    overlaps = np.zeros((len(shares), len(shares)))
+    for column in shares.T:
+        rows = np.flatnonzero(column)
+        overlaps[np.ix_(rows, rows)] += np.minimum.outer(column[rows], column[rows])
+    return overlaps
 
 
-def _matchings(before: Integers, after: Integers) -> Iterator[tuple[Integers, Array]]:
-    """For each cluster, the earlier one that it carries on; and whether the rows show that.
+def _shares(grid: Integers) -> Floats:
+    """Of each class, in each cluster."""
+    return grid / grid.sum(1, keepdims=True).clip(1)  # type: ignore[no-any-return]
 
-    In the first matching a cluster that still holds what it held keeps its name, whatever has
-    joined it. The second is free, as clusters of like classes may hold much the same.
+
+def _carries_on(before: Integers, after: Integers, old: Integers) -> Array:
+    """Whether each cluster now holds a fair part of some class, as the `old` one did."""
+    then, now = _shares(before)[:, old], _shares(after)
+    is_fair = np.minimum(then, now) >= np.maximum(0.1, then / 3)
+    return np.asarray((is_fair & (after >= 3)).any(0))
+
+
+def _matchings(before: Integers, after: Integers) -> Iterator[Integers]:
+    """For each cluster, the earlier one that makes its rows likeliest.
+
+    In the first matching a cluster that still holds one of its classes keeps its name, whatever
+    has joined it or left. The second is free, as several clusters may hold the same classes.
     """
     from scipy.optimize import linear_sum_assignment
 
-    # What each class would have put into each old cluster, at its present size.
-    expected = before * (after.sum(1) / before.sum(1).clip(1))[:, None]
-    shared, sizes, old_sizes = _shared(after, expected), after.sum(0), expected.sum(0)
-    held = np.where(old_sizes >= _FEWEST_IN_CLASS, old_sizes, np.maximum(sizes, old_sizes))
-    stays = shared.diagonal() >= np.maximum(0.7 * held - 2 * np.sqrt(held), 0.3 * held)
-    for bonus in (stays * after.sum(), stays * 0):
-        _, old = linear_sum_assignment(shared + np.diag(bonus + 1e-6), maximize=True)
-        carried = shared[np.arange(len(old)), old]
-        yield old, (carried >= 5) & (carried >= 0.5 * np.minimum(sizes, old_sizes[old]))
+    # The floor makes all stray rows alike, so that those of large classes decide nothing.
+    fit = after.T @ np.log(_shares(before).clip(0.02))
+    stays = _carries_on(before, after, np.arange(after.shape[1]))
+    for bonus in (stays * 10.0 * after.sum(), stays * 0.0):
+        yield linear_sum_assignment(fit + np.diag(bonus + 1e-6), maximize=True)[1]
 
 
 def _has_changed(before: Integers, after: Integers, level: float) -> bool:
@@ -87,9 +95,10 @@ def _merged(grids: Integers, is_judged: Array, has_changed: Array) -> list[Integ
     """Groups of classes that have come to share their clusters."""
     from scipy.sparse.csgraph import connected_components
 
-    shares = grids / grids.sum(2, keepdims=True).clip(1)
-    before, after = (_shared(each.T, each.T) for each in shares)
-    joined = (after - before >= _MERGING_STEP) & np.outer(has_changed, is_judged)
+    before, after = (_overlaps(_shares(grid)) for grid in grids)
+    # A smaller step counts only if the two now share most of their rows.
+    step = np.where(after >= 0.6, _MERGING_STEP, _MERGING_STEP + 0.1)
+    joined = (after - before >= step) & np.outer(has_changed, is_judged)
     count, groups = connected_components(joined, directed=False)
     return [each for group in range(count) if len(each := np.flatnonzero(groups == group)) > 1]
 
@@ -98,14 +107,14 @@ def diagnose(before: Tally, after: Tally, inflation: float) -> dict[str, Any]:
     grids, classes, clusters = _grids(before, after)
     is_judged = grids.sum(2).min(0) >= _FEWEST_IN_CLASS
     level, outcomes = _LEVEL / max(1, is_judged.sum()), []
-    for old, is_shown in _matchings(*grids):
+    for old in _matchings(*grids):
         rows = zip(is_judged, grids[0], grids[1][:, np.argsort(old)], strict=True)
         has_changed = np.array(
             [judged and _has_changed(then, now, level) for judged, then, now in rows]
         )
-        outcomes.append((has_changed, old, is_shown))
-    has_changed, old, is_shown = min(outcomes, key=lambda outcome: outcome[0].sum())
-    renamed = np.flatnonzero(is_shown & (old != np.arange(len(old))))
+        outcomes.append((has_changed, old))
+    has_changed, old = min(outcomes, key=lambda outcome: outcome[0].sum())
+    renamed = np.flatnonzero(_carries_on(grids[0], grids[1], old) & (old != np.arange(len(old))))
     renumbered = sorted(
         ([clusters[old[new]], clusters[new]] for new in renamed), key=lambda x: (len(x[0]), x)
     )

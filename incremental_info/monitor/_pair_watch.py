@@ -61,7 +61,9 @@ class PairWatch(ChangeWatch):
         since = [after.get(label, 0) for label in labels]
         since.append(sum(after.values()) - sum(since))
         start = len(codes) - age_of_change(codes[half:], before, np.array(since))
-        return Column(codes[:start], labels).counts(), int(rows[start])
+        # The start may be placed late, so the last pairs before it are left out too.
+        end = max(half, start - 2 * (len(codes) - start))
+        return Column(codes[:end], labels).counts(), int(rows[start])
 
     def details(self, *, ended: bool) -> Alarm:
         assert self._finding is not None

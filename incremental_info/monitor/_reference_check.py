@@ -8,7 +8,7 @@ from collections.abc import Hashable, Mapping
 from typing import Self
 
 import numpy as np
-from scipy.special import fdtrc
+from scipy.special import fdtrc, rel_entr
 
 from incremental_info._data.columns import Column
 from incremental_info._data.recent_labels import RecentLabels
@@ -21,12 +21,12 @@ _BLOCKS = 16
 _MOST_LABELS = 200
 
 
-def _pearson(cells: Array) -> tuple[float, int]:
-    """The statistic over its degrees of freedom, and those, for a row of counts for each sample."""
+def _pearson(cells: Array) -> float:
+    """The statistic over its degrees of freedom, for a row of counts for each sample."""
     cells = cells[:, cells.any(0)]
     expected = np.outer(cells.sum(1), cells.sum(0)) / cells.sum()
     freedom = max(1, (cells.shape[0] - 1) * (cells.shape[1] - 1))
-    return float(((cells - expected) ** 2 / expected).sum() / freedom), freedom
+    return float(((cells - expected) ** 2 / expected).sum() / freedom)
 
 
 def _inflation(codes: Integers, size: int) -> float:
@@ -34,7 +34,7 @@ def _inflation(codes: Integers, size: int) -> float:
     blocks = min(len(codes) // size, 256)
     keys = np.arange(blocks).repeat(size) * _MOST_LABELS + codes[: blocks * size] % _MOST_LABELS
     cells = np.bincount(keys, minlength=blocks * _MOST_LABELS).reshape(blocks, -1)
-    return max(1.0, _pearson(cells)[0])
+    return max(1.0, _pearson(cells))
 
 
 def _inflation_at(codes: Integers, size: int, fewest_blocks: int) -> float:
@@ -71,11 +71,13 @@ class ReferenceCheck:
         cells = np.array(
             [(counts.get(x, 0), self._counts.get(x, 0)) for x in self._counts | counts]
         )
-        is_rare = cells.sum(1) * cells.sum(0).min() < 5 * cells.sum()
-        pooled = cells[is_rare].sum(0, keepdims=True)
-        keeps_pool = pooled.sum() * cells.sum(0).min() >= 5 * cells.sum()
-        cells = np.vstack([cells[~is_rare], pooled[: int(keeps_pool)]])
-        return _pearson(cells.T) if len(cells) > 1 and cells.sum(0).all() else (0.0, 1)
+        is_rare = cells.sum(1) * cells.sum(0).min() < cells.sum()
+        cells = np.vstack([cells[~is_rare], cells[is_rare].sum(0)])
+        if len(cells := cells[cells.any(1)]) < 2:
+            return 0.0, 1
+        # G, since Pearson's statistic is wild where a small reference expects few rows.
+        expected = np.outer(cells.sum(1), cells.sum(0)) / cells.sum()
+        return float(2 * rel_entr(cells, expected).sum() / (len(cells) - 1)), len(cells) - 1
 
     def add(self, labels: Column, run_length: float) -> Finding | None:
         """Take at most `room` labels."""

@@ -41,6 +41,10 @@ def falling(k):
     return (shares := np.linspace(3, 1, k)) / shares.sum()
 
 
+def zipf(k):
+    return (shares := np.arange(1, k + 1) ** -1.5) / shares.sum()
+
+
 def shifted(k):
     return [[str(n), str((n + 1) % k)] for n in range(k)]
 
@@ -49,6 +53,10 @@ SCENARIOS = {
     "renumbering": lambda k, seed: (
         alarms_of(*clustered(k, seed, lambda c, _: (c + 1) % k)),
         {"verdict": "renumbered", "renumbered": shifted(k)},
+    ),
+    "renumbering of very unequal classes": lambda k, seed: (
+        alarms_of(*clustered(k, seed, lambda c, _: (c + 1) % k, shares=zipf(k))),
+        {"verdict": "renumbered"},
     ),
     "swap": lambda k, seed: (
         alarms_of(*clustered(k, seed, lambda c, _: np.where(c == 1, 3, np.where(c == 3, 1, c)))),
@@ -82,7 +90,7 @@ SCENARIOS = {
         alarms_of(
             *clustered(k, seed, lambda c, r: np.where((c == 2) & (r.random(len(c)) < 0.5), k, c))
         ),
-        {"verdict": "changed", "merged": [], "split": ["2"]},
+        {"verdict": "changed", "merged": [], "split": ["2"], "renumbered": []},
     ),
 }
 
@@ -133,6 +141,23 @@ def test_born_and_died(k):
         )
         (alarm,) = monitor.snapshot()["alarms"]
         assert (alarm["born"], alarm["died"]) == expected
+
+
+@pytest.mark.parametrize("size", [20, 30, 300])
+def test_a_small_reference_serves_too(size):
+    random, found = np.random.default_rng(size), []
+    for shift in (0, 4):
+        monitor = Monitor(labelled=False, drift=["x"], reference={"x": random.normal(size=size)})
+        monitor.update_many(None, [0] * 9000, features={"x": random.normal(shift, size=9000)})
+        found.append(monitor.snapshot()["alarm_counts"]["x"])
+    assert found == [0, 1]
+
+
+def test_boolean_predictions_meet_their_reference():
+    monitor = Monitor(labelled=False, reference={"prediction": ["True", "False"] * 500})
+    monitor.update_many(None, ["true", "false"] * 500)
+    snapshot = monitor.snapshot()
+    assert (snapshot["drift"]["prediction"]["scores"]["js"], snapshot["alarms"]) == (0, [])
 
 
 def test_a_passing_flood_is_described_by_its_own_rows():

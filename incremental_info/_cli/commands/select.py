@@ -150,9 +150,10 @@ def select(
             with _binned(file, encoding, request, kinds, selector, target, bins) as binned:
                 _learn(selector, *binned, target)
         scores = selector.scores
+    remedy = "" if bins else "; if it holds numbers, give --bins"
     for remark in selector._remarks().values():
         notice(
-            remark.replace("floats, give n_bins", "numbers, give --bins").replace(
+            remark.replace("; if it holds floats, give n_bins", remedy).replace(
                 "kinds", "--as-labels"
             )
         )
