@@ -76,10 +76,12 @@ class Rhythm:
         self._earlier = [*self._earlier, (finding.began, change)][-_MOST_REMEMBERED:]
         if len(starts) < 2:
             return False
-        period, gap = float(np.median(np.diff(starts))), finding.began - starts[-1]
-        # Once it is a habit, one that passed unseen does not break it.
-        steps = (1, 2) if len(starts) > 2 else (1,)
-        return any(abs(gap - step * period) < _REGULAR * period for step in steps)
+        period = float(np.median(np.diff(starts)))
+        # Once it is a habit, neither one that passed unseen nor one out of turn breaks it.
+        due = [starts[-1] + period]
+        if len(starts) > 2:
+            due += [starts[-1] + 2 * period, starts[-2] + period]
+        return any(abs(finding.began - at) < _REGULAR * period for at in due)
 
     def state(self) -> list[tuple[int, list[tuple[Hashable, float]]]]:
         return [(at, list(change.items())) for at, change in self._earlier]
