@@ -23,6 +23,12 @@ def one_by_one(true, pred):
     return counted
 
 
+def small_groups(count):
+    groups, rows = ii.Grouped(), np.arange(4 * count)
+    groups.update_many(rows // 4, rows % 2, rows // 2 % 2)
+    return groups
+
+
 JOBS = {
     "Cells of a full grid": lambda n: partial(filled, *np.divmod(np.arange(n), 1000)),
     "Cells that each bring two new labels": lambda n: partial(one_by_one, range(n), range(n)),
@@ -44,6 +50,12 @@ def bytes_kept(work):
     return size
 
 
+def report(name, job, sizes):
+    works = {size: job(size) for size in sizes}
+    times = [duration(t / n) for t, n in zip(best_times(*works.values()), works, strict=True)]
+    row(name, *times, *(f"{bytes_kept(work) / size:.0f}" for size, work in works.items()))
+
+
 def run():
     table(
         "Growth",
@@ -54,6 +66,6 @@ def run():
         "at 3,000,000",
     )
     for name, job in JOBS.items():
-        works = {size: job(size) for size in (300_000, 3_000_000)}
-        times = [duration(t / n) for t, n in zip(best_times(*works.values()), works, strict=True)]
-        row(name, *times, *(f"{bytes_kept(work) / size:.0f}" for size, work in works.items()))
+        report(name, job, (300_000, 3_000_000))
+    name = "Groups of four cells, at 100,000 and 1,000,000"
+    report(name, lambda n: partial(small_groups, n), (10**5, 10**6))

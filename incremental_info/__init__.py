@@ -11,8 +11,11 @@ Importing this loads NumPy and the engine alone; the submodules load what they n
 """
 
 from incremental_info._bins import Bins
+from incremental_info._comparing import compare
+from incremental_info._groups import Grouped
+from incremental_info._measures.error_bars import Estimate
 from incremental_info._tables import Contingency, Counts
 from incremental_info._windows import Fading, Sliding
 
-__all__ = ["Bins", "Contingency", "Counts", "Fading", "Sliding"]
+__all__ = ["Bins", "Contingency", "Counts", "Estimate", "Fading", "Grouped", "Sliding", "compare"]
 __version__ = "0.1.0"

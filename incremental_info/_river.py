@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Self
 from incremental_info._core.tables.scorers import Scorer
 from incremental_info._core.tables.table import Reader
 from incremental_info._data.types import State, Time
-from incremental_info._measures import find_measures, make_readers
+from incremental_info._measures.registry import find_measures, make_readers
 from incremental_info._state import saving
 from incremental_info._tables import BaseTable
 from incremental_info._windows import Window

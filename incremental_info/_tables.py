@@ -1,21 +1,30 @@
 """`Contingency` and `Counts`: the public faces of the engine's table."""
 
 import copy
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Any, ClassVar, Self, Unpack
 
 import numpy as np
 
+from incremental_info._core.base.labels import canonical
 from incremental_info._core.tables import bulk
 from incremental_info._core.tables.table import PairTable, Reader, SingleTable, Table
-from incremental_info._data.cells import count_in_parts
+from incremental_info._data.cells import Cells, count_in_parts
 from incremental_info._data.samples import Samples
 from incremental_info._data.types import Floats, Integers, Options, State, Times, Values, Weights
-from incremental_info._measures import (
+from incremental_info._measures import blame
+from incremental_info._measures.error_bars import (
+    Estimate,
+    check_size,
+    checked_level,
+    estimate,
+)
+from incremental_info._measures.registry import (
     PAIR_MEASURES,
     SINGLE_MEASURES,
     Measure,
     check_options,
+    checked_choice,
     find_measures,
     make_readers,
 )
@@ -26,17 +35,23 @@ from incremental_info._state.table_state import (
     export_table,
     import_table,
     samples_of,
+    weighed_cells,
 )
-from incremental_info._windows import Sliding, Window, set_window, window_from_state
+from incremental_info._windows import (
+    Sliding,
+    Window,
+    check_mergeable,
+    set_window,
+    window_from_state,
+)
 
 # Counting a batch apart from the table pays from about this many samples.
-_WORTH_COUNTING = 1024
+WORTH_COUNTING = 1024
 
 
-class BaseTable(Table):
+class BaseTable(Table, saving.SavedAsBytes):
     """What does not depend on the number of variables."""
 
-    _KIND: ClassVar[str]
     _MEASURES: ClassVar[Mapping[str, Measure]]
     _VARIABLES: ClassVar[int]
 
@@ -73,14 +88,15 @@ class BaseTable(Table):
             return self._read_each(self._readers(measures, options))
         with self._guard:
             whole = self._is_whole()
-            allowed = [m.name for m in self._MEASURES.values() if whole or not m.needs_whole]
+            usual = find_measures(self._MEASURES, None)
+            allowed = [m.name for m in usual if whole or not m.needs_whole]
             return self._read_each(self._readers(allowed, options))
 
     def _update_many(self, variables: Sequence[Values], w: Weights, t: Times) -> None:
         self._add_samples(Samples.of(variables, w, t, timed=self._timed))
 
     def _add_samples(self, samples: Samples) -> None:
-        if self._window is None and samples.length >= _WORTH_COUNTING:
+        if self._window is None and samples.length >= WORTH_COUNTING:
             add_cells(self, count_in_parts(samples))
             return
         with self._guard:
@@ -121,8 +137,7 @@ class BaseTable(Table):
         return dict(zip(readers, curves, strict=True))
 
     def _cell_weights(self) -> dict[Any, float]:
-        with self._guard:
-            cells, unit = cells_of(self), self._unit()
+        cells, unit = weighed_cells(self)
         weights = (cells.weights() * unit).tolist()
         return {key: weight for key, weight in zip(cells.keys(), weights, strict=True) if weight}
 
@@ -137,9 +152,11 @@ class BaseTable(Table):
         >>> counts.snapshot()
         <Counts: 1 label, total 2>
         """
-        with self._guard:
-            cells, unit = cells_of(self), self._unit()
-        table = type(self)()
+        return self._holding(*weighed_cells(self))
+
+    @classmethod
+    def _holding(cls, cells: Cells, unit: float) -> Self:
+        table = cls()
         if unit == 1:
             add_cells(table, [cells])
         else:
@@ -160,20 +177,11 @@ class BaseTable(Table):
         """
         if not isinstance(other, BaseTable) or other._KIND != self._KIND:
             raise TypeError(f"cannot merge a {type(other).__name__} into a {self._KIND}")
-        if self._window != other._window:
-            raise ValueError(
-                f"cannot merge tables with different windows ({self._window} and "
-                f"{other._window}): merge their snapshot()s instead"
-            )
+        check_mergeable(self._window, other._window)
         if self._window is None:
             add_cells(self, [cells_of(other)])
-        elif self._timed:
-            self._merge_by_time(other)
         else:
-            raise ValueError(
-                "windows by samples have no common order, so they cannot be merged: "
-                "merge their snapshot()s, or use a window by time"
-            )
+            self._merge_by_time(other)
 
     def _merge_by_time(self, other: Self) -> None:
         # One guard at a time, so that merges in opposite directions cannot deadlock.
@@ -199,43 +207,20 @@ class BaseTable(Table):
         result.merge(other)
         return result
 
-    def _export(self) -> State:
+    def _state(self) -> State:
         return export_table(self, self._window)
 
-    def _import(self, state: State) -> None:
+    def _restore(self, state: State) -> None:
         BaseTable.__init__(self, window_from_state(state["window"]))
         import_table(self, self._window, state, self._VARIABLES)
 
-    @classmethod
-    def _from_state(cls, state: State) -> Self:
-        table = cls.__new__(cls)
-        table._import(state)
-        return table
-
-    def to_bytes(self) -> bytes:
-        """The whole state, versioned and checksummed, in time near linear in its size.
-
-        >>> counts = Counts()
-        >>> counts.update(("a", 1), w=0.5)
-        >>> Counts.from_bytes(counts.to_bytes()).cells()
-        {('a', 1): 0.5}
-        """
-        return saving.pack(self._KIND, self._export())
-
-    @classmethod
-    def from_bytes(cls, data: bytes) -> Self:
-        """The table that `to_bytes` saved. Runs no code from the data; damage raises ValueError."""
-        state = saving.unpack(data, cls._KIND)
-        with saving.refusing_damage():
-            return cls._from_state(state)
-
     def __reduce__(self) -> tuple[Any, ...]:
         attributes = {name: value for name, value in vars(self).items() if name != "_window"}
-        return saving.reduced(self, {"table": self._export(), "attributes": attributes})
+        return saving.reduced(self, {"table": self._state(), "attributes": attributes})
 
     def __setstate__(self, state: State) -> None:
         state = saving.unpickled(self._KIND, state)
-        self._import(state["table"])
+        self._restore(state["table"])
         saving.set_attributes(self, state)
 
     def __repr__(self) -> str:
@@ -247,7 +232,7 @@ class BaseTable(Table):
 
 
 class Contingency(PairTable, BaseTable):
-    """Counts of (true, predicted) label pairs, with 21 measures always ready to read.
+    """Counts of (true, predicted) label pairs, with every measure always ready to read.
 
     An update costs O(1), and memory follows the non-empty cells.
 
@@ -294,6 +279,85 @@ class Contingency(PairTable, BaseTable):
     def cells(self) -> dict[tuple[Any, Any], float]:
         """The weight of each non-empty (true, predicted) cell, in O(cells log cells)."""
         return self._cell_weights()
+
+    def estimate(
+        self, measure: str, *, level: float = 0.95, **options: Unpack[Options]
+    ) -> Estimate:
+        """A score with an interval, for the cost of a read for each cell. Needs whole counts.
+
+        It takes the rows to be independent. `compare` does not, and is far sharper for two models.
+
+        >>> table = Contingency()
+        >>> table.update_many("a a b b".split(), [0, 1, 0, 1], w=[900, 100, 200, 800])
+        >>> estimate = table.estimate("ari")
+        >>> estimate.low, estimate.high
+        (0.45, 0.53)
+        """
+        return self._estimate(measure, checked_level(level), options)[0]
+
+    def _estimate(
+        self, name: str, level: float, options: Mapping[str, object]
+    ) -> tuple[Estimate, str | None]:
+        """Also gives why it is not reliable, if it is not."""
+        reader = self._reader(name, options)
+        with self._guard:
+            if not self._is_whole():
+                raise ValueError(
+                    "an interval needs whole counts, and these are fractional or fading: "
+                    "use whole weights and a Sliding window"
+                )
+            cells = cells_of(self)
+        check_size(PAIR_MEASURES[name], len(cells.wholes))
+        scratch, without_one = Contingency._holding(cells, 1), []
+        score = reader(scratch)
+        for true, pred in zip(*(side.listed() for side in cells.variables), strict=True):
+            scratch.revert(true, pred)
+            without_one.append(reader(scratch))
+            scratch.update(true, pred)
+        return estimate(PAIR_MEASURES[name], cells, score, np.array(without_one), level)
+
+    def breakdown(self, side: str = "true") -> list[dict[str, Any]]:
+        """Each class, or for "pred" each cluster, worst first, in O(cells log cells).
+
+        `partner` is the label on the other side that holds most of it, and `overlap` the share
+        there. `split` and `mixed` are its parts, in nats, of H(clusters | classes) and
+        H(classes | clusters).
+
+        >>> table = Contingency()
+        >>> table.update_many(["cat", "dog", "dog"], [0, 1, 2], w=[40, 30, 10])
+        >>> worst = table.breakdown()[0]
+        >>> worst["label"], worst["partner"], worst["overlap"]
+        ('dog', 1, 0.75)
+        """
+        return blame.breakdown(*weighed_cells(self), checked_choice("side", side, blame.SIDES))
+
+    def matching(self) -> dict[Any, Any]:
+        """A class for each cluster, one to one, so that the most weight is matched.
+
+        Clusters that are left over are absent. It solves an assignment problem on the cells.
+
+        >>> table = Contingency()
+        >>> table.update_many(["cat", "dog", "dog", "dog"], [0, 1, 1, 2])
+        >>> table.matching()
+        {0: 'cat', 1: 'dog'}
+        """
+        return blame.matching(cells_of(self))
+
+    def without(self, true: Iterable[Hashable] = (), pred: Iterable[Hashable] = ()) -> Self:
+        """A `snapshot` less these classes and clusters, in O(cells log cells).
+
+        >>> table = Contingency()
+        >>> table.update_many(["cat", "dog", "dog"], [0, 1, -1])
+        >>> table.without(pred=[-1]).cells()
+        {('cat', 0): 1.0, ('dog', 1): 1.0}
+        """
+        cells, unit = weighed_cells(self)
+        kept = np.ones(len(cells.wholes), bool)
+        for (codes, labels), given in zip(cells.variables, (true, pred), strict=True):
+            is_one = isinstance(given, str | bytes) or not isinstance(given, Iterable)
+            unwanted = set(map(canonical, [given] if is_one else given))
+            kept &= np.array([label not in unwanted for label in labels], bool)[codes]
+        return self._holding(cells.take(kept), unit)
 
 
 class Counts(SingleTable, BaseTable):

@@ -129,3 +129,16 @@ def set_window(windowed: Windowed, window: Window) -> None:
         windowed._retain(state["timed"], state["length"], 0)
     else:
         windowed._retain(state["timed"], 0, state["length"])
+
+
+def check_mergeable(window: Window, other: Window) -> None:
+    if window != other:
+        raise ValueError(
+            f"cannot merge tables with different windows ({window} and {other}): "
+            "merge their snapshot()s instead"
+        )
+    if window is not None and not goes_by_time(window):
+        raise ValueError(
+            "windows by samples have no common order, so they cannot be merged: "
+            "merge their snapshot()s, or use a window by time"
+        )

@@ -16,8 +16,8 @@ except ModuleNotFoundError as error:
     raise ImportError("incremental_info.spark needs its extra: pip install '.[spark]'") from error
 
 from incremental_info._core.base.arguments import END_SECOND, FIRST_SECOND
-from incremental_info._data.columns import as_column
-from incremental_info._measures import PAIR_MEASURES, find_measures
+from incremental_info._groups import Grouped
+from incremental_info._measures.registry import PAIR_MEASURES, find_measures
 from incremental_info._reports.scoreboard import Scoreboard
 from incremental_info._tables import Contingency
 
@@ -124,14 +124,11 @@ def _score_groups(
 ) -> pa.Array:
     """Runs on the executors: each group's list of cells becomes a struct of scores."""
     board = Scoreboard(names, options, None, lenient=not named)
-    cells, ends = groups.flatten(), np.cumsum(np.asarray(groups.value_lengths()))
-    true, pred = (as_column(cells.field(name)) for name in ("true", "pred"))
-    weights, rows, start = np.asarray(cells.field("weight"), np.float64), [], 0
-    for end in ends.tolist():
-        table, part = Contingency(), slice(start, end)
-        table.update_many(true.take(part), pred.take(part), weights[part])
-        rows.append(board.read(table))
-        start = end
+    cells, tables = groups.flatten(), Grouped()
+    owners = np.repeat(np.arange(len(groups)), np.asarray(groups.value_lengths()))
+    tables.update_many(owners, *(cells.field(name) for name in ("true", "pred", "weight")))
+    scores = {owner: values for owner, _, values in board.read_groups(tables)}
+    rows = [scores.get(owner, {}) for owner in range(len(groups))]
     return pa.array(rows, pa.struct([(name, pa.float64()) for name in names]))
 
 
@@ -164,7 +161,7 @@ def scores(
     """
     if not hasattr(sql, "arrow_udf"):
         raise ImportError(f"scores needs PySpark 4.1 or later, and this is {pyspark.__version__}")
-    chosen = find_measures(PAIR_MEASURES, PAIR_MEASURES if measures is None else measures)
+    chosen = find_measures(PAIR_MEASURES, measures)
     names = list(dict.fromkeys(measure.name for measure in chosen))
     options = {"base": base, "beta": beta, "average_method": average_method}
     named = measures is not None

@@ -32,6 +32,14 @@ def _single(each, n):
     each.update(n * n % 7, t=n)
 
 
+def _keyed(each, n):
+    each.update([None, "a", 1, (2, "b")][n % 11 % 4], n % 3, n * n % 7, t=n)
+
+
+def _each_group(each):
+    return {f"{key} {name}": x for key in each for name, x in each[key].scores().items()}
+
+
 def _row(each, n):
     each.learn_one({"a": n % 3, "price": price(n), "code": n * n % 59}, n % 6, t=n)
 
@@ -70,7 +78,7 @@ def every_class():
     window, bins = ii.Sliding(timedelta(seconds=400)), ii.Bins([0, 2, 5])
     plain_metrics = (
         "ACI AdjustedMutualInfo AdjustedRand Completeness FowlkesMallows Homogeneity MutualInfo "
-        "NormalizedMutualInfo Purity Q0 Q2 Rand VBeta VariationOfInfo"
+        "NormalizedMutualInfo Purity Q0 Q2 Rand VBeta VariationOfInfo MatchedAccuracy ReducedNMI"
     )
 
     def watched(monitor):
@@ -82,6 +90,9 @@ def every_class():
         "Sliding": (window, lambda *_: None, repr),
         "Fading": (ii.Fading(timedelta(minutes=2)), lambda *_: None, repr),
         "Contingency": (ii.Contingency(ii.Fading(50)), _pair, lambda each: each.scores()),
+        "Estimate": (ii.Estimate(0.5, 0.4, 0.3, 0.6, True), lambda *_: None, repr),
+        "Grouped": (ii.Grouped(window), _keyed, _each_group),
+        "Grouped, fading": (ii.Grouped(ii.Fading(20)), _keyed, _each_group),
         "Counts": (ii.Counts(window), _single, lambda each: each.scores()),
         **{
             f"metrics.{name}": (getattr(metrics, name)(window=window), _pair, _get)

@@ -28,7 +28,7 @@ def table_of(stream, window=None):
 
 def assert_same_scores(first, second):
     """To the bit, but for the two measures that are promised within 1e-12."""
-    first, second = first.scores(), second.scores()
+    first, second = (x if isinstance(x, dict) else x.scores() for x in (first, second))
     for name in {"ami", "expected_mutual_info"} & set(first):
         assert abs(first.pop(name) - second.pop(name)) <= 1e-12, name
     assert first == second

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 
 import incremental_info as ii
 from incremental_info import batch, drift, stats
-from incremental_info._measures import DIVERGENCES
+from incremental_info._measures.registry import DIVERGENCES
 from tests.strategies import labels, real_weights
 from tests.test_known_values import KNOWN
 

@@ -15,7 +15,7 @@ import pytest
 
 from benchmarks.harness import agreeing
 from incremental_info._core.tables import table
-from incremental_info._measures import PAIR_MEASURES
+from incremental_info._measures.registry import PAIR_MEASURES
 from incremental_info.monitor import Monitor
 from tests.monitor.watching import watching
 

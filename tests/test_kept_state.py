@@ -16,7 +16,9 @@ FOLDERS = sorted((Path(__file__).parent / "data").glob("format_*"))
 # Pickles name these, so their classes have to stay importable from them.
 PICKLED_MODULES = {
     "_bins",
+    "_groups",
     "_means",
+    "_measures.error_bars",
     "_tables",
     "_windows",
     "drift._adaptive",

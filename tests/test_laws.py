@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 import incremental_info as ii
 from incremental_info import batch
-from incremental_info._measures import PAIR_MEASURES
+from incremental_info._measures.registry import PAIR_MEASURES
 from tests.strategies import (
     any_stream,
     assert_same_scores,
@@ -73,7 +73,9 @@ def test_merging_equals_feeding_in_any_order(first, second, third):
 def test_trace_equals_reading_in_a_loop(stream, every):
     y_true, y_pred, w = columns(stream)
     curves = ii.Contingency().trace(y_true, y_pred, PAIR_MEASURES, every, w)
-    reads = [table_of(stream[:n]).scores() for n in range(every, len(stream) + 1, every)]
+    reads = [
+        table_of(stream[:n]).scores(PAIR_MEASURES) for n in range(every, len(stream) + 1, every)
+    ]
     for name, curve in curves.items():
         assert curve.tolist() == pytest.approx([read[name] for read in reads], abs=1e-15)
 
@@ -108,7 +110,8 @@ def test_the_registry_tells_the_truth(measure):
         perfect = table_of([(0, 0, 8), (1, 1, 5)]).score(measure.name)
         assert (perfect > value) == measure.bigger_is_better
     fractional = table_of([*mixed, (0, 0, 0.5)])
-    assert (measure.name not in fractional.scores()) == measure.needs_whole
+    is_given = not (measure.needs_whole or measure.from_cells)
+    assert (measure.name in fractional.scores()) == is_given
     if measure.needs_whole:
         with pytest.raises(ValueError, match="whole"):
             fractional.score(measure.name)

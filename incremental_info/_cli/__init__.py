@@ -9,7 +9,7 @@ import click
 
 from incremental_info import __version__
 
-_COMMANDS = ("score", "merge", "drift", "select", "watch", "demo")
+_COMMANDS = ("score", "compare", "merge", "drift", "select", "watch", "demo")
 
 
 class _Commands(click.Group):

@@ -1,6 +1,6 @@
 """`--check`: the final scores again, by `batch`, from rows kept apart from the engine."""
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from typing import Any
 
 import click
@@ -9,50 +9,83 @@ import numpy as np
 from incremental_info import batch
 from incremental_info._data.samples import Samples
 from incremental_info._data.types import Array
-from incremental_info._measures import PAIR_MEASURES
+from incremental_info._measures.registry import PAIR_MEASURES
 from incremental_info._windows import Window, window_state
 
 TOLERANCE = 1e-9
+_ROW = np.dtype([("group", np.int64), ("cell", np.int64), ("time", np.int64), ("weight", float)])
 
 
 class Audit:
-    """Keeps a sliding window's rows, or else one row for each cell."""
+    """Keeps a sliding window's rows, or else one row for each cell of each group."""
 
     def __init__(self, window: Window) -> None:
         self._window = window_state(window) or {"kind": None, "timed": False}
-        self._ids: dict[object, int] = {}
-        self._rows_seen = 0
-        self._cells = self._times = np.empty(0, np.int64)
-        self._weights: Array = np.empty(0)
+        self._ids: dict[object, int] = {None: 0}
+        self._rows = np.empty(0, _ROW)
+        self._rows_seen = np.zeros(1, np.int64)  # By the id of the group.
 
-    def add(self, samples: Samples) -> None:
-        if not samples.length:
-            return
-        true, pred = (
+    def _new_rows(self, samples: Samples) -> Array:
+        *keys, true, pred = (
             np.array([self._ids.setdefault(x, len(self._ids)) for x in labels])[codes]
             for codes, labels in samples.columns()
         )
-        steps = self._rows_seen + np.arange(samples.length)
-        self._rows_seen += samples.length
-        cells = np.append(self._cells, true << 32 | pred)
-        times = np.append(self._times, steps if samples.times is None else samples.times)
-        new_weights = np.ones(samples.length) if samples.weights is None else samples.weights
-        weights = np.append(self._weights, new_weights)
-        if self._window["kind"] == "sliding":
-            kept = times > times.max() - self._window["length"]
-            self._cells, self._times, self._weights = cells[kept], times[kept], weights[kept]
-            return
-        newest = times[weights > 0].max(initial=times.min())
-        if self._window["kind"] == "fading":
-            weights *= np.exp2(np.minimum(times - newest, 0) / self._window["length"])
-        self._cells, groups = np.unique(cells, return_inverse=True)
-        self._weights = np.bincount(groups, weights)
-        self._times = np.full(len(self._cells), newest)
+        rows = np.zeros(samples.length, _ROW)
+        rows["group"], rows["cell"] = keys[0] if keys else 0, true << 32 | pred
+        rows["weight"] = 1 if samples.weights is None else samples.weights
+        seen = np.pad(self._rows_seen, (0, len(self._ids) - len(self._rows_seen)))
+        if self._window["timed"]:
+            rows["time"] = samples.times
+        else:
+            rows = rows[np.argsort(rows["group"], kind="stable")]
+            groups = rows["group"]
+            rows["time"] = seen[groups] + np.arange(len(rows)) - groups.searchsorted(groups)
+        self._rows_seen = seen + np.bincount(rows["group"], minlength=len(seen))
+        return rows
 
-    def check(self, scores: Mapping[str, float | None], options: Mapping[str, Any]) -> float:
-        """The largest difference from the batch values; too large a one ends the command."""
-        cells, groups = np.unique(self._cells, return_inverse=True)
-        weights = np.bincount(groups, self._weights)
+    def add(self, samples: Samples) -> None:
+        """The variables are the keys, if there are groups, and then the two labels."""
+        if not samples.length:
+            return
+        rows = np.append(self._rows, self._new_rows(samples))
+        groups, times, weights = rows["group"], rows["time"], rows["weight"]
+        if self._window["kind"] == "sliding":
+            clocks = times.max() if self._window["timed"] else self._rows_seen[groups] - 1
+            self._rows = rows[times > clocks - self._window["length"]]
+            return
+        newest = np.full(len(self._ids), times.min())
+        np.maximum.at(newest, groups[weights > 0], times[weights > 0])
+        if self._window["kind"] == "fading":
+            weights *= np.exp2(np.minimum(times - newest[groups], 0) / self._window["length"])
+        cells = np.unique(rows["cell"], return_inverse=True)[1]
+        _, firsts, places = np.unique(groups << 32 | cells, return_index=True, return_inverse=True)
+        self._rows = rows[firsts]
+        self._rows["weight"] = np.bincount(places, weights)
+        self._rows["time"] = newest[self._rows["group"]]
+
+    def check(
+        self, scores: Mapping[Hashable, Mapping[str, float | None]], options: Mapping[str, Any]
+    ) -> float:
+        """The largest difference from the batch values; too large a one ends the command.
+
+        `scores` are by group, or all under None.
+        """
+        rows = self._rows[np.argsort(self._rows["group"], kind="stable")]
+        groups, ids = rows["group"].copy(), [self._ids[key] for key in scores]
+        lacking = set(groups[rows["weight"] > 0].tolist()) - set(ids)
+        if lacking and self._window["kind"] != "fading":
+            raise click.ClickException(
+                "the check failed, as a group is missing: please report this"
+            )
+        parts = (rows[slice(*groups.searchsorted([id, id + 1]))] for id in ids)
+        pairs = zip(parts, scores.values(), strict=True)
+        return max((self._difference(part, each, options) for part, each in pairs), default=0.0)
+
+    def _difference(
+        self, rows: Array, scores: Mapping[str, float | None], options: Mapping[str, Any]
+    ) -> float:
+        cells, places = np.unique(rows["cell"], return_inverse=True)
+        weights = np.bincount(places, rows["weight"])
         if self._window["kind"] == "fading" and weights.any():
             weights = np.where(weights > 1e-19 * weights.max(), weights / weights.max(), 0)
         if any(PAIR_MEASURES[name].needs_whole for name in scores):

@@ -14,7 +14,7 @@ import click
 from incremental_info._bins import checked_bin_count
 from incremental_info._core.measures.formulas import AVERAGES
 from incremental_info._data.distributions import checked_pseudocount
-from incremental_info._measures import PAIR_MEASURES, find_measures
+from incremental_info._measures.registry import PAIR_MEASURES, find_measures
 from incremental_info._profiling.survey import KINDS
 from incremental_info._reading.blocks import plain_name
 from incremental_info._reading.times import PER_SECOND, TimeFormat
@@ -137,6 +137,13 @@ def choose_window(sliding: Sliding | None, fading: Fading | None, time: str | No
     return sliding or fading
 
 
+def check_details(interval: bool, explain: bool, window: Window, form: str) -> None:
+    if interval and isinstance(window, Fading):
+        raise click.UsageError("--interval needs whole counts: use --window, not --half-life")
+    if explain and form == "csv":
+        raise click.UsageError("--explain does not fit in one CSV: use --format json or table")
+
+
 output_format = click.option(
     "--format",
     "form",
@@ -154,8 +161,7 @@ base = click.option(
     metavar="B",
     help="The base of logarithms: 2 for bits. The default is nats.",
 )
-measures = together(
-    click.option("--measures", type=_measures, metavar="A,B", help=", ".join(PAIR_MEASURES) + "."),
+measure_options = together(
     base,
     click.option("--beta", type=float, default=1.0, metavar="B", help="For v_measure."),
     click.option(
@@ -164,6 +170,10 @@ measures = together(
         default="arithmetic",
         help="For nmi and ami.",
     ),
+)
+measures = together(
+    click.option("--measures", type=_measures, metavar="A,B", help=", ".join(PAIR_MEASURES) + "."),
+    measure_options,
 )
 weights_and_windows = together(
     click.option("--weight", metavar="COL", help="The column of weights."),
@@ -209,5 +219,20 @@ pseudocount = click.option(
     default=0.5,
     metavar="X",
     help="Added on both sides to each label's count, to keep KL finite. The default is 0.5.",
+)
+models = together(
+    click.option(
+        "--pred",
+        required=True,
+        multiple=True,
+        callback=lambda context, option, given: list(dict.fromkeys(given)),
+        metavar="COL",
+        help="The column of predicted labels. Repeat it for challengers to the first.",
+    ),
+    click.option("--by", metavar="COL", help="Score each value of this column apart."),
+)
+details = together(
+    click.option("--interval", is_flag=True, help="Add 95% intervals, for independent rows."),
+    click.option("--explain", is_flag=True, help="Add the classes and clusters, worst first."),
 )
 save = click.option("--save", type=_table_path, metavar="STATE", help="Save the final table.")

@@ -5,7 +5,7 @@ import io
 import os
 import sys
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import click
 
@@ -19,7 +19,7 @@ def notice(message: str) -> None:
     click.echo(f"Note: {message}.", err=True)
 
 
-def _cell(value: object) -> str:
+def cell_text(value: object) -> str:
     if value is None:
         return "-"
     if isinstance(value, float):
@@ -31,7 +31,7 @@ def _cell(value: object) -> str:
 
 def print_table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
     """Text to the left and numbers to the right."""
-    lines = [list(header), *([_cell(value) for value in row] for row in rows)]
+    lines = [list(header), *([cell_text(value) for value in row] for row in rows)]
     for place in range(len(header)):
         width = max(len(line[place]) for line in lines)
         justify = str.ljust if any(isinstance(row[place], str) for row in rows) else str.rjust
@@ -51,35 +51,6 @@ def print_csv(rows: Iterable[Iterable[object]]) -> None:
 
 def print_json(objects: Iterable[object]) -> None:
     sys.stdout.writelines(strict_json(each) + "\n" for each in objects)
-
-
-class ScorePrinter:
-    """Prints readings: some counts, and `scores` by name."""
-
-    def __init__(self, form: str, measures: Sequence[str], many: bool) -> None:
-        self._form, self._measures, self._many = form, measures, many
-        self._started = False
-
-    def print(self, reading: dict[str, Any]) -> None:
-        if self._form == "json":
-            print_json([reading])
-            return
-        row = {name: value for name, value in reading.items() if name != "scores"}
-        if self._form == "table" and row["total"].is_integer():
-            row["total"] = int(row["total"])
-        if self._form == "table" and not self._many:
-            click.echo(", ".join(f"{name} {_cell(value)}" for name, value in row.items()) + "\n")
-            print_table(["measure", "value"], list(reading["scores"].items()))
-            return
-        row |= {name: reading["scores"].get(name) for name in self._measures}
-        lines = [list(row.values())] if self._started else [list(row), list(row.values())]
-        self._started = True
-        if self._form == "csv":
-            print_csv(lines)
-            return
-        for line in lines:
-            cells = (_cell(v).rjust(max(len(n), 10)) for n, v in zip(row, line, strict=True))
-            sys.stdout.write("  ".join(cells) + "\n")
 
 
 def with_progress(items: Iterable[Item], file: io.BufferedReader, wanted: bool) -> Iterator[Item]:

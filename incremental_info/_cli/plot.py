@@ -11,12 +11,21 @@ from typing import Any
 import numpy as np
 
 from incremental_info._cli.options import output_path
+from incremental_info._core.base.windowed import NEVER
+from incremental_info._core.tables.readers import OrNan
+from incremental_info._core.tables.table import Reader
+from incremental_info._data.samples import Samples
+from incremental_info._data.types import Array
+from incremental_info._measures.registry import PAIR_MEASURES, find_measures, make_readers
 from incremental_info._reports.heat_map import heat_map
+from incremental_info._reports.history import History
 from incremental_info._reports.text import printable
 from incremental_info._state.atomic_write import write_atomically
 from incremental_info._tables import Contingency
+from incremental_info._windows import Window
 
-_MOST_POINTS = 1000
+# A line breaks at a silence of this many times the usual step.
+_GAP = 4
 
 
 def plot_path(text: str) -> Path:
@@ -29,31 +38,75 @@ def plot_path(text: str) -> Path:
 
 
 class Curves:
-    """Evenly spaced readings of a stream of unknown length, in bounded memory."""
+    """A table of its own, and the history of its scores."""
 
-    def __init__(self, measures: list[str]) -> None:
-        self.step = 1
-        self._measures = measures
-        self._points: dict[int, list[float | None]] = {}
+    def __init__(
+        self, measures: list[str], options: Mapping[str, Any], window: Window, zone: str | None
+    ) -> None:
+        self.table, self._zone = Contingency(window), zone
+        readers = make_readers(find_measures(PAIR_MEASURES, measures), options)
+        self._readers: list[Reader] = [OrNan(reader) for reader in readers.values()]
+        self._history = History(list(readers), window)
+        self._rows, self._clock = 0, NEVER
 
-    def add(self, rows: int, scores: Mapping[str, float | None]) -> None:
-        if len(self._points) == _MOST_POINTS:
-            self.step *= 2
-            self._points = {n: point for n, point in self._points.items() if n % self.step == 0}
-        self._points[rows] = [scores.get(name) for name in self._measures]
+    def add(self, samples: Samples) -> None:
+        """A row without a time stands at the latest so far, or else at the first."""
+        if not samples.length:
+            return
+        times, clocks = samples.times, None
+        if times is not None and max(self._clock, times.max()) > NEVER:
+            earliest = self._clock if self._clock > NEVER else times[times > NEVER][0]
+            clocks = np.maximum.accumulate(times.clip(earliest))
+            self._clock = int(clocks[-1])
+        plan = self._history.plan(self._rows, samples.length, clocks)
+        samples = Samples(
+            samples.sources[-2:], samples.weights, times if self.table._timed else None
+        )
+        self._history.add(plan, self.table._feed(samples, self._readers, plan.stops))
+        self._rows += samples.length
 
     def draw(self, axes: Any) -> None:
-        values = np.array(list(self._points.values()), float).reshape(-1, len(self._measures))
-        for place, (name, curve) in enumerate(zip(self._measures, values.T, strict=True)):
-            if not np.isnan(curve).all():
+        history = self._history.read()
+        xs = np.array(history["time" if self._history.by_time else "row"], float)
+        has_rows = np.diff(history["row"], prepend=0) > 0
+        drawn = has_rows | _in_a_gap(has_rows)
+        if self._history.by_time:
+            xs = (1e6 * xs).astype(np.int64).astype("datetime64[us]")
+        for place, (name, curve) in enumerate(history["curves"].items()):
+            low, high, last = (np.array(curve[key], float)[drawn] for key in curve)
+            if not np.isnan(last).all():
                 style = ("-", "--", ":")[place // 10]
-                axes.plot(list(self._points), curve, style, label=name, linewidth=1.4)
+                alone = np.isnan(np.append(np.nan, last[:-1])) & np.isnan(
+                    np.append(last[1:], np.nan)
+                )
+                marks = {"marker": ".", "markevery": alone.tolist()}
+                (line,) = axes.plot(xs[drawn], last, style, label=name, linewidth=1.4, **marks)
+                axes.fill_between(xs[drawn], low, high, color=line.get_color(), alpha=0.25, lw=0)
         axes.set(title="Scores over the stream", xlabel="rows scored", ylabel="score")
-        axes.xaxis.set_major_formatter("{x:,.0f}")
-        axes.locator_params(axis="x", nbins=6, integer=True)
+        if self._history.by_time:
+            dates: Any = importlib.import_module("matplotlib.dates")
+            axes.xaxis.set_major_locator(locator := dates.AutoDateLocator(self._zone or "UTC"))
+            axes.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator, self._zone or "UTC"))
+            axes.set_xlabel(f"time ({self._zone or 'UTC'})")
+        else:
+            axes.xaxis.set_major_formatter("{x:,.0f}")
+            axes.locator_params(axis="x", nbins=6, integer=True)
         axes.grid(alpha=0.3)
         if axes.lines:
             axes.legend(loc="upper center", bbox_to_anchor=(0.5, -0.13), ncols=3, frameon=False)
+
+
+def _in_a_gap(has_rows: Array) -> Array:
+    """The first bucket of each silence that is far longer than those on either side of it."""
+    from scipy.ndimage import median_filter
+
+    places = np.flatnonzero(has_rows)
+    steps = np.diff(places)
+    gaps = np.zeros(len(has_rows), bool)
+    if len(steps):
+        usual = median_filter(steps, 9, mode="mirror")
+        gaps[places[:-1][steps > _GAP * usual] + 1] = True
+    return gaps
 
 
 def _draw_heat_map(axes: Any, table: Contingency, true: str, pred: str) -> None:
@@ -75,7 +128,7 @@ def _draw_heat_map(axes: Any, table: Contingency, true: str, pred: str) -> None:
         axes.tick_params(axis="x", labelrotation=90)
 
 
-def write_plot(path: Path, curves: Curves, table: Contingency, true: str, pred: str) -> None:
+def write_plot(path: Path, curves: Curves, true: str, pred: str) -> None:
     import matplotlib
     from matplotlib.figure import Figure
 
@@ -86,6 +139,6 @@ def write_plot(path: Path, curves: Curves, table: Contingency, true: str, pred: 
         figure = Figure(figsize=(12, 5.2), layout="constrained")
         left, right = figure.subplots(1, 2, width_ratios=[5, 4])
         curves.draw(left)
-        _draw_heat_map(right, table, true, pred)
+        _draw_heat_map(right, curves.table, true, pred)
         figure.savefig(image, format=path.suffix[1:].lower(), dpi=120)
     write_atomically(path, image.getvalue())

@@ -36,6 +36,10 @@ class Cells(NamedTuple):
         upper, lower = int((self.fractions >> 32).sum()), int((self.fractions & 0xFFFFFFFF).sum())
         return (int(self.wholes.sum()) << 64) + (upper << 32) + lower
 
+    def take(self, places: Array) -> "Cells":
+        variables = [Column(codes[places], labels) for codes, labels in self.variables]
+        return Cells(variables, self.wholes[places], self.fractions[places])
+
     def keys(self) -> list[Hashable]:
         labels = [column.listed() for column in self.variables]
         return labels[0] if len(labels) == 1 else list(zip(*labels, strict=True))

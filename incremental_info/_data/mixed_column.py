@@ -127,7 +127,11 @@ class MixedColumn(NamedTuple):
         if self.codes is None or self.spell is None:
             numbers, codes = np.unique(self.numbers, return_inverse=True)
             return Column(codes, [_label_of(number) for number in numbers.tolist()])
-        used, codes = np.unique(self.codes, return_inverse=True)
+        if self.codes.max(initial=0) < len(self.codes):  # Counting is then faster than sorting.
+            is_used = np.bincount(self.codes) > 0
+            used, codes = np.flatnonzero(is_used), (np.cumsum(is_used) - 1)[self.codes]
+        else:
+            used, codes = np.unique(self.codes, return_inverse=True)
         return relabelled(codes, self.spell(used) if len(used) else [])
 
     def others(self) -> tuple[Array, Column]:

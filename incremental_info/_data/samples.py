@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from incremental_info._core.base.arguments import checked_weight, microseconds
+from incremental_info._core.base.counting import whole_microseconds
 from incremental_info._data.columns import (
     Column,
     Source,
@@ -60,7 +61,7 @@ def checked_times(t: Times, count: int) -> Integers:
         return np.array(times, np.int64)
     if times.dtype.kind == "M":
         return times.astype("datetime64[us]").view(np.int64)
-    return np.rint(times.astype(np.float64, copy=False) * 1e6).astype(np.int64)
+    return whole_microseconds(np.ascontiguousarray(times, np.float64))
 
 
 def is_count(value: object) -> bool:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from incremental_info._core.base.windowed import NEVER
+from incremental_info._data.mixed_column import MixedColumn
 from incremental_info._data.rows import Rows, has_label, no_labels
 from incremental_info._data.types import Array, Integers, State
 from incremental_info._reading.blocks import Block, Notice, Request, shown
@@ -24,6 +25,8 @@ class Columns(NamedTuple):
     weight: str | None = None
     time: str | None = None
     drift: Sequence[str] = ()
+    by: str | None = None
+    challengers: Sequence[str] = ()
 
 
 class RowReader:
@@ -45,7 +48,8 @@ class RowReader:
         self._times = TimeReader(time_format, notice)
         self._separator_roles: dict[str, dict[str, str]] = {}
         self._has_missed_a_time = False
-        labels = [name for name in (columns.true, columns.pred, columns.id) if name]
+        self._more_labels = [*filter(None, [columns.by]), *columns.challengers]
+        labels = [*filter(None, (columns.true, columns.pred, columns.id)), *self._more_labels]
         self._lookalikes = {name: Lookalikes(name, notice) for name in labels}
         self._numeric = [name for name in columns.drift if name not in as_labels]
         numbers = [name for name in (columns.weight, columns.time) if name]
@@ -83,7 +87,12 @@ class RowReader:
         for name, column in ((names.true, true), (names.pred, pred), (names.id, ids)):
             if name and column:
                 self._lookalikes[name].see(column.labels)
-        predicted = has_label(pred)
+        predicted, features = has_label(pred), {}
+        for name in self._more_labels:
+            self._lookalikes[name].see((column := labels_of(block.fields[name])).labels)
+            features[name] = MixedColumn.of_labels(column)._replace(absent=block.lacking(name))
+            if name in names.challengers and not self._lenient:
+                predicted = predicted | has_label(column)
         usable = np.ones(block.length, bool) if self._lenient else predicted & has_label(true)
         weights = times = None
         if names.weight:
@@ -92,7 +101,7 @@ class RowReader:
             weights, usable = np.where(predicted, given, 1.0), usable & ~bad
         if names.time:
             times, usable = self._read_times(block, names.time, usable)
-        features = {
+        features |= {
             name: mixed_column_of(block, name, numeric=name in self._numeric, lenient=True)
             for name in names.drift
         }

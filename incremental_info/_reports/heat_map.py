@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
+from incremental_info._core.tables.table import Table
 from incremental_info._data.columns import Column
 from incremental_info._data.types import Array, Floats
 from incremental_info._reports.text import printable
-from incremental_info._state.table_state import cells_of
-from incremental_info._tables import Contingency
+from incremental_info._state.table_state import weighed_cells
 
 
 def _largest(column: Column, weights: Floats, most: int) -> tuple[Array, list[str], bool]:
@@ -28,10 +28,9 @@ def _is_number(column: Column, code: int) -> bool:
     return str(column.labels[code]).isdigit()
 
 
-def heat_map(table: Contingency, most: int) -> dict[str, Any]:
+def heat_map(table: Table, most: int) -> dict[str, Any]:
     """At most `most` rows and columns, each cluster placed by its largest class."""
-    with table._guard:
-        cells, unit = cells_of(table), table._unit()
+    cells, unit = weighed_cells(table)
     weights = cells.weights() * unit
     row, rows, rows_pooled = _largest(cells.variables[0], weights, most)
     # The clusters to show are those of the classes that are shown.

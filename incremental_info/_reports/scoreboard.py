@@ -1,9 +1,12 @@
 """Scores for people and dashboards, to whom a dead stream must not look perfect."""
 
-from collections.abc import Iterable, Mapping
+import math
+from collections.abc import Hashable, Iterable, Mapping
 
-from incremental_info._measures import PAIR_MEASURES, find_measures, make_readers
-from incremental_info._tables import Contingency
+from incremental_info._core.tables.groups import Groups
+from incremental_info._core.tables.readers import OrNan, Total
+from incremental_info._core.tables.table import Table
+from incremental_info._measures.registry import PAIR_MEASURES, find_measures, make_readers
 from incremental_info._windows import Fading, Window
 
 
@@ -19,7 +22,7 @@ class Scoreboard:
         lenient: bool = False,
     ) -> None:
         """If `lenient`, a named measure that the counts do not allow is None, not refused."""
-        chosen = find_measures(PAIR_MEASURES, PAIR_MEASURES if measures is None else measures)
+        chosen = find_measures(PAIR_MEASURES, measures)
         whole = [measure.name for measure in chosen if measure.needs_whole]
         if isinstance(window, Fading):
             if whole and measures is not None:
@@ -33,11 +36,31 @@ class Scoreboard:
         self._fractional = {n: r for n, r in self._all.items() if strict or n not in whole}
         self._blanks = dict.fromkeys(self._all if measures else [])
         self.names = list(self._all)
+        judging = (measure for measure in chosen if measure.bigger_is_better is not None)
+        # The measure that sums it up, and by which groups are ranked.
+        self.headline = next(judging if measures else iter(()), PAIR_MEASURES["nmi"])
 
-    def read(self, table: Contingency) -> Mapping[str, float | None]:
+    def badness(self, scores: Mapping[str, float | None]) -> float:
+        """Sorts the worst first, and those without a score last."""
+        value = scores.get(self.headline.name, next(iter(scores.values()), None))
+        return math.inf if value is None else value if self.headline.bigger_is_better else -value
+
+    def read(self, table: Table) -> Mapping[str, float | None]:
         """None for every measure of an empty table."""
         with table._guard:
             if not table.total:
                 return dict.fromkeys(self._all)
             readers = self._all if table._is_whole() else self._fractional
             return self._blanks | table._read_each(readers)
+
+    def read_groups(self, groups: Groups) -> list[tuple[Hashable, float, dict[str, float | None]]]:
+        """Each group's key, total and scores, as `read` would give them; worst first."""
+        readers = [x if name in self._fractional else OrNan(x) for name, x in self._all.items()]
+        keys, (totals, *columns) = groups._read([Total(), *readers], 0)
+        found = []
+        for key, total, *values in zip(
+            keys, totals.tolist(), *(x.tolist() for x in columns), strict=True
+        ):
+            scores = {name: x for name, x in zip(self._all, values, strict=True) if x == x}
+            found.append((key, total, self._blanks | scores))
+        return sorted(found, key=lambda group: self.badness(group[2]))

@@ -3,10 +3,10 @@
 import copy
 import copyreg
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar, Self
 
 from incremental_info._data.types import State
 from incremental_info._state.migrations import VERSION, check_version, migrate
@@ -85,6 +85,10 @@ def refusing_damage() -> Iterator[None]:
 
 
 def unpack(data: bytes, kind: str) -> State:
+    return unpack_any(data, [kind])[1]
+
+
+def unpack_any(data: bytes, kinds: Sequence[str]) -> tuple[str, State]:
     import msgpack
 
     view = memoryview(data).cast("B")
@@ -106,10 +110,10 @@ def unpack(data: bytes, kind: str) -> State:
         found, state = msgpack.unpackb(
             body, use_list=False, ext_hook=_unpack_other, unicode_errors="surrogatepass"
         )
-    if found != kind:
-        raise ValueError(f"the saved state is of the kind {found!r}, not {kind!r}")
+    if found not in kinds:
+        raise ValueError(f"the saved state is of the kind {found!r}, not {kinds[0]!r}")
     with refusing_damage():
-        return migrate(kind, version, state)
+        return found, migrate(found, version, state)
 
 
 def read_state(path: Path) -> bytes:
@@ -125,3 +129,38 @@ def is_of_kind(path: Path, kind: str) -> bool:
     with path.open("rb") as file:
         found = file.read(len(start))
     return found.startswith(_SIGNATURE) and found.endswith(start[len(_SIGNATURE) + 2 :])
+
+
+class SavedAsBytes:
+    _KIND: ClassVar[str]
+
+    def _state(self) -> State:
+        raise NotImplementedError
+
+    def _restore(self, state: State) -> None:
+        """Fills an object whose `__init__` has not run."""
+        raise NotImplementedError
+
+    @classmethod
+    def _from_state(cls, state: State) -> Self:
+        instance = cls.__new__(cls)
+        instance._restore(state)
+        return instance
+
+    def to_bytes(self) -> bytes:
+        """The whole state, versioned and checksummed, in time near linear in its size.
+
+        >>> import incremental_info as ii
+        >>> counts = ii.Counts()
+        >>> counts.update(("a", 1), w=0.5)
+        >>> ii.Counts.from_bytes(counts.to_bytes()).cells()
+        {('a', 1): 0.5}
+        """
+        return pack(self._KIND, self._state())
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> Self:
+        """What `to_bytes` saved. Runs no code from the data; damage raises ValueError."""
+        state = unpack(data, cls._KIND)
+        with refusing_damage():
+            return cls._from_state(state)

@@ -11,10 +11,10 @@ from incremental_info._core.tables.table import Table
 from incremental_info._data.cells import MAX_TOTAL, TOTAL_TOO_LARGE, Cells
 from incremental_info._data.columns import Column
 from incremental_info._data.samples import Samples, checked_weights
-from incremental_info._data.types import Array, State
+from incremental_info._data.types import Array, Floats, Integers, State
 from incremental_info._windows import Fading, Sliding, Window, window_state
 
-_LAYOUTS = {
+LAYOUTS = {
     "cells": np.dtype([("codes", "<u4", 2), ("whole", "<u8"), ("fraction", "<u8")]),
     "samples": np.dtype([("codes", "<u4", 2), ("weight", "<f8"), ("time", "<i8")]),
 }
@@ -31,6 +31,12 @@ def cells_of(table: Table) -> Cells:
     # Put into another table in hash order, cells would pile up in one corner of it.
     rows = rows[np.argsort(rows[:, 0] << 32 | rows[:, 1])]
     return Cells(_variables(rows, labels), rows[:, 2].astype(np.int64), rows[:, 3].copy())
+
+
+def weighed_cells(table: Table) -> tuple[Cells, float]:
+    """The counts as stored, and what a count of 1 weighs."""
+    with table._guard:
+        return cells_of(table), table._unit()
 
 
 def samples_of(table: Table) -> Samples:
@@ -71,7 +77,7 @@ def export_table(table: Table, window: Window) -> State:
         else:
             cells = cells_of(table)
             name, variables, fields = "cells", cells.variables, cells[1:]
-    records = np.zeros(len(variables[0].codes), _LAYOUTS[name])
+    records = np.zeros(len(variables[0].codes), LAYOUTS[name])
     for axis, variable in enumerate(variables):
         records["codes"][:, axis] = variable.codes
     for field, values in zip(records.dtype.names[1:], fields, strict=True):  # type: ignore[index]
@@ -79,30 +85,51 @@ def export_table(table: Table, window: Window) -> State:
     return {**state, "labels": [list(v.labels) for v in variables], name: records.tobytes()}
 
 
-def import_table(table: Table, window: Window, state: State, variable_count: int) -> None:
-    """Fill an empty table, trusting nothing: the core indexes by these codes unchecked."""
+def records_in(state: State, window: Window, variable_count: int) -> tuple[Array, list[Column]]:
+    """Saved state is not trusted, as the core indexes by these codes unchecked."""
     name = "samples" if isinstance(window, Sliding) else "cells"
-    records = np.frombuffer(state[name], _LAYOUTS[name])
+    records = np.frombuffer(state[name], LAYOUTS[name])
     if len(state["labels"]) != variable_count:
         raise ValueError("the wrong number of variables")
     variables = _variables(records["codes"], [list(each) for each in state["labels"]])
     if any((variable.codes >= len(variable.labels)).any() for variable in variables):
         raise ValueError("a code without a label")
-    table._restore_clock(state)
-    if name == "samples":
-        times = records["time"].astype(np.int64)
-        weights = checked_weights(records["weight"].astype(np.float64), len(records))
-        if (times > table._clock).any() or (table._clock == NEVER and len(times)):
-            raise ValueError("a sample from after the clock")
-        bulk.feed(table, variables, weights, times)
-        if table._late != state["late"]:
-            raise ValueError("a sample from before the window")
-        return
+    return records, variables
+
+
+def checked_samples(
+    records: Array, clocks: Array | int, window: Sliding
+) -> tuple[Floats | None, Integers]:
+    """Their weights and times. `clocks` are those of their tables."""
+    times = records["time"].astype(np.int64)
+    if (times > clocks).any() or (times <= NEVER).any():
+        raise ValueError("a sample from after the clock")
+    if (times <= clocks - (window_state(window) or {})["length"]).any():
+        raise ValueError("a sample from before the window")
+    return checked_weights(records["weight"].astype(np.float64), len(records)), times
+
+
+def checked_cells(
+    records: Array, variables: list[Column], origins: Array | int, window: Window, tables: Array
+) -> Cells:
+    """`origins` are those of their tables, and `tables` says which cells are of the same one."""
     wholes, fractions = records["whole"], records["fraction"].astype(np.uint64)
-    if not (wholes | fractions).all() or wholes.sum(dtype=np.float64) > 2 * MAX_TOTAL:
+    totals = np.bincount(tables, wholes.astype(np.float64))
+    if not (wholes | fractions).all() or (totals > 1.001 * MAX_TOTAL).any():
         raise ValueError("an empty cell or an impossible total")
-    add_cells(table, [Cells(variables, wholes.astype(np.int64), fractions)])
-    if isinstance(window, Fading) and len(records) and table._origin == NEVER:
+    if isinstance(window, Fading) and len(records) and np.any(origins == NEVER):
         raise ValueError("fading counts without a time")
+    return Cells(variables, wholes.astype(np.int64), fractions)
+
+
+def import_table(table: Table, window: Window, state: State, variable_count: int) -> None:
+    """Fill an empty table."""
+    records, variables = records_in(state, window, variable_count)
+    table._restore_clock(state)
+    if isinstance(window, Sliding):
+        bulk.feed(table, variables, *checked_samples(records, table._clock, window))
+        return
+    all_one = np.zeros(len(records), np.int64)
+    add_cells(table, [checked_cells(records, variables, table._origin, window, all_one)])
     if not math.isfinite(table.total):
         raise ValueError("an impossible total")

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from incremental_info._data.types import State
-from incremental_info._measures import PAIR_MEASURES, find_measures
+from incremental_info._measures.registry import PAIR_MEASURES, find_measures
 from incremental_info._reading.blocks import Block, Notice, UnseenColumns, listed, missing_column
 from incremental_info._reading.look_ahead import held_while_in_doubt
 from incremental_info._reading.rows import RowReader

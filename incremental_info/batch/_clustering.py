@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from incremental_info._data.types import Array, Values, Weights
-from incremental_info._measures import nats_per_unit
+from incremental_info._measures.registry import nats_per_unit
 from incremental_info.batch._table import Table
 
 
@@ -199,6 +199,28 @@ def purity_score(
     1.0
     """
     return Table.from_labels(labels_true, labels_pred, sample_weight).purity
+
+
+def matched_accuracy_score(
+    labels_true: Values, labels_pred: Values, *, sample_weight: Weights = None
+) -> float:
+    """Accuracy when each cluster may stand for a different class, at an assignment problem's cost.
+
+    >>> matched_accuracy_score([0, 0, 1, 1], [0, 0, 1, 2])
+    0.75
+    """
+    return Table.from_labels(labels_true, labels_pred, sample_weight).matched_accuracy
+
+
+def reduced_nmi_score(
+    labels_true: Values, labels_pred: Values, *, sample_weight: Weights = None
+) -> float:
+    """An NMI that does not favour many clusters, in O(n log n). It can be slightly negative.
+
+    >>> reduced_nmi_score([0, 0, 1, 1] * 10, [0, 0, 1, 2] * 10)
+    0.974
+    """
+    return Table.from_labels(labels_true, labels_pred, sample_weight).reduced_nmi
 
 
 def homogeneity_completeness_v_measure(

@@ -8,7 +8,7 @@ import numpy as np
 
 from incremental_info._data.distributions import checked_counts, checked_masses, checked_pseudocount
 from incremental_info._data.types import Floats, Values
-from incremental_info._measures import nats_per_unit
+from incremental_info._measures.registry import nats_per_unit
 
 Distribution: TypeAlias = Mapping[Any, float] | Values
 

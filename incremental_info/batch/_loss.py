@@ -11,7 +11,7 @@ from incremental_info._data.columns import as_column
 from incremental_info._data.distributions import check_probabilities
 from incremental_info._data.samples import checked_weights
 from incremental_info._data.types import Floats, Values, Weights
-from incremental_info._measures import nats_per_unit
+from incremental_info._measures.registry import nats_per_unit
 
 
 def _sorted_labels(present: list[Any], width: int) -> list[Hashable]:

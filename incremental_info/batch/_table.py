@@ -14,14 +14,16 @@ from incremental_info._core.measures.formulas import AVERAGES
 from incremental_info._data.cells import MAX_TOTAL, TOTAL_TOO_LARGE, count_cells
 from incremental_info._data.samples import Samples
 from incremental_info._data.types import Array, Floats, Values, Weights
-from incremental_info._measures import (
+from incremental_info._measures.registry import (
     PAIR_MEASURES,
     checked_beta,
     checked_choice,
     find_measures,
     nats_per_unit,
 )
+from incremental_info.batch._assignment import most_matched
 from incremental_info.batch._chance import expected_mutual_info
+from incremental_info.batch._reduced import reduced_information
 
 
 def entropy_of(counts: Floats) -> float:
@@ -54,7 +56,7 @@ class Table:
     def __init__(self, rows: Array, columns: Array, cells: Floats, whole: bool) -> None:
         self.cells = cells
         self.whole = whole
-        self.columns = columns
+        self.rows, self.columns = rows, columns
         self.total = math.fsum(cells.tolist())
         self.classes, self.class_of_cell = _marginal(rows, cells)
         self.clusters, self.cluster_of_cell = _marginal(columns, cells)
@@ -86,7 +88,8 @@ class Table:
 
     def scores(self, names: Iterable[str] | None, **options: Any) -> dict[str, float]:
         if names is None:
-            names = [m.name for m in PAIR_MEASURES.values() if self.whole or not m.needs_whole]
+            usual = find_measures(PAIR_MEASURES, None)
+            names = [m.name for m in usual if self.whole or not m.needs_whole]
         values = {}
         for measure in find_measures(PAIR_MEASURES, names):
             value = getattr(self, measure.name)
@@ -244,3 +247,18 @@ class Table:
         peaks = np.zeros(int(self.columns.max()) + 1)
         np.maximum.at(peaks, self.columns, self.cells)
         return math.fsum(peaks.tolist()) / self.total
+
+    @property
+    def matched_accuracy(self) -> float:
+        return most_matched(self.rows, self.columns, self.cells) / self.total if self.total else 1.0
+
+    @property
+    def reduced_nmi(self) -> float:
+        self._need_whole("reduced_nmi")
+        if self.same_partition:
+            return 1.0
+        if len(self.classes) == 1:
+            return 0.0
+        most = reduced_information(self.classes, self.classes, self.classes)
+        shared = reduced_information(self.classes, self.clusters, self.cells)
+        return min(1.0, shared / most) if most > 0 else 0.0

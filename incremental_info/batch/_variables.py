@@ -13,7 +13,7 @@ from incremental_info._data.columns import Column
 from incremental_info._data.distributions import check_probabilities
 from incremental_info._data.samples import Samples
 from incremental_info._data.types import Floats, Values, Weights
-from incremental_info._measures import nats_per_unit
+from incremental_info._measures.registry import nats_per_unit
 from incremental_info.batch._table import entropy_of
 
 EachBins: TypeAlias = Bins | Sequence[Bins | None] | None

@@ -1,7 +1,7 @@
 """What the two detectors share: settings that can be assigned, bulk updates and saved state."""
 
 from collections.abc import Hashable
-from typing import Any, ClassVar, Self
+from typing import Any
 
 import numpy as np
 
@@ -19,37 +19,7 @@ def largest_first(change: dict[Hashable, float]) -> dict[Hashable, float]:
     return dict(sorted(change.items(), key=lambda item: (-abs(item[1]), -item[1])))
 
 
-class SavedDetector:
-    _KIND: ClassVar[str]
-
-    def _state(self) -> State:
-        raise NotImplementedError
-
-    def _restore(self, state: State) -> None:
-        raise NotImplementedError
-
-    @classmethod
-    def _from_state(cls, state: State) -> Self:
-        detector = cls.__new__(cls)
-        detector._restore(state)
-        return detector
-
-    def to_bytes(self) -> bytes:
-        """The whole state, versioned and checksummed, in O(labels).
-
-        >>> from incremental_info.drift import InfoDrift
-        >>> InfoDrift.from_bytes(InfoDrift(thin=3).to_bytes()).thin
-        3
-        """
-        return saving.pack(self._KIND, self._state())
-
-    @classmethod
-    def from_bytes(cls, data: bytes) -> Self:
-        """What `to_bytes` saved. Runs no code from the data; damage raises ValueError."""
-        state = saving.unpack(data, cls._KIND)
-        with saving.refusing_damage():
-            return cls._from_state(state)
-
+class SavedDetector(saving.SavedAsBytes):
     def __reduce__(self) -> tuple[Any, ...]:
         return saving.reduced(self, {"detector": self._state(), "attributes": vars(self)})
 

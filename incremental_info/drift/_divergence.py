@@ -12,7 +12,12 @@ from incremental_info._core.tables.scorers import ComparisonScorer
 from incremental_info._core.tables.table import Reader
 from incremental_info._data.distributions import checked_counts, checked_pseudocount
 from incremental_info._data.types import State, Time, Times, Values, Weights
-from incremental_info._measures import DIVERGENCES, check_options, find_measures, nats_per_unit
+from incremental_info._measures.registry import (
+    DIVERGENCES,
+    check_options,
+    find_measures,
+    nats_per_unit,
+)
 from incremental_info._state import saving
 from incremental_info._tables import BaseTable, Counts
 from incremental_info._windows import Sliding, Window
@@ -76,7 +81,7 @@ class Divergence(ComparisonScorer):
         self._binner = None if bins is None else bins._label
         self._bind(table)
 
-    def _readers(self, names: Iterable[str], base: float | None) -> dict[str, Reader]:
+    def _readers(self, names: Iterable[str] | None, base: float | None) -> dict[str, Reader]:
         measures = find_measures(DIVERGENCES, names)
         check_options(measures, {} if base is None else {"base": base})
         unit = nats_per_unit(math.e if base is None else base)
@@ -96,7 +101,7 @@ class Divergence(ComparisonScorer):
         self, measures: Iterable[str] | None = None, *, base: float | None = None
     ) -> dict[str, float]:
         """Several divergences at one moment, by default all six, at the cost of their `score`s."""
-        readers = self._readers(DIVERGENCES if measures is None else measures, base)
+        readers = self._readers(measures, base)
         counts = self._settings["counts"]
         with self._table._guard, (counts if isinstance(counts, Counts) else self._table)._guard:
             return self._table._read_each(readers)

@@ -7,7 +7,7 @@ from river.metrics.base import MultiClassMetric
 
 from incremental_info._core.tables.scorers import MetricScorer
 from incremental_info._data.types import Floats, Times, Values, Weights
-from incremental_info._measures import PAIR_MEASURES
+from incremental_info._measures.registry import PAIR_MEASURES
 from incremental_info._river import TableBacked
 from incremental_info._tables import Contingency
 from incremental_info._windows import Window

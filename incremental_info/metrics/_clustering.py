@@ -246,3 +246,32 @@ class Purity(ClusteringScore):
 
     _MEASURE = "purity"
     _fmt = ".2%"
+
+
+class MatchedAccuracy(ClusteringScore):
+    """Accuracy when each cluster may stand for a different class, chosen for the best.
+
+    An update costs O(1), and a read solves an assignment problem on the cells.
+
+    >>> metric = MatchedAccuracy()
+    >>> metric.update_many([0, 0, 1, 1], [0, 0, 1, 2])
+    >>> metric.get()
+    0.75
+    """
+
+    _MEASURE = "matched_accuracy"
+    _fmt = ".2%"
+
+
+class ReducedNMI(ClusteringScore):
+    """An NMI that does not favour many clusters. Needs whole counts.
+
+    An update costs O(1), and a read O(cells log cells).
+
+    >>> metric = ReducedNMI()
+    >>> metric.update_many([0, 0, 1, 1] * 10, [0, 0, 1, 2] * 10)
+    >>> metric.get()
+    0.974
+    """
+
+    _MEASURE = "reduced_nmi"

@@ -6,7 +6,7 @@ from typing import Any
 
 from incremental_info._core.tables.table import Reader
 from incremental_info._data.types import Floats, Times, Values, Weights
-from incremental_info._measures import PAIR_MEASURES, find_measures, make_readers
+from incremental_info._measures.registry import PAIR_MEASURES, find_measures, make_readers
 from incremental_info._tables import BaseTable
 from incremental_info._windows import Window
 from incremental_info.metrics._base import ClusteringScore

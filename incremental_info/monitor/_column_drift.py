@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from incremental_info._core.tables.table import OrNan, Reader
+from incremental_info._core.tables.readers import OrNan
+from incremental_info._core.tables.table import Reader
 from incremental_info._data.columns import Column
 from incremental_info._data.mixed_column import MixedColumn
 from incremental_info._data.samples import Samples
@@ -191,7 +192,7 @@ class ColumnDrift:
             "watch": self.watch.state(),
             "first_window": self._first_window.state(),
             "reference": self._reference and self._reference.state(),
-            "table": self._divergence and self._divergence._table._export(),
+            "table": self._divergence and self._divergence._table._state(),
         }
 
     def restore(self, state: State, alarms: dict[int, Alarm]) -> None:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Hashable, Iterable, Iterator, Mapping
 from datetime import timedelta
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any
 
 from incremental_info._core.base.arguments import checked_weight, microseconds
 from incremental_info._core.base.labels import canonical
@@ -12,7 +12,7 @@ from incremental_info._data.distributions import checked_pseudocount
 from incremental_info._data.mixed_column import ABSENT, MixedColumn
 from incremental_info._data.rows import Rows
 from incremental_info._data.types import State, Time, Times, Values, Weights
-from incremental_info._measures import PAIR_MEASURES, find_measures
+from incremental_info._measures.registry import PAIR_MEASURES, find_measures
 from incremental_info._profiling.relation import relation_name
 from incremental_info._profiling.survey import checked_kinds
 from incremental_info._state import saving
@@ -38,7 +38,7 @@ def _checked_relations(relations: Iterable[tuple[str, str]]) -> tuple[tuple[str,
     return tuple(dict.fromkeys(pairs))
 
 
-class Monitor:
+class Monitor(saving.SavedAsBytes):
     """Keeps a stream's scores, drift and alarms, and serves them as a page and to Prometheus.
 
     With `labelled=False` it watches the predictions alone. `drift` names features to watch
@@ -57,6 +57,8 @@ class Monitor:
     >>> snapshot["rows"], snapshot["scores"]
     (2, {'nmi': 1.0})
     """
+
+    _KIND = "Monitor"
 
     def __init__(
         self,
@@ -221,28 +223,14 @@ class Monitor:
         self._start(state["settings"], state["name"])
         self._feed.restore(state)
 
-    def to_bytes(self) -> bytes:
-        """The whole state, versioned and checksummed, in time near linear in its size.
-
-        >>> Monitor.from_bytes(Monitor(name="shop").to_bytes()).snapshot()["stream"]
-        'shop'
-        """
-        return saving.pack("Monitor", self._feed.state())
-
-    @classmethod
-    def from_bytes(cls, data: bytes) -> Self:
-        """What `to_bytes` saved. Runs no code from the data; damage raises ValueError."""
-        state, monitor = saving.unpack(data, "Monitor"), cls.__new__(cls)
-        with saving.refusing_damage():
-            monitor._restore(state)
-        return monitor
+    def _state(self) -> State:
+        return self._feed.state()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return saving.reduced(self, self._feed.state())
+        return saving.reduced(self, self._state())
 
     def __setstate__(self, state: State) -> None:
-        state = saving.unpickled("Monitor", state)
-        self._restore(state)
+        self._restore(saving.unpickled(self._KIND, state))
 
 
 def feed_of(monitor: Monitor) -> Feed:

@@ -6,11 +6,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from incremental_info._core.base.windowed import NEVER
-from incremental_info._core.tables.table import OrNan, Reader
+from incremental_info._core.tables.readers import OrNan
+from incremental_info._core.tables.table import Reader
 from incremental_info._data.columns import joined
 from incremental_info._data.rows import Rows, has_label
 from incremental_info._data.types import Array, Floats, State
-from incremental_info._measures import PAIR_MEASURES, make_readers
+from incremental_info._measures.registry import PAIR_MEASURES, make_readers
 from incremental_info._profiling.reference import PREDICTIONS
 from incremental_info._profiling.relation import relation_name
 from incremental_info._reports.scoreboard import Scoreboard
@@ -215,8 +216,8 @@ class Pipeline:
             "counters": (self.received, self.scored),
             "clock": self.clock,
             "by_event_time": self._by_event_time,
-            "table": self.table._export(),
-            "clusters": self._clusters._export(),
+            "table": self.table._state(),
+            "clusters": self._clusters._state(),
             "pairs": self._pairs.state(),
             "columns": {name: column.state() for name, column in self.columns.items()},
             **{name: part.state() for name, part in self._parts().items()},

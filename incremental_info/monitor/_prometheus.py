@@ -5,7 +5,7 @@ from typing import Any
 
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 
-from incremental_info._measures import DIVERGENCES, PAIR_MEASURES
+from incremental_info._measures.registry import DIVERGENCES, PAIR_MEASURES
 from incremental_info.monitor._health import KINDS
 
 _COUNTERS = {

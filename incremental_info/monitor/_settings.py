@@ -4,7 +4,7 @@ import math
 from collections.abc import Hashable, Mapping
 from typing import Any
 
-from incremental_info._measures import PAIR_MEASURES, Measure, find_measures
+from incremental_info._measures.registry import PAIR_MEASURES, Measure, find_measures
 
 Settings = Mapping[str, Any]
 

@@ -11,7 +11,7 @@ from incremental_info._core.measures.reference import Density
 from incremental_info._core.tables.scorers import UnivariateScorer
 from incremental_info._core.tables.table import Reader
 from incremental_info._data.types import Floats, Times, Values, Weights
-from incremental_info._measures import nats_per_unit
+from incremental_info._measures.registry import nats_per_unit
 from incremental_info._river import TableBacked
 from incremental_info._state.table_state import cells_of
 from incremental_info._tables import BaseTable, Counts

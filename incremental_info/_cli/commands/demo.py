@@ -11,7 +11,8 @@ import click
 
 from incremental_info import batch
 from incremental_info._cli.audit import TOLERANCE
-from incremental_info._cli.output import ScorePrinter, print_table
+from incremental_info._cli.output import print_table
+from incremental_info._cli.readings import ScorePrinter
 from incremental_info._cli.serving import serve, serving_options, stopping_on_signals
 from incremental_info._tables import Contingency
 from incremental_info._windows import Sliding
@@ -95,7 +96,7 @@ def demo(dashboard: bool, **flags: Any) -> None:
         table.update(label, cluster)
         pairs.append((label, cluster))
         if len(pairs) in (10, 30, 100) or len(pairs) % 210 == 0:
-            printer.print({"total": table.total, "scores": table.scores(_MEASURES)})
+            printer.print([{"total": table.total, "scores": table.scores(_MEASURES)}])
             if sys.stdout.isatty():
                 time.sleep(0.25)  # Or it would be over before anyone saw it move.
 

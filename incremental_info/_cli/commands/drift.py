@@ -15,7 +15,7 @@ from incremental_info._cli.notices import (
     notice_text_among_numbers,
 )
 from incremental_info._cli.output import notice, print_csv, print_json, print_table
-from incremental_info._measures import DIVERGENCES
+from incremental_info._measures.registry import DIVERGENCES
 from incremental_info._profiling.chance import p_value
 from incremental_info._profiling.comparing import excess, moved_most, side_by_side
 from incremental_info._profiling.profile import Profile

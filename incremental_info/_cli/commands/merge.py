@@ -5,62 +5,86 @@ from typing import Any
 
 import click
 
+from incremental_info._cli import models as saved
 from incremental_info._cli import options
+from incremental_info._cli.models import Counted, Readout
 from incremental_info._cli.notices import notice_chance
-from incremental_info._cli.output import ScorePrinter, notice
+from incremental_info._cli.output import notice
+from incremental_info._cli.readings import ScorePrinter, shown_measures
 from incremental_info._core.tables.bulk import export_labels
+from incremental_info._groups import Grouped
 from incremental_info._reading.lookalikes import Lookalikes
 from incremental_info._reports.scoreboard import Scoreboard
 from incremental_info._state.atomic_write import write_atomically
 from incremental_info._state.saving import read_state
-from incremental_info._tables import Contingency
-from incremental_info._windows import Window, goes_by_time
+from incremental_info._windows import goes_by_time
 
 
-def _check_windows(first: Window, other: Window) -> None:
-    if first != other:
+def _merge(first: Any, other: Any) -> None:
+    if type(first) is not type(other):
+        raise ValueError("only one of it and the first state was saved with --by")
+    if first.window != other.window:
         raise ValueError(
             "it was saved with another --window or --half-life than the first state: "
             "score every shard with the same"
         )
-    if first is not None and not goes_by_time(first):
+    if first.window is not None and not goes_by_time(first.window):
         raise ValueError(
             "windows by rows have no common order, so they cannot be merged: score the shards "
             "without a window, or with --time and a duration"
         )
+    first.merge(other)
+
+
+def _merged(paths: tuple[Path, ...]) -> dict[str, Counted]:
+    merged: dict[str, Counted] = {}
+    for path in paths:
+        try:
+            models = saved.from_bytes(read_state(path))
+            if merged and models.keys() != merged.keys():
+                raise ValueError("it was saved with other --pred columns than the first state")
+            for name in merged:
+                _merge(merged[name], models[name])
+            merged = merged or models
+        except ValueError as error:
+            raise click.ClickException(f"{path}: {error}") from None
+    return merged
 
 
 @click.command()
 @click.argument("states", metavar="STATE...", nargs=-1, required=True, type=Path)
 @options.measures
+@options.details
 @options.save
 @options.output_format
 def merge(
     states: tuple[Path, ...],
     measures: list[str] | None,
+    interval: bool,
+    explain: bool,
     save: Path | None,
     form: str,
     **settings: Any,
 ) -> None:
     """Combine the tables that score --save wrote, and score them as one."""
-    merged = None
-    for path in states:
-        try:
-            table = Contingency.from_bytes(read_state(path))
-            if merged is None:
-                merged = table
-            else:
-                _check_windows(merged.window, table.window)
-                merged.merge(table)
-        except ValueError as error:
-            raise click.ClickException(f"{path}: {error}") from None
-    assert merged is not None
-    board = Scoreboard(measures, settings, merged.window)
-    reading = {"total": merged.total, "scores": board.read(merged)}
+    models = _merged(states)
+    first = next(iter(models.values()))
+    options.check_details(interval, explain, first.window, form)
+    board = Scoreboard(measures, settings, first.window)
+    is_wide = len(models) > 1 or isinstance(first, Grouped)
+    shown = shown_measures(board, measures, form, is_wide=is_wide)
+    readout = Readout(board, settings, shown if interval else [], explain)
+    readings = [
+        [({"model": name} if name else {}) | each for each in readout.readings(counted)]
+        for name, counted in models.items()
+    ]
     if save:
-        write_atomically(save, merged.to_bytes())
-    ScorePrinter(form, board.names, many=False).print(reading)
-    for option, labels in zip(("--true", "--pred"), export_labels(merged), strict=True):
+        write_atomically(save, saved.to_bytes(models))
+    ScorePrinter(form, shown, many=False).print(readout.worst_groups_first(readings))
+    if isinstance(first, Grouped):
+        Lookalikes("--by", notice).see([str(key) for key in first])
+        return
+    for option, labels in zip(("--true", "--pred"), export_labels(first), strict=True):
         Lookalikes(option, notice).see([str(label) for label in labels])
     if "nmi" in board.names:
-        notice_chance(merged)
+        notice_chance(first)

@@ -1,19 +1,20 @@
 """`incremental-info score`."""
 
 import sys
+from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
 import click
-import numpy as np
 
+from incremental_info._cli import models as saved
 from incremental_info._cli import options
-from incremental_info._cli.audit import Audit
+from incremental_info._cli.models import Readout
 from incremental_info._cli.notices import notice_chance
-from incremental_info._cli.output import ScorePrinter, notice, with_progress
+from incremental_info._cli.output import notice, with_progress
 from incremental_info._cli.plot import Curves, plot_path, write_plot
-from incremental_info._data.samples import Samples
-from incremental_info._data.types import Array
+from incremental_info._cli.readings import ScorePrinter, shown_measures
+from incremental_info._cli.scoring import Model, Run
 from incremental_info._reading.rows import Columns, RowReader
 from incremental_info._reports.scoreboard import Scoreboard
 from incremental_info._sources.files import naming, open_input, read_blocks, refuse_faults
@@ -21,69 +22,34 @@ from incremental_info._state.atomic_write import write_atomically
 from incremental_info._tables import Contingency
 from incremental_info._windows import Fading, Sliding, goes_by_time
 
-# Where all 21 measures would not fit.
-_HEADLINE = ["nmi", "ami", "homogeneity", "completeness", "ari"]
 
-
-class _Run:
-    """Feeds a table, pausing wherever a reading is due."""
-
-    def __init__(
-        self,
-        table: Contingency,
-        board: Scoreboard,
-        printer: ScorePrinter,
-        every: int | None,
-        curves: Curves | None,
-    ) -> None:
-        self.table, self._board, self._printer = table, board, printer
-        self._every, self._curves = every, curves
-        self.rows = self.skipped = 0
-        self._printed: tuple[int, int] | None = None
-
-    def add(self, samples: Samples, places: Array | None, block_length: int) -> None:
-        done, skipped_before = 0, self.skipped
-        while done < samples.length:
-            steps = [step for step in (self._every, self._curves and self._curves.step) if step]
-            size = min([samples.length - done, *(step - self.rows % step for step in steps)])
-            self.table._add_samples(samples.take(slice(done, done + size)))
-            done += size
-            self.rows += size
-            if places is not None:
-                self.skipped = skipped_before + int(places[done - 1]) + 1 - done
-            if self._every and self.rows % self._every == 0:
-                self._print()
-            if self._curves and self.rows % self._curves.step == 0:
-                self._curves.add(self.rows, self._board.read(self.table))
-        self.skipped = skipped_before + block_length - samples.length
-        sys.stdout.flush()
-
-    def _print(self) -> None:
-        self._printed = self.rows, self.skipped
-        counts = {"rows": self.rows, "skipped": self.skipped, "total": self.table.total}
-        self._printer.print({**counts, "scores": self._board.read(self.table)})
-
-    def finish(self) -> None:
-        if self._printed != (self.rows, self.skipped):
-            self._print()
-        if self._curves:
-            self._curves.add(self.rows, self._board.read(self.table))
-        sys.stdout.flush()
-        if self.skipped:
-            notice(f"skipped {self.skipped:,} of the rows for an empty label")
-        if self.table.late:
-            notice(f"left out {self.table.late:,} of the rows as too late for the window")
-        if "nmi" in self._board.names:
-            notice_chance(self.table)
+def _check(models: list[Model], readout: Readout) -> None:
+    difference = 0.0
+    for model in models:
+        readings = Readout(readout.board, readout.options).readings(model.counted)
+        scores = {reading.get("group"): reading["scores"] for reading in readings}
+        difference = max(
+            difference, model.audit.check(scores, readout.options) if model.audit else 0
+        )
+    notice(f"the check passed: the batch values differ by at most {difference:.1e}")
 
 
 @click.command()
 @click.argument("file")
 @click.option("--true", required=True, metavar="COL", help="The column of true labels.")
-@click.option("--pred", required=True, metavar="COL", help="The column of predicted labels.")
+@options.models
 @options.measures
 @options.weights_and_windows
-@click.option("--every", type=click.IntRange(1), metavar="N", help="Print after every N rows.")
+@click.option(
+    "--every",
+    type=lambda text: options.sliding_window(text).size,
+    metavar="1000|1d",
+    help="Print after so many rows, or for each period of --time.",
+)
+@click.option(
+    "--noise", multiple=True, metavar="LABEL", help="Leave out rows with this prediction."
+)
+@options.details
 @click.option("--check", is_flag=True, help="Fail unless the batch versions give the same scores.")
 @click.option("--plot", type=plot_path, metavar="OUT", help="Draw the run, as .png or .svg.")
 @options.save
@@ -92,13 +58,17 @@ class _Run:
 def score(
     file: str,
     true: str,
-    pred: str,
+    pred: list[str],
+    by: str | None,
     measures: list[str] | None,
     weight: str | None,
     time: str | None,
     sliding: Sliding | None,
     fading: Fading | None,
-    every: int | None,
+    every: int | timedelta | None,
+    noise: tuple[str, ...],
+    interval: bool,
+    explain: bool,
     check: bool,
     plot: Path | None,
     save: Path | None,
@@ -113,17 +83,26 @@ def score(
     window = options.choose_window(sliding, fading, time)
     time_format = options.time_format(settings)
     options.refuse_overwriting(file, save, plot)
-    if time and not goes_by_time(window):
+    options.check_details(interval, explain, window, form)
+    needs_time = goes_by_time(window) or isinstance(every, timedelta)
+    if needs_time and not time:
+        raise click.UsageError("a duration needs each row's time: name its column with --time")
+    if time and not (needs_time or plot):
         notice("--time has no effect without a duration, such as --window 5min")
+    is_wide = bool(every or by or pred[1:])
     board = Scoreboard(measures, settings, window)
-    headline = measures or [name for name in _HEADLINE if name in board.names]
-    printer = ScorePrinter(form, headline if form == "table" else board.names, many=bool(every))
-    curves = Curves(headline) if plot else None
-    run = _Run(Contingency(window), board, printer, every, curves)
-    audit = Audit(window) if check else None
-    timed = goes_by_time(window)
-    columns = Columns(pred, true, weight=weight, time=time if timed else None)
-    reader = RowReader(columns, time_format, notice, needs_time=timed)
+    shown = shown_measures(board, measures, form, is_wide=is_wide)
+    with_intervals = shown[: 1 if form == "table" and is_wide else None] if interval else []
+    readout = Readout(board, settings, with_intervals, explain)
+    labels = [label.strip() for label in noise]
+    models = [Model(name, window, by, labels, audited=check) for name in pred]
+    printer = ScorePrinter(form, shown, many=bool(every), zone=time_format.zone)
+    run = Run(models, readout, printer, every, time_format.zone)
+    drawn = shown_measures(board, measures, "table", is_wide=True)
+    curves = Curves(drawn, settings, window, time_format.zone) if plot else None
+    columns = Columns(pred[0], true, None, weight, time if needs_time or plot else None)
+    columns = columns._replace(by=by, challengers=pred[1:])
+    reader = RowReader(columns, time_format, notice, needs_time=needs_time)
 
     interrupted = False
     with naming(file), open_input(file) as source:
@@ -132,21 +111,23 @@ def score(
             for block in with_progress(blocks, source, not (every and sys.stdout.isatty())):
                 rows, usable = reader.read(block)
                 refuse_faults(block)
-                samples = Samples([rows.true, rows.pred], rows.weights, rows.times)
-                places = np.flatnonzero(usable) if rows.length < block.length else None
-                run.add(samples, places, block.length)
-                if audit:
-                    audit.add(samples)
+                run.add(rows, usable)
+                if curves:
+                    curves.add(models[0].samples_of(rows)[0])
         except KeyboardInterrupt:
             # Ctrl-C is how a live pipe ends, so what was read is still reported and saved.
             interrupted = True
     run.finish()
-    if audit and not interrupted:
-        difference = audit.check(board.read(run.table), settings)
-        notice(f"the check passed: the batch values differ by at most {difference:.1e}")
+    for model in models if "nmi" in board.names else ():
+        if isinstance(model.counted, Contingency):
+            notice_chance(model.counted)
+    if check and not interrupted:
+        _check(models, readout)
     if save:
-        write_atomically(save, run.table.to_bytes())
+        write_atomically(save, saved.to_bytes({model.name: model.counted for model in models}))
     if plot and curves:
-        write_plot(plot, curves, run.table, true, pred)
+        write_plot(plot, curves, true, pred[0])
+        if by or pred[1:]:
+            notice("the plot is of the first --pred, over all the rows")
     if interrupted:
         sys.exit(130)

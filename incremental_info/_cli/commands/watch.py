@@ -10,7 +10,8 @@ from typing import Any
 import click
 
 from incremental_info._cli import options
-from incremental_info._cli.output import ScorePrinter, notice
+from incremental_info._cli.output import notice
+from incremental_info._cli.readings import ScorePrinter
 from incremental_info._cli.serving import serve, serving_options, stopping_on_signals
 from incremental_info._reading.blocks import plain_name
 from incremental_info._reading.rows import Columns, RowReader
@@ -172,7 +173,7 @@ def watch(
     def report() -> None:
         snapshot = monitor.snapshot()
         printer = ScorePrinter(flags["form"], list(snapshot["scores"]), many=False)
-        printer.print({key: snapshot[key] for key in ("rows", "skipped", "total", "scores")})
+        printer.print([{key: snapshot[key] for key in ("rows", "skipped", "total", "scores")}])
         sys.stdout.flush()
 
     with stopping_on_signals() as stop, serve(monitor, flags), naming(source):

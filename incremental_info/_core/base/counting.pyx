@@ -1,5 +1,6 @@
 """Loops over whole columns that touch no table: numbering labels and counting pairs."""
 
+from libc.math cimport llrint
 from libc.stdint cimport int64_t, uint32_t, uint64_t
 
 from .cellmap cimport Cell, CellMap, claim, is_vacant, open_map
@@ -107,3 +108,29 @@ def weigh_cells(const int64_t[::1] cells, const double[::1] weights, Py_ssize_t 
             if over_limit(total):
                 break
     return None if over_limit(total) else result[:count]
+
+
+def in_order_of_appearance(const int64_t[::1] codes, Py_ssize_t label_count):
+    """The codes that are in use."""
+    result = np.empty(label_count, np.int64)
+    cdef int64_t[::1] order = result
+    cdef unsigned char[::1] seen = np.zeros(label_count, np.uint8)
+    cdef Py_ssize_t place = 0, found = 0
+    with nogil:
+        while found < label_count and place < codes.shape[0]:
+            if not seen[codes[place]]:
+                seen[codes[place]], order[found] = True, codes[place]
+                found += 1
+            place += 1
+    return result[:found]
+
+
+def whole_microseconds(const double[::1] seconds):
+    """For times that have been checked."""
+    result = np.empty(seconds.shape[0], np.int64)
+    cdef int64_t[::1] times = result
+    cdef Py_ssize_t place
+    with nogil:
+        for place in range(seconds.shape[0]):
+            times[place] = llrint(seconds[place] * 1e6)
+    return result

@@ -24,7 +24,7 @@ import numpy as np
 cdef enum:
     SMALL_LIMIT = 1 << 30
     MAX_LABELS = 1 << 29
-    LEAST_CAPACITY = 8
+    LEAST_CAPACITY = 4
 
 cdef object NUMPY_SCALAR = np.generic
 cdef type NUMPY_INTEGER = np.integer, NUMPY_DURATION = np.timedelta64

@@ -26,8 +26,12 @@ cdef inline Sample* sample_at(Buffer* buffer, size_t offset) noexcept:
 
 cdef inline int refit(Buffer* buffer) except -1:
     # A fifth to spare, and `trim` at a third, keep 24-byte samples under 32 bytes each.
-    cdef size_t offset, capacity = buffer.count + buffer.count // 5 + 8
-    if buffer.start == 0:
+    return resize(buffer, buffer.count + buffer.count // 5 + 8)
+
+
+cdef inline int resize(Buffer* buffer, size_t capacity) except -1:
+    cdef size_t offset
+    if buffer.start == 0 and capacity < 2 * buffer.capacity:
         # A large block then grows by remapping its pages, with no copy.
         buffer.samples = <Sample*>resized(buffer.samples, capacity, sizeof(Sample))
         buffer.capacity = capacity

@@ -1,9 +1,17 @@
+from libc.math cimport exp2
 from libc.stdint cimport int64_t, uint64_t
 
 from .arguments cimport microseconds
 from .fixed cimport Fixed
 from .guard cimport Guard
 from .window_buffer cimport Buffer, Sample
+
+
+# A fading total is stored between 2^24 and 2^36: large enough to resolve 2^-88 of
+# itself, and rescaled only once in a dozen half-lives.
+cdef extern from *:
+    const int FADING_FLOOR_EXPONENT "24"
+    const double FADING_CEILING "68719476736.0"
 
 
 cdef enum Retention:
@@ -40,6 +48,11 @@ cdef class Windowed:
     cdef size_t held(self) noexcept
     cdef Sample* held_at(self, size_t offset) noexcept
     cpdef double _unit(self) noexcept
+
+
+cdef inline double faded_in(Windowed windowed, double weight, int64_t time) noexcept:
+    # Rather than shrink every count at each step, let new samples weigh ever more.
+    return weight * windowed._scale * exp2((time - windowed._origin) / windowed.half_life)
 
 
 cdef inline int64_t time_of(Windowed windowed, object t) except? -1:

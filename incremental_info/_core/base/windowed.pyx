@@ -24,11 +24,6 @@ from .arguments import END_SECOND, FIRST_SECOND
 # The clock of a window by time that has seen no time yet.
 NEVER = -(2**60)
 
-# A fading total is stored between 2^24 and 2^36: large enough to resolve 2^-88 of
-# itself, and rescaled only once in a dozen half-lives.
-cdef int FADING_FLOOR_EXPONENT = 24
-cdef double FADING_CEILING = 2.0**36
-
 
 cdef int refuse_total() except -1:
     raise ValueError("the total weight would pass 2**53, beyond which counts are not exact")
@@ -142,13 +137,12 @@ cdef class Windowed:
         return self.apply(sample.key, negated(exact))
 
     cdef int fade(self, uint64_t key, double weight, int64_t time) except -1:
-        # Rather than shrink every count at each step, let new samples weigh ever more.
         cdef int64_t origin, clock = max(self._clock, time)
         if weight == 0:
             self._clock = clock
             return False
         cdef double total = to_double(self.weight), kept, scale
-        cdef double stored = weight * self._scale * exp2((time - self._origin) / self.half_life)
+        cdef double stored = faded_in(self, weight, time)
         cdef int exponent
         if total + stored > self._scale * MAX_TOTAL or total == 0:
             kept = total / self._scale * exp2((self._origin - clock) / self.half_life)

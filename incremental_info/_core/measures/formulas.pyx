@@ -8,6 +8,7 @@ from libc.math cimport sqrt
 
 from ..base.fixed cimport Fixed, from_term, is_zero, minus, to_double
 from ..base.nlogn cimport n_log_n
+from ..tables.readers cimport refuse_fractions
 from ..tables.table cimport CLASS_CODES, CLUSTER_CODES, Reader, Table
 from .column_maxima cimport peak_weight
 from .expected_mi cimport expected_information
@@ -235,10 +236,6 @@ cdef class Formula(Reader):
 
     cdef double read(self, Table table) except? -1:
         if self.needs_whole and not table._is_whole():
-            raise ValueError(
-                f"{self.name} counts pairs or permutations of samples, so it needs whole "
-                "counts, and these are fractional or fading: use whole weights and a Sliding "
-                "window, or a measure such as nmi"
-            )
+            refuse_fractions(self.name)
         cdef double value = self.function(table, self.option)
         return value if self.unit == 1 else value / self.unit

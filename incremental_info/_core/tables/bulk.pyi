@@ -1,7 +1,7 @@
 from collections.abc import Hashable, Sequence
 
 from incremental_info._data.columns import Column
-from incremental_info._data.types import Floats, Integers, Words
+from incremental_info._data.types import Array, Floats, Integers, Words
 
 from .table import Reader, Table
 
@@ -12,6 +12,7 @@ def feed(
     times: Integers | None,
     readers: list[Reader] | None = None,
     stops: Integers | None = None,
+    wanted: Array | None = None,
 ) -> Floats: ...
 def add_cells(
     table: Table, variables: Sequence[Column], wholes: Integers, fractions: Words

@@ -2,16 +2,18 @@
 
 cimport cython
 from cpython.list cimport PyList_GET_ITEM
+from libc.math cimport sqrt
 from libc.stdint cimport int32_t, int64_t, uint64_t
+from libc.string cimport memset
 
 from ..base.cellmap cimport Cell, column_of, fit, home_of, is_vacant, pair_key, row_of
 from ..base.fixed cimport Fixed, fixed
 from ..base.guard cimport enter, leave
 from ..base.labels cimport Labels
 from ..base.memory cimport free, prefetch, zeroed
-from ..base.window_buffer cimport Sample
-from ..base.windowed cimport FADE
-from .pending cimport Pending, catch_up, defer
+from ..base.window_buffer cimport Sample, resize
+from ..base.windowed cimport SLIDE
+from .pending cimport Pending, catch_up, close_pending, defer, open_pending
 from .table cimport Reader, Table
 
 import numpy as np
@@ -19,6 +21,7 @@ import numpy as np
 cdef enum:
     AHEAD = 16
     CACHE_LINE = 64
+    LARGEST_SIDE = 512
 
 
 @cython.final
@@ -70,10 +73,44 @@ cdef bint is_worth_deferring(
     Table table, Py_ssize_t count, Py_ssize_t stops, const double[::1] weights
 ) except -1:
     """It must also be safe: deferred samples are not checked against the limit of the total."""
-    if table.retention == FADE or count < 512 or 16 * stops > count:
+    if count < 512 or 16 * stops > count:
         return False
     added = count if weights is None else np.sum(weights)
     return table.weight.whole + added < 2.0**52
+
+
+cdef int64_t side_for(Translation labels, int64_t most) except -1:
+    """Enough for the ids that these samples will have, as a rule."""
+    if labels is None:
+        return 1
+    return min(most, 8 + max(len(labels.labels), len(labels.target.objects)) * 9 // 8)
+
+
+cdef int take_samples(
+    Table table,
+    Pending* pending,
+    Translation rows,
+    Translation columns,
+    const double* weights,
+    const int64_t* times,
+    Py_ssize_t start,
+    Py_ssize_t end,
+) except -1:
+    cdef Py_ssize_t sample
+    cdef double weight
+    cdef int64_t time
+    cdef uint64_t key
+    for sample in range(start, end):
+        weight = 1.0 if weights == NULL else weights[sample]
+        time = table._clock + 1 if times == NULL else times[sample]
+        key = key_at(rows, columns, sample)
+        if defer(pending, table, key, weight, time):
+            continue
+        if pending.used:
+            catch_up(pending, table)
+            key = key_at(rows, columns, sample)  # That may have freed its ids.
+        table.settle(key, weight, time)
+    return catch_up(pending, table) if pending.used else 0
 
 
 def feed(
@@ -83,52 +120,58 @@ def feed(
     const int64_t[::1] times,
     list readers=None,
     const int64_t[::1] stops=None,
+    const unsigned char[:, ::1] wanted=None,
 ):
     """Update sample by sample; give each reader's values, a row each, at the `stops`.
 
-    A stop is a number of samples, and none is below the one before it.
+    A stop is a number of samples, and none is below the one before it. `wanted` has the
+    result's shape; where it is 0, nothing is read and the value means nothing.
     """
-    cdef Py_ssize_t sample, done = 0, which, stop, end, count = len(variables[0].codes)
+    cdef Py_ssize_t done = 0, which, stop, end, count = len(variables[0].codes)
     cdef Py_ssize_t stop_count = 0 if stops is None else stops.shape[0]
     readers = [<Reader?>reader for reader in readers or ()]
     result = np.empty((len(readers), stop_count))
     cdef double[:, ::1] values = result
+    cdef const double* each_weight = NULL
+    cdef const int64_t* each_time = NULL
     cdef Translation rows, columns
-    cdef Pending* pending = NULL
-    cdef double weight
-    cdef int64_t time
-    cdef uint64_t key
+    cdef Pending pending
+    cdef int64_t side = min(<int64_t>LARGEST_SIDE, 64 + <int64_t>sqrt(count))
+    cdef size_t held
+    if weights is not None:
+        each_weight = &weights[0]
+    if times is not None:
+        each_time = &times[0]
+    memset(&pending, 0, sizeof(Pending))
     enter(table._guard)
     try:
         rows = Translation(table.rows, variables[0])
         columns = Translation(table.columns, variables[1]) if table.paired else None
         if is_worth_deferring(table, count, stop_count, weights):
-            pending = <Pending*>zeroed(1, sizeof(Pending))
+            open_pending(
+                &pending,
+                side_for(rows, side if table.paired else side * side),
+                side_for(columns, side),
+            )
+            # One allocation, in huge pages, where growing by steps would fault page by page.
+            held = table.ring.count + count
+            held = held if table._timed else min(held, <size_t>table.span + 1)
+            if table.retention == SLIDE and not stop_count and held > 2 * table.ring.capacity:
+                resize(&table.ring, held)
         for stop in range(stop_count + 1):
             end = count if stop == stop_count else min(stops[stop], count)
-            for sample in range(done, end):
-                weight = 1.0 if weights is None else weights[sample]
-                time = table._clock + 1 if times is None else times[sample]
-                key = key_at(rows, columns, sample)
-                if pending != NULL:
-                    if weight == 1 and defer(pending, table, key, time):
-                        continue
-                    if pending.used:
-                        catch_up(pending, table)
-                        key = key_at(rows, columns, sample)  # That may have freed its ids.
-                table.settle(key, weight, time)
+            take_samples(table, &pending, rows, columns, each_weight, each_time, done, end)
             done = max(done, end)
-            if pending != NULL:
-                catch_up(pending, table)
             for which in range(len(readers) if stop < stop_count else 0):
-                values[which, stop] = (<Reader>PyList_GET_ITEM(readers, which)).read(table)
+                if wanted is None or wanted[which, stop]:
+                    values[which, stop] = (<Reader>PyList_GET_ITEM(readers, which)).read(table)
         table.tidy()
     finally:
         try:
-            if pending != NULL:
-                catch_up(pending, table)
+            if pending.used:
+                catch_up(&pending, table)
         finally:
-            free(pending)
+            close_pending(&pending)
             leave(table._guard)
     return result
 
@@ -136,7 +179,10 @@ def feed(
 def add_cells(
     Table table not None, variables, const int64_t[::1] wholes, const uint64_t[::1] fractions
 ):
-    """Add positive, exact counts to distinct cells, past the window if there is one."""
+    """Add exact counts to distinct cells, past the window if there is one.
+
+    All are positive; or all are negative, and take back what the table holds.
+    """
     cdef Py_ssize_t cell, due
     cdef size_t count = wholes.shape[0]
     cdef uint64_t key

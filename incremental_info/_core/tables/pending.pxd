@@ -1,72 +1,114 @@
-# Samples of weight 1 that a table has taken in or let go of, but not yet added to its sums.
-# Counting them on a small grid first leaves two additions for each cell, not for each sample.
+# Samples that a table has taken in or let go of, but not yet added to its sums. Counting them
+# on a small grid first leaves two additions for each cell, not for each sample. The grid is as
+# exact as the table, so the result has the same bits.
 
-from libc.stdint cimport int32_t, int64_t, uint64_t
+from libc.stdint cimport int64_t, uint64_t
 
 from ..base.cellmap cimport column_of, row_of
-from ..base.fixed cimport fixed
+from ..base.fixed cimport MAX_TOTAL, Fixed, fixed, from_weight, is_zero, plus, to_double
+from ..base.memory cimport free, zeroed
 from ..base.window_buffer cimport Sample, ring_pop, ring_push
-from ..base.windowed cimport SLIDE
+from ..base.windowed cimport FADE, FADING_CEILING, SLIDE, faded_in
 from .table cimport Table
 
-cdef enum:
-    PLACES = 4096
-    SIDE = 64
+
+cdef struct Place:
+    Fixed arrived
+    int64_t left  # Samples of weight 1.
 
 
 cdef struct Pending:
-    int64_t[PLACES] arrived
-    int64_t[PLACES] left
-    uint64_t[PLACES] keys  # Of the places in use.
-    int32_t used
+    Place* places
+    uint64_t* keys  # Of the places in use.
+    int64_t used, height, width
+    Fixed total  # What has arrived, in a fading table.
 
 
-cdef inline int32_t place_of(Table table, uint64_t key) noexcept:
-    # -1 if it is off the grid.
-    if not table.paired:
-        return row_of(key) if row_of(key) < PLACES else -1
-    return row_of(key) * SIDE + column_of(key) if row_of(key) | column_of(key) < SIDE else -1
+cdef inline int open_pending(Pending* pending, int64_t height, int64_t width) except -1:
+    pending.places = <Place*>zeroed(height * width, sizeof(Place))
+    pending.keys = <uint64_t*>zeroed(height * width, sizeof(uint64_t))
+    pending.height, pending.width = height, width
+    return 0
 
 
-cdef inline void note(Pending* pending, int64_t* counts, uint64_t key, int32_t place) noexcept:
-    if pending.arrived[place] | pending.left[place] == 0:
+cdef inline void close_pending(Pending* pending) noexcept:
+    free(pending.places)
+    free(pending.keys)
+
+
+cdef inline Place* place_of(Pending* pending, uint64_t key) noexcept:
+    # NULL if it is off the grid.
+    if row_of(key) >= pending.height or column_of(key) >= pending.width:
+        return NULL
+    return &pending.places[row_of(key) * pending.width + column_of(key)]
+
+
+cdef inline Place* in_use(Pending* pending, Place* place, uint64_t key) noexcept:
+    if is_zero(place.arrived) and not place.left:
         pending.keys[pending.used] = key
         pending.used += 1
-    counts[place] += 1
+    return place
 
 
-cdef inline bint defer(Pending* pending, Table table, uint64_t key, int64_t time) except -1:
-    # Tells whether it took the sample. No id is freed until `catch_up`.
-    cdef int32_t place = place_of(table, key)
-    cdef Sample* oldest
-    if place < 0 or (table.retention == SLIDE and time < table._clock):
+cdef inline bint defer_fading(
+    Pending* pending, Table table, Place* place, uint64_t key, double weight, int64_t time
+) noexcept:
+    # The table itself takes a sample that would start it, rescale it or weigh nothing.
+    cdef double total = to_double(plus(table.weight, pending.total))
+    cdef double stored = faded_in(table, weight, time)
+    if total == 0 or stored < 1 or total + stored > min(FADING_CEILING, table._scale * MAX_TOTAL):
         return False
-    note(pending, pending.arrived, key, place)
+    cdef Fixed exact = from_weight(stored)
+    in_use(pending, place, key)
+    place.arrived, pending.total = plus(place.arrived, exact), plus(pending.total, exact)
+    table._clock = max(table._clock, time)
+    return True
+
+
+cdef inline bint defer(
+    Pending* pending, Table table, uint64_t key, double weight, int64_t time
+) except -1:
+    # Tells whether it took the sample. No id is freed until `catch_up`.
+    cdef Place* place = place_of(pending, key)
+    cdef Sample* oldest
+    if place == NULL:
+        return False
+    if table.retention == FADE:
+        return defer_fading(pending, table, place, key, weight, time)
+    if weight != 1 or (table.retention == SLIDE and time < table._clock):
+        return False
+    in_use(pending, place, key).arrived.whole += 1
     if table.retention == SLIDE:
         ring_push(&table.ring, Sample(key, 1, time))
         table._clock = time
         oldest = &table.ring.samples[table.ring.start]
         # One that cannot be deferred stops this, and leaves at `catch_up`.
         while oldest.time <= time - table.span and oldest.weight == 1:
-            place = place_of(table, oldest.key)
-            if place < 0:
+            place = place_of(pending, oldest.key)
+            if place == NULL:
                 break
-            note(pending, pending.left, ring_pop(&table.ring).key, place)
+            in_use(pending, place, ring_pop(&table.ring).key).left += 1
             oldest = &table.ring.samples[table.ring.start]
     return True
 
 
 cdef inline int catch_up(Pending* pending, Table table) except -1:
-    # Arrivals go first, so that no count passes through zero on the way.
-    cdef int32_t which, place
+    # Gains go first, so that no label's count passes through zero on the way.
+    cdef int64_t which
+    cdef Place* place
     for which in range(pending.used):
-        place = place_of(table, pending.keys[which])
-        if pending.arrived[place]:
-            table.apply(pending.keys[which], fixed(pending.arrived[place], 0))
+        place = place_of(pending, pending.keys[which])
+        place.arrived.whole -= place.left
+        if is_zero(place.arrived):
+            # Its labels may be new, and are freed only by a count that falls to zero.
+            table.apply(pending.keys[which], fixed(1, 0))
+            place.arrived.whole = -1
+        elif place.arrived.whole >= 0:
+            table.apply(pending.keys[which], place.arrived)
     for which in range(pending.used):
-        place = place_of(table, pending.keys[which])
-        if pending.left[place]:
-            table.apply(pending.keys[which], fixed(-pending.left[place], 0))
-        pending.arrived[place] = pending.left[place] = 0
-    pending.used = 0
+        place = place_of(pending, pending.keys[which])
+        if place.arrived.whole < 0:
+            table.apply(pending.keys[which], place.arrived)
+        place.arrived, place.left = fixed(0, 0), 0
+    pending.used, pending.total = 0, fixed(0, 0)
     return table.expire() if table.retention == SLIDE else 0

@@ -30,6 +30,7 @@ cdef class Table(Windowed):
     cdef int tracking  # A bit for each kind in use.
     cdef dict readers
 
+    cdef int put(self, object row, object column, double weight, int64_t time) except -1
     cdef int add(self, object row, object column, object w, object t) except -1
     cdef int remove(self, object row, object column, object w) except -1
     cdef int settle(self, uint64_t key, double weight, int64_t time) except -1

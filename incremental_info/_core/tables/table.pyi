@@ -1,5 +1,5 @@
 from collections.abc import Hashable
-from typing import Self, Unpack
+from typing import Unpack
 
 from typing_extensions import disjoint_base
 
@@ -13,10 +13,6 @@ class Tracker: ...
 @disjoint_base
 class Reader:
     def __call__(self, table: Table) -> float: ...
-
-@disjoint_base
-class OrNan(Reader):
-    def __new__(cls, reader: Reader) -> Self: ...
 
 @disjoint_base
 class Table(Windowed):

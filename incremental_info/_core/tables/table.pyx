@@ -2,7 +2,6 @@
 
 from cpython.dict cimport PyDict_SetItem
 from cpython.list cimport PyList_GET_ITEM
-from libc.math cimport NAN
 from libc.stdint cimport int32_t, int64_t, uint64_t
 
 from ..base.arguments cimport weight_of
@@ -61,6 +60,19 @@ cdef void release_unused(Labels labels, int32_t spared) noexcept:
             labels.release(labels.order[position])
 
 
+cdef inline int count_sample(
+    Table table, object row, object column, double weight, int64_t time
+) except -1:
+    cdef int32_t row_id = table.rows.find(row, True), column_id = -1
+    try:
+        column_id = table.columns.find(column, True) if table.paired else 0
+    finally:
+        if column_id < 0 and is_unused(table.rows, row_id):
+            table.rows.release(row_id)
+    table.settle(pair_key(row_id, column_id), weight, time)
+    return table.tidy() if table.retention else 0
+
+
 cdef class Tracker:
     """A sum that only some measures need. It starts at their first read."""
 
@@ -84,22 +96,6 @@ cdef class Reader:
 
     def __call__(self, Table table not None):
         return self.read_guarded(table)
-
-
-cdef class OrNan(Reader):
-    """Reads NaN from an empty table, and where the measure would refuse the counts."""
-
-    cdef Reader reader
-    cdef bint wants_whole
-
-    def __cinit__(self, Reader reader not None):
-        self.reader = reader
-        self.wants_whole = getattr(reader, "needs_whole", False)
-
-    cdef double read(self, Table table) except? -1:
-        if is_zero(table.weight) or (self.wants_whole and not table._is_whole()):
-            return NAN
-        return self.reader.read(table)
 
 
 cdef class Table(Windowed):
@@ -165,25 +161,17 @@ cdef class Table(Windowed):
                 self.discard_unused(key)
         return counted
 
+    cdef int put(self, object row, object column, double weight, int64_t time) except -1:
+        """`add`, for a caller that holds the guard and has checked the weight and the time."""
+        return count_sample(self, row, column, weight, time)
+
     cdef int add(self, object row, object column, object w, object t) except -1:
         cdef double weight = weight_of(w)
-        cdef int64_t time
-        cdef int32_t row_id = -1, column_id = 0
         enter(self._guard)
         try:
-            time = time_of(self, t)
-            row_id = self.rows.find(row, True)
-            if self.paired:
-                column_id = -1
-                column_id = self.columns.find(column, True)
-            self.settle(pair_key(row_id, column_id), weight, time)
-            if self.retention:
-                self.tidy()
+            return count_sample(self, row, column, weight, time_of(self, t))
         finally:
-            if column_id < 0 and is_unused(self.rows, row_id):
-                self.rows.release(row_id)
             leave(self._guard)
-        return 0
 
     cdef int remove(self, object row, object column, object w) except -1:
         self.check_revert()

@@ -1,12 +1,16 @@
 """The registry of measures, which drives every other part that lists them."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from numbers import Real
 from typing import Any, NamedTuple
 
 from incremental_info._core.measures.formulas import AVERAGES, Formula
+from incremental_info._core.tables.readers import FromCells
 from incremental_info._core.tables.table import Reader
+from incremental_info._data.types import Floats, Integers
+from incremental_info._measures.matching import matched_accuracy
+from incremental_info._measures.reduced_nmi import reduced_nmi
 
 
 class Measure(NamedTuple):
@@ -21,6 +25,16 @@ class Measure(NamedTuple):
     needs_whole: bool = False
     option: str | None = None
     cost: str = "O(1)"
+    # For one that no running sum can keep, and that is therefore given only when named.
+    from_cells: Callable[[Integers, Integers, Floats], float] | None = None
+    # False for one that depends on the number of rows by design, and so has no true value.
+    has_interval: bool = True
+    # The sides, 0 for classes and 1 for clusters, whose labels count by their largest cell.
+    takes_largest_of: tuple[int, ...] = ()
+
+    @property
+    def is_costly(self) -> bool:
+        return self.from_cells is not None or self.cost == _CHANCE_COST
 
 
 def _amount(name: str, title: str, **traits: Any) -> Measure:
@@ -33,7 +47,12 @@ def _by_name(*measures: Measure) -> dict[str, Measure]:
 
 
 _CHANCE_COST = "see below"
-_CODE_COST = "O(1); O(k) when the number of classes changes"
+_CODE_LENGTH: dict[str, Any] = {
+    "symmetric": False,
+    "needs_whole": True,
+    "cost": "O(1); O(k) when the number of classes changes",
+    "has_interval": False,
+}
 
 PAIR_MEASURES = _by_name(
     _amount("entropy_true", "Entropy of the classes", bigger_is_better=None, symmetric=False),
@@ -67,6 +86,7 @@ PAIR_MEASURES = _by_name(
         bigger_is_better=None,
         needs_whole=True,
         cost=_CHANCE_COST,
+        has_interval=False,
     ),
     Measure("homogeneity", "Homogeneity", symmetric=False),
     Measure("completeness", "Completeness", symmetric=False),
@@ -74,14 +94,35 @@ PAIR_MEASURES = _by_name(
     Measure("aci", "Asymmetric clustering index", symmetric=False),
     _amount("variation_of_info", "Variation of information", bigger_is_better=False),
     Measure("normalized_vi", "Normalised variation of information", bigger_is_better=False),
-    _amount(
-        "q0", "Dom's Q0", bigger_is_better=False, symmetric=False, needs_whole=True, cost=_CODE_COST
-    ),
-    Measure("q2", "Dom's Q2", symmetric=False, needs_whole=True, cost=_CODE_COST),
+    _amount("q0", "Dom's Q0", bigger_is_better=False, **_CODE_LENGTH),
+    Measure("q2", "Dom's Q2", **_CODE_LENGTH),
     Measure("rand", "Rand index", needs_whole=True),
     Measure("ari", "Adjusted Rand index", low=-0.5, needs_whole=True),
     Measure("fowlkes_mallows", "Fowlkes-Mallows index", needs_whole=True),
-    Measure("purity", "Purity", symmetric=False, cost="O(1) as a rule; O(log k) at worst"),
+    Measure(
+        "purity",
+        "Purity",
+        symmetric=False,
+        cost="O(1) as a rule; O(log k) at worst",
+        takes_largest_of=(1,),
+    ),
+    Measure(
+        "matched_accuracy",
+        "Accuracy under the best one-to-one matching",
+        cost="An assignment problem on the cells",
+        from_cells=matched_accuracy,
+        takes_largest_of=(0, 1),
+    ),
+    Measure(
+        "reduced_nmi",
+        "Reduced normalised mutual information",
+        low=-math.inf,
+        symmetric=False,
+        needs_whole=True,
+        cost="O(cells log cells)",
+        from_cells=reduced_nmi,
+        has_interval=False,
+    ),
 )
 
 SINGLE_MEASURES = _by_name(_amount("entropy", "Entropy", bigger_is_better=None))
@@ -117,7 +158,10 @@ def checked_choice(what: str, value: object, choices: Iterable[str]) -> str:
     return value
 
 
-def find_measures(registry: Mapping[str, Measure], names: Iterable[str]) -> list[Measure]:
+def find_measures(registry: Mapping[str, Measure], names: Iterable[str] | None) -> list[Measure]:
+    """Without names, all but those that are given only when named."""
+    if names is None:
+        return [measure for measure in registry.values() if not measure.from_cells]
     listed = [names] if isinstance(names, str) else names
     return [registry[checked_choice("measure", name, registry)] for name in listed]
 
@@ -143,7 +187,9 @@ def make_readers(measures: list[Measure], options: Mapping[str, object]) -> dict
         "average_method": AVERAGES.index(method),
     }
     return {
-        measure.name: Formula(
+        measure.name: FromCells(measure.name, measure.from_cells, measure.needs_whole)
+        if measure.from_cells
+        else Formula(
             measure.name,
             settings.get(measure.option, 0),
             unit if measure.option == "base" else 1,

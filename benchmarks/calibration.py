@@ -1,0 +1,98 @@
+"""How often `estimate`'s intervals cover the truth, and how often `compare` is fooled."""
+
+from itertools import product
+
+import numpy as np
+
+import incremental_info as ii
+from benchmarks.harness import agreeing, best_times, duration, row, table
+
+RUNS = 100
+CASES = list(product((2, 5, 10, 30), (100, 1000, 10_000), (0, 0.5, 0.9, 0.995), (False, True)))
+
+
+def population(k, agreement, zipf):
+    """The chance of each cell."""
+    shares = 1 / np.arange(1, k + 1) ** zipf
+    shares /= shares.sum()
+    return agreement * np.diag(shares) + (1 - agreement) * np.outer(shares, shares)
+
+
+def table_of(counts):
+    counted = ii.Contingency()
+    counted.update_many(*np.nonzero(counts), w=counts[counts > 0])
+    return counted
+
+
+def coverage(measure, k, rows, agreement, zipf, runs=RUNS):
+    """Whether each reliable interval covers; and their mean width over the ideal."""
+    random, chances = np.random.default_rng(0), population(k, agreement, zipf)
+    truth = table_of(np.rint(1e13 * chances)).score(measure)
+    samples = random.multinomial(rows, chances.ravel(), runs).reshape(-1, k, k)
+    estimates = [table_of(counts).estimate(measure) for counts in samples]
+    reliable = [each for each in estimates if each.reliable]
+    covered = [each.low - 1e-9 <= truth <= each.high + 1e-9 for each in reliable]
+    ideal = 2 * 1.96 * np.std([each.corrected for each in estimates])
+    return covered, np.mean([each.high - each.low for each in estimates]) / max(ideal, 1e-12)
+
+
+def intervals(names=("nmi", "ami", "homogeneity", "variation_of_info", "ari", "purity")):
+    columns = "Reliable", "Of those, covering (target 92%)", "Worst case", "Widest (target 1.3)"
+    table(f"95% intervals in {len(CASES)} cases of {RUNS} samples", "Measure", *columns)
+    for name in names:
+        results = {case: coverage(name, *case) for case in CASES}
+        covered = np.concatenate([each for each, _ in results.values()])
+        worst = min(np.mean(each) for each, _ in results.values() if len(each) >= RUNS / 2)
+        widths = [
+            width
+            for (k, rows, agreement, _), (each, width) in results.items()
+            if rows * (1 - agreement) >= 10 * k * k and agreement and len(each) >= RUNS / 2
+        ]
+        shares = len(covered) / RUNS / len(CASES), covered.mean(), worst
+        row(name, *(f"{share:.0%}" for share in shares), f"{max(widths):.2f}")
+
+
+def told_apart(measure, rows, repeats, gain, runs):
+    """How often two noisy copies of the truth differ at the 5% level."""
+    random, count = np.random.default_rng(0), 0
+    for _ in range(runs):
+        true, *others = random.integers(7, size=(3, rows // repeats))
+        first, second = (
+            np.where(random.random(len(true)) < agreement, true, other).repeat(repeats)
+            for other, agreement in zip(others, (0.7, 0.7 + gain), strict=True)
+        )
+        count += (
+            ii.compare(true.repeat(repeats), {1: first, 2: second}, measure)[1]["p_value"] < 0.05
+        )
+    return count / runs
+
+
+def comparisons():
+    columns = (
+        "Equal (target 10%)",
+        "Equal, each row eight times (target 10%)",
+        "70% against 75% clean",
+    )
+    table("Models told apart at the 5% level, of 400 pairs on 4,000 rows", "Measure", *columns)
+    for measure in ("ami", "nmi", "ari", "matched_accuracy", "reduced_nmi"):
+        cases = (1, 0), (8, 0), (1, 0.05)
+        row(measure, *(f"{told_apart(measure, 4000, *case, 400):.1%}" for case in cases))
+
+
+def run():
+    intervals()
+    comparisons()
+
+
+def targets():
+    table("Intervals and blame", "Work", "Time")
+    dense, sparse = ii.Contingency(), ii.Contingency()
+    dense.update_many(*agreeing(10**6, 100))
+    sparse.update_many(*agreeing(10**6, 10_000))
+    for name, work in {
+        "estimate of NMI, k = 100 (target 30 ms)": lambda: dense.estimate("nmi"),
+        "estimate of AMI, k = 100": lambda: dense.estimate("ami"),
+        "breakdown, k = 10,000": sparse.breakdown,
+        "matching, k = 10,000": sparse.matching,
+    }.items():
+        row(name, duration(best_times(work)[0]))

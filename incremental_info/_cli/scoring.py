@@ -1,0 +1,157 @@
+"""The run of `score`: feeds each model's counts, pausing wherever a reading is due."""
+
+import sys
+from collections.abc import Sequence
+from datetime import timedelta
+
+import numpy as np
+
+from incremental_info._cli.audit import Audit
+from incremental_info._cli.models import Counted, Reading, Readout
+from incremental_info._cli.output import notice
+from incremental_info._cli.periods import period_of
+from incremental_info._cli.readings import ScorePrinter
+from incremental_info._data.columns import Column
+from incremental_info._data.rows import Rows, has_label
+from incremental_info._data.samples import Samples
+from incremental_info._data.types import Array
+from incremental_info._groups import Grouped
+from incremental_info._reading.blocks import listed
+from incremental_info._tables import Contingency
+from incremental_info._windows import Window
+
+_MOST_EMPTY_PERIODS = 1000
+
+
+class Model:
+    """One column of predictions. Noise keeps its place in the window, and weighs nothing."""
+
+    def __init__(
+        self, name: str, window: Window, by: str | None, noise: Sequence[str], *, audited: bool
+    ) -> None:
+        kind = Grouped if by else Contingency
+        self.name, self._by, self._noise = name, by, set(noise)
+        self.counted: Counted = kind(window)
+        self.with_noise: Counted | None = kind(window) if noise else None
+        self.audit = Audit(window) if audited else None
+        self.unseen_noise, self.rows = set(noise), 0
+
+    def _weights_less_noise(self, pred: Column, weights: Array | None) -> Array:
+        is_noise = np.array([label in self._noise for label in pred.labels], bool)[pred.codes]
+        if self.unseen_noise:
+            self.unseen_noise -= pred.take(np.flatnonzero(is_noise)).counts().keys()
+        return np.where(is_noise, 0, 1.0 if weights is None else weights)
+
+    def samples_of(self, rows: Rows) -> tuple[Samples, Samples]:
+        """The rows that it has a prediction for: as they count, and with their noise."""
+        pred = rows.features[self.name].labels() if self.name in rows.features else rows.pred
+        keys = [rows.features[self._by].labels()] if self._by else []
+        samples = Samples([*keys, rows.true, pred], rows.weights, rows.times)
+        if not (predicted := has_label(pred)).all():
+            samples = samples.take(np.flatnonzero(predicted))
+        if not self._noise:
+            return samples, samples
+        weights = self._weights_less_noise(samples.columns()[-1], samples.weights)
+        return samples._replace(weights=weights), samples
+
+    def add(self, rows: Rows) -> None:
+        samples, with_noise = self.samples_of(
+            rows if self.counted._timed else rows._replace(times=None)
+        )
+        self.rows += samples.length
+        self.counted._add_samples(samples)
+        if self.with_noise is not None:
+            self.with_noise._add_samples(with_noise)
+        if self.audit:
+            self.audit.add(samples)
+
+    def move_clock(self, time: int) -> None:
+        for counted in (self.counted, self.with_noise):
+            if counted is not None and counted._timed:
+                counted._move_clock(time)
+
+
+class Run:
+    def __init__(
+        self,
+        models: Sequence[Model],
+        readout: Readout,
+        printer: ScorePrinter,
+        every: int | timedelta | None,
+        zone: str | None,
+    ) -> None:
+        self.models, self._readout, self._printer = models, readout, printer
+        self._every, self._zone = every, zone
+        # The rows that some model could score, and all the rows.
+        self._usable = self._read = 0
+        self._period: tuple[int, int] | None = None
+        self._printed: tuple[int, int] | None = None
+
+    def _rows_until_due(self, rows: Rows, done: int, clocks: Array | None) -> int:
+        if isinstance(self._every, timedelta) and clocks is not None:
+            self._enter_period_of(int(clocks[done]), self._every)
+            return int(clocks.searchsorted((self._period or (0, 0))[1])) - done
+        step = self._every if isinstance(self._every, int) else None
+        return min(rows.length - done, step - self._usable % step) if step else rows.length
+
+    def _enter_period_of(self, moment: int, length: timedelta) -> None:
+        """Each period that ends before it is read at its last instant."""
+        for empty_periods in range(_MOST_EMPTY_PERIODS + 1):
+            if self._period is None or moment < self._period[1]:
+                break
+            for model in self.models:
+                model.move_clock(self._period[1] - 1)
+            self._print()
+            self._period = period_of(self._period[1], length, self._zone)
+            if empty_periods == _MOST_EMPTY_PERIODS:
+                notice(f"a gap of over {_MOST_EMPTY_PERIODS:,} periods is shown only in part")
+                self._period = None
+        self._period = self._period or period_of(moment, length, self._zone)
+
+    def add(self, rows: Rows, usable: Array) -> None:
+        """`usable` says which of the block's rows these are."""
+        by_time = isinstance(self._every, timedelta) and rows.times is not None
+        clocks = np.maximum.accumulate(rows.times) if by_time and rows.times is not None else None
+        places = np.flatnonzero(usable) if self._every else None
+        done, read_before = 0, self._read
+        while done < rows.length:
+            size = self._rows_until_due(rows, done, clocks)
+            for model in self.models:
+                model.add(rows if size == rows.length else rows.take(slice(done, done + size)))
+            done, self._usable = done + size, self._usable + size
+            if places is not None:
+                self._read = read_before + int(places[done - 1]) + 1
+            if isinstance(self._every, int) and self._usable % self._every == 0:
+                self._print()
+        self._read = read_before + len(usable)
+        sys.stdout.flush()
+
+    def _readings_of(self, model: Model) -> list[Reading]:
+        start: Reading = {"time": self._period[0] / 1e6} if self._period else {}
+        start |= {"rows": model.rows, "skipped": self._read - model.rows}
+        if len(self.models) > 1 or isinstance(model.counted, Grouped):
+            start["model"] = model.name
+        return [start | each for each in self._readout.readings(model.counted, model.with_noise)]
+
+    def _print(self) -> None:
+        self._printed = self._usable, self._read
+        self._printer.print(
+            self._readout.worst_groups_first([*map(self._readings_of, self.models)])
+        )
+
+    def finish(self) -> None:
+        if self._printed != (self._usable, self._read):
+            self._print()
+        sys.stdout.flush()
+        for model in self.models:
+            of = f"for {listed([model.name])}, " * (len(self.models) > 1)
+            if skipped := self._read - model.rows:
+                notice(f"{of}skipped {skipped:,} of the rows for an empty label")
+            if late := model.counted.late:
+                notice(f"{of}left out {late:,} of the rows as too late for the window")
+            if model.unseen_noise:
+                notice(
+                    f"{of}no prediction is {listed(sorted(model.unseen_noise))}, as --noise has it"
+                )
+            if isinstance(model.counted, Grouped) and not len(model.counted):
+                notice(f"{of}no group has any weight now, so there are no scores")

@@ -1,0 +1,1 @@
+cdef int refuse_fractions(str name) except -1

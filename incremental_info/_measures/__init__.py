@@ -1,0 +1,1 @@
+"""The measures, how sure they are, and what is to blame for them."""

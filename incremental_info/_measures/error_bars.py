@@ -1,0 +1,146 @@
+"""How sure a score is, by the jackknife: over cells for one table, and over blocks for models."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from numbers import Real
+from statistics import NormalDist
+from typing import NamedTuple
+
+import numpy as np
+
+from incremental_info._data.cells import Cells
+from incremental_info._data.types import Floats
+from incremental_info._measures.registry import Measure
+
+TOO_FEW_ROWS = "too few rows"
+TOO_FEW_ERRORS = "too few errors for an interval"
+TOO_CLOSE = "rival cells are too close for an interval"
+NEAR_CHANCE = "too close to chance for an interval"
+BIASED = "this measure has no valid interval"
+_FEWEST_ROWS, _FEWEST_ERRORS = 30, 10
+# For a measure that visits every cell at each read.
+_MOST_CELLS = 2500
+# Scores that differ by less are equal but for rounding.
+_ROUNDING = 1e-12
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A score, the same less its bias, and an interval for what endless rows would give.
+
+    Unless `reliable`, the rows are too few to trust the last three figures.
+
+    >>> import incremental_info as ii
+    >>> table = ii.Contingency()
+    >>> table.update_many("a a b b".split(), [0, 1, 0, 1], w=[90, 10, 20, 80])
+    >>> estimate = table.estimate("nmi")
+    >>> estimate.low, estimate.score, estimate.high, estimate.reliable
+    (0.26, 0.40, 0.52, True)
+    """
+
+    score: float
+    corrected: float
+    low: float
+    high: float
+    reliable: bool
+
+
+def checked_level(level: object) -> float:
+    if not (isinstance(level, Real) and 0 < float(level) < 1):
+        raise ValueError(f"level must be between 0 and 1, such as 0.95, not {level!r}")
+    return float(level)
+
+
+def check_size(measure: Measure, cell_count: int) -> None:
+    if measure.from_cells and cell_count > _MOST_CELLS:
+        raise ValueError(
+            f"an interval for {measure.name} is limited to {_MOST_CELLS:,} cells, and there are "
+            f"{cell_count:,}: use compare, which gives one at any size"
+        )
+
+
+def clipped(value: float, measure: Measure) -> float:
+    return float(min(max(value, measure.low), measure.high))
+
+
+def has_too_few_rows(cells: Cells) -> bool:
+    total = cells.wholes.sum()
+    return bool(total < _FEWEST_ROWS or np.count_nonzero(cells.wholes == 1) > total / 4)
+
+
+def _two_largest(cells: Cells, side: int) -> tuple[Floats, Floats]:
+    """For each label of that side, its largest cell and the runner-up."""
+    codes, counts = cells.variables[side].codes, cells.wholes
+    order = np.lexsort((-counts, codes))
+    is_leader = np.diff(codes[order], prepend=-1) != 0
+    sizes = np.zeros((2, codes.max() + 1))
+    for size, places in zip(sizes, (order[is_leader], order[~is_leader]), strict=True):
+        np.maximum.at(size, codes[places], counts[places])
+    return sizes[0], sizes[1]
+
+
+def _doubt(measure: Measure, cells: Cells, error: float, high: float) -> str | None:
+    total = cells.wholes.sum()
+    if not measure.has_interval:
+        return BIASED
+    if has_too_few_rows(cells):
+        return TOO_FEW_ROWS
+    if total - _two_largest(cells, 1)[0].sum() < _FEWEST_ERRORS or error < _ROUNDING:
+        return TOO_FEW_ERRORS
+    # At the least that an adjusted score can be, it stands still, and so looks far too sure.
+    if high < 0:
+        return NEAR_CHANCE
+    # The larger of two like cells owes its lead to luck, which no sample left out reveals.
+    luck = 0.0
+    for side in measure.takes_largest_of:
+        first, second = _two_largest(cells, side)
+        noise = np.sqrt(first + second)
+        luck += noise[(second > 0) & (first - second < 3 * noise)].sum()
+    return TOO_CLOSE if luck > total * error / 2 else None
+
+
+def estimate(
+    measure: Measure, cells: Cells, score: float, without_one: Floats, level: float
+) -> tuple[Estimate, str | None]:
+    """`without_one` has the score less one sample of each cell. Also gives why it is unreliable."""
+    counts, total = cells.wholes, int(cells.wholes.sum())
+    if total < 2:
+        return Estimate(score, score, float(measure.low), float(measure.high), False), TOO_FEW_ROWS
+    changes = without_one - score
+    mean = math.fsum((counts * changes).tolist()) / total
+    error = math.sqrt((total - 1) / total * math.fsum((counts * (changes - mean) ** 2).tolist()))
+    corrected = score - (total - 1) * mean
+    # Cells that were never seen leave some bias, which the rarest cells hint at.
+    ones, twos = (np.count_nonzero(counts == size) for size in (1, 2))
+    far = corrected + (corrected - score) * 1.5 * min(2, ones / (2 * twos + 2)) * ones / len(counts)
+    margin = NormalDist().inv_cdf((1 + level) / 2) * error
+    figures = corrected, min(corrected, far) - margin, max(corrected, far) + margin
+    corrected, low, high = (clipped(figure, measure) for figure in figures)
+    doubt = _doubt(measure, cells, error, high)
+    return Estimate(score, corrected, low, high, doubt is None), doubt
+
+
+class BlockEstimate(NamedTuple):
+    low: float
+    high: float
+    # Of the true value's being 0.
+    p_value: float
+
+
+def estimate_by_blocks(
+    value: float, without_each: Floats, sizes: Sequence[int], level: float
+) -> BlockEstimate:
+    """The jackknife for blocks of unequal size (Busing, Meijer and van der Leeden, 1999)."""
+    from scipy.special import stdtr, stdtrit
+
+    if max(abs(value), np.abs(without_each).max()) < _ROUNDING:
+        return BlockEstimate(0.0, 0.0, 1.0)
+    shares, freedom = np.array(sizes) / sum(sizes), len(sizes) - 1
+    odds = 1 / shares - 1
+    pseudo_values = value + odds * (value - without_each)
+    corrected = float(shares @ pseudo_values)
+    error = math.sqrt(np.mean((pseudo_values - corrected) ** 2 / odds))
+    margin = float(stdtrit(freedom, (1 + level) / 2)) * error
+    p_value = float(2 * stdtr(freedom, -abs(corrected) / error)) if error else 0.0
+    return BlockEstimate(corrected - margin, corrected + margin, p_value)

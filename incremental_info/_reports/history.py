@@ -1,0 +1,237 @@
+"""The curves of a stream: the lowest, highest and last reading of each bucket, in bounded memory.
+
+A row's position is its time in microseconds or, in a stream without times, the rows before it.
+When readings are due depends on the rows alone, not on how they are cut into batches.
+"""
+
+import zlib
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from incremental_info._data.types import Array, Floats, Integers, State
+from incremental_info._windows import Window, window_state
+
+_SECOND = 10**6
+# The whole stream is kept in buckets that double in width, so as to stay under this many.
+_MOST_BUCKETS, _NARROWEST = 598, _SECOND // 64
+# The recent past is also kept in this many buckets of each of some fixed widths.
+_RECENT_BUCKETS = 150
+_RECENT_SECONDS, _RECENT_STEPS = (1, 10, 60, 600), (1, 10, 100)
+# No score moves faster than its window turns over, so a few readings a window catch any dip.
+_READINGS_A_WINDOW, _FEWEST_ROWS_APART, _MOST_ROWS_APART = 3, 10, 1000
+LOW, HIGH, LAST = range(3)
+
+
+class Buckets(NamedTuple):
+    """In order. A single reading is a bucket too."""
+
+    positions: Integers
+    # The rows so far, at the last reading.
+    rows: Integers
+    # By bucket, LOW to LAST, and curve. NaN stands for no value.
+    values: Array
+
+    @classmethod
+    def of_readings(cls, positions: Integers, rows: Integers, values: Floats) -> Self:
+        """`values` has a row for each reading."""
+        return cls(positions, rows, np.repeat(values.astype(np.float32)[:, None], 3, axis=1))
+
+    def take(self, places: Array | slice) -> Self:
+        return type(self)(*(each[places] for each in self))
+
+    def then(self, later: Self) -> Self:
+        return type(self)(*(np.concatenate(pair) for pair in zip(self, later, strict=True)))
+
+    def widened(self, width: int, origin: int = 0) -> Self:
+        starts = self.positions - (self.positions - origin) % width
+        lasts = np.flatnonzero(np.diff(starts, append=np.iinfo(np.int64).min // 2))
+        values = self.values[lasts]
+        if len(lasts) < len(starts):
+            firsts = np.append(0, lasts[:-1] + 1)
+            values[:, LOW] = np.fmin.reduceat(self.values[:, LOW], firsts)
+            values[:, HIGH] = np.fmax.reduceat(self.values[:, HIGH], firsts)
+        return type(self)(starts[lasts], self.rows[lasts], values)
+
+    def extended(self, readings: Self, width: int) -> Self:
+        """For buckets that have this width already."""
+        newest = self.take(slice(-1, None)).then(readings).widened(width)
+        return self.take(slice(-1)).then(newest)
+
+    def state(self) -> State:
+        # Byte by byte and curve by curve, neighbours are alike and so compress.
+        planes = np.ascontiguousarray(self.values.T, "<f4").view(np.uint8).reshape(-1, 4).T
+        places = np.array(self[:2], "<i8")
+        return {"places": places.tobytes(), "values": zlib.compress(planes.tobytes(), 1)}
+
+    @classmethod
+    def from_state(cls, state: State, curves: int) -> Self:
+        positions, rows = np.frombuffer(state["places"], "<i8").astype(np.int64).reshape(2, -1)
+        try:
+            data = zlib.decompressobj().decompress(state["values"], 12 * curves * len(rows) + 1)
+        except zlib.error as error:
+            raise ValueError(str(error)) from None
+        words = np.frombuffer(data, np.uint8).reshape(4, -1).T.copy().view("<f4")
+        return cls(positions, rows, words.reshape(curves, 3, len(rows)).T.astype(np.float32))
+
+
+class Plan(NamedTuple):
+    """The readings that a batch owes. A stop is a number of its rows."""
+
+    stops: Integers
+    positions: Integers
+    rows: Integers
+    # For each level, the stops that it keeps; 0 means the last row of the batch before.
+    kept: list[Integers]
+
+
+def _lasts(positions: Integers, width: int, start: int = 0, stop: int | None = None) -> Integers:
+    """The places, from `start`, after which the next position is in another bucket."""
+    buckets = positions[start:stop] // width
+    return start + np.flatnonzero(buckets[1:] != buckets[:-1])
+
+
+def _listed(values: Array) -> list[float | None]:
+    return [None if x != x else x for x in values.astype(np.float64).round(7).tolist()]
+
+
+class History:
+    def __init__(self, names: Sequence[str], window: Window) -> None:
+        self.names, state = list(names), window_state(window)
+        apart = int(state["length"] // _READINGS_A_WINDOW) if state else _MOST_ROWS_APART
+        timed = bool(state and state["timed"])
+        self._time_apart = max(1, apart) if timed else None
+        rows_apart = min(max(apart, _FEWEST_ROWS_APART), _MOST_ROWS_APART)
+        self._rows_apart = _MOST_ROWS_APART if timed else rows_apart
+        self._start(by_time=False)
+
+    def _start(self, *, by_time: bool) -> None:
+        self.by_time, self._first = by_time, 0
+        recent = [_SECOND * each for each in _RECENT_SECONDS]
+        recent = recent if by_time else [self._rows_apart * each for each in _RECENT_STEPS]
+        self._widths = [_NARROWEST if by_time else 1, *recent]
+        nothing = np.empty(0, np.int64)
+        # The latest row's reading stays apart until the next row shows where it belongs.
+        self._latest = Buckets.of_readings(nothing, nothing, np.empty((0, len(self.names))))
+        # The whole stream comes first.
+        self._levels = [self._latest] * len(self._widths)
+
+    def _kept_from(self, level: int, latest: int) -> int:
+        width = self._widths[level]
+        return (latest // width - _RECENT_BUCKETS + 1) * width if level else self._first
+
+    def plan(self, rows_before: int, count: int, clocks: Integers | None) -> Plan:
+        """`clocks` has the stream's time after each row. With its first time, history restarts."""
+        if (clocks is not None) != self.by_time:
+            self._start(by_time=clocks is not None)
+        own = np.arange(rows_before, rows_before + count) if clocks is None else clocks
+        if not len(self._latest.rows):
+            self._first = int(own[0])
+        positions = np.append(self._latest.positions if len(self._latest.rows) else own[0], own)
+        step = self._rows_apart
+        regular = [np.arange(-rows_before % step if len(self._latest.rows) else step, count, step)]
+        if self._time_apart and self.by_time:
+            regular.append(_lasts(positions, self._time_apart))
+        width, start = self._widths[0], 0
+        while start <= count:
+            stop = int(positions.searchsorted(self._first + _MOST_BUCKETS * width))
+            regular.append(_lasts(positions, width, start, stop + 1)[: None if stop > start else 0])
+            width, start = 2 * width, stop
+        kept = [np.unique(np.concatenate(regular))]
+        for level in range(1, len(self._widths)):
+            start = int(positions.searchsorted(self._kept_from(level, int(own[-1]))))
+            lasts = _lasts(positions, self._widths[level], start)
+            kept.append(np.union1d(lasts, kept[0][kept[0] >= start]))
+        stops = np.unique(np.concatenate([*kept, [count]]))
+        stops = stops[stops > 0]
+        return Plan(stops, positions[stops], rows_before + stops, kept)
+
+    def add(self, plan: Plan, curves: Floats) -> None:
+        """`curves` has a row for each name, and a column for each stop."""
+        readings = self._latest.then(Buckets.of_readings(plan.positions, plan.rows, curves.T))
+        stops = np.append([0] * len(self._latest.rows), plan.stops)
+        self._latest = Buckets(*(each[-1:].copy() for each in readings))
+        latest = int(plan.positions[-1])
+        self._make_room(latest)
+        for level, kept in enumerate(plan.kept):
+            buckets, width = self._levels[level], self._widths[level]
+            if len(kept):
+                buckets = buckets.extended(readings.take(stops.searchsorted(kept)), width)
+            start = buckets.positions.searchsorted(self._kept_from(level, latest) - width + 1)
+            self._levels[level] = buckets.take(slice(start, None))
+
+    def _make_room(self, latest: int) -> None:
+        while latest - self._first >= _MOST_BUCKETS * self._widths[0]:
+            self._widths[0] *= 2
+            self._levels[0] = self._levels[0].widened(self._widths[0])
+
+    def read(
+        self,
+        start: int | None = None,
+        end: int | None = None,
+        points: int = 600,
+        *,
+        now: int | None = None,
+        names: Sequence[str] | None = None,
+    ) -> dict[str, Any]:
+        """Even buckets from `start` to `end`. `now` is the clock, which may be later."""
+        names = self.names if names is None else [name for name in names if name in self.names]
+        places = [self.names.index(name) for name in names]
+        latest = int(self._latest.positions[0]) if len(self._latest.rows) else self._first - 1
+        last = max(latest, now) if now is not None and self.by_time else latest
+        start = self._first if start is None else max(start, self._first)
+        end = last if end is None else min(end, last)
+        covering = [n for n in range(len(self._levels)) if self._kept_from(n, latest) <= start]
+        level = min(covering, key=self._widths.__getitem__)
+        width = self._widths[level]
+        start -= (start % width) if start <= end else 0
+        count = max(0, (end - start) // width + 1)
+        width, end = width * max(1, -(-count // points)), start + count * width
+        starts = np.arange(start, end, width)
+        buckets = self._levels[level]
+        buckets = buckets._replace(values=buckets.values[:, :, places])
+        buckets = buckets.then(self._latest._replace(values=self._latest.values[:, :, places]))
+        first, stop = buckets.positions.searchsorted([start, end])
+        earlier_rows = buckets.rows[first - 1] if first else 0
+        buckets = buckets.take(slice(first, stop)).widened(width, start)
+        values = np.full((len(starts), 3, len(names)), np.nan, np.float32)
+        rows, filled = np.full(len(starts), earlier_rows), (buckets.positions - start) // width
+        values[filled], rows[filled] = buckets.values, buckets.rows
+        return {
+            "time": (starts / _SECOND).tolist() if self.by_time else [None] * len(starts),
+            "row": np.maximum.accumulate(rows).tolist(),
+            "curves": {
+                name: dict(zip(("low", "high", "last"), map(_listed, curve), strict=True))
+                for name, curve in zip(names, values.T, strict=True)
+            },
+        }
+
+    def state(self) -> State:
+        return {
+            "names": self.names,
+            "by_time": self.by_time,
+            "first": self._first,
+            "width": self._widths[0],
+            "latest": self._latest.state(),
+            "levels": [level.state() for level in self._levels],
+        }
+
+    def restore(self, state: State, factors: Mapping[str, float]) -> None:
+        """The curves in `factors` go on, in their new units; the others have no past."""
+        saved = {name: place for place, name in enumerate(state["names"])}
+        sources = [saved.get(name, 0) for name in self.names]
+        scales = [factors.get(name, np.nan) if name in saved else np.nan for name in self.names]
+
+        def carried(each: State) -> Buckets:
+            buckets = Buckets.from_state(each, len(saved))
+            return buckets._replace(
+                values=buckets.values[:, :, sources] * np.array(scales, np.float32)
+            )
+
+        self._start(by_time=bool(state["by_time"]))
+        self._first, self._widths[0] = int(state["first"]), max(1, int(state["width"]))
+        self._latest = carried(state["latest"])
+        for level, each in enumerate(state["levels"]):
+            self._levels[level] = carried(each).widened(self._widths[level])
+        self._make_room(int(self._latest.positions.max(initial=self._first)))
