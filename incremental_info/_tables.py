@@ -11,7 +11,16 @@ from incremental_info._core.tables import bulk
 from incremental_info._core.tables.table import PairTable, Reader, SingleTable, Table
 from incremental_info._data.cells import Cells, count_in_parts
 from incremental_info._data.samples import Samples
-from incremental_info._data.types import Floats, Integers, Options, State, Times, Values, Weights
+from incremental_info._data.types import (
+    Array,
+    Floats,
+    Integers,
+    Options,
+    State,
+    Times,
+    Values,
+    Weights,
+)
 from incremental_info._measures import blame
 from incremental_info._measures.error_bars import (
     Estimate,
@@ -109,8 +118,14 @@ class BaseTable(Table, saving.SavedAsBytes):
                 samples = samples._replace(times=steps)
             self._feed(samples, [], None)
 
-    def _feed(self, samples: Samples, readers: list[Reader], stops: Integers | None) -> Floats:
-        arguments = (samples.columns(), samples.weights, samples.times, readers, stops)
+    def _feed(
+        self,
+        samples: Samples,
+        readers: list[Reader],
+        stops: Integers | None,
+        wanted: Array | None = None,
+    ) -> Floats:
+        arguments = (samples.columns(), samples.weights, samples.times, readers, stops, wanted)
         with self._guard:
             # Where a step might be refused midway, a copy goes first.
             if samples.may_overflow(self.total) or self._may_turn_fractional(samples, readers):
@@ -279,6 +294,11 @@ class Contingency(PairTable, BaseTable):
     def cells(self) -> dict[tuple[Any, Any], float]:
         """The weight of each non-empty (true, predicted) cell, in O(cells log cells)."""
         return self._cell_weights()
+
+    def _repr_html_(self) -> str:
+        from incremental_info._reports.notebook import as_html
+
+        return as_html(self, repr(self)[1:-1])
 
     def estimate(
         self, measure: str, *, level: float = 0.95, **options: Unpack[Options]

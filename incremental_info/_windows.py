@@ -1,6 +1,7 @@
 """The settings that say how a table forgets."""
 
 import math
+import re
 from dataclasses import dataclass
 from datetime import timedelta
 from numbers import Integral, Real
@@ -14,6 +15,19 @@ from incremental_info._data.types import State
 _MICROSECOND = timedelta(microseconds=1)
 _LONGEST = timedelta(days=3_660_000)
 _MOST_SAMPLES = 2**53
+_SECONDS = {"s": 1, "min": 60, "h": 3600, "d": 86_400}
+
+
+def length_of_text(text: str) -> int | float | timedelta:
+    """A number of samples, or a duration."""
+    match = re.fullmatch(r"(\d{1,16}(?:\.\d+)?)\s*(s|min|h|d)?", text.strip().lower())
+    if not match:
+        raise ValueError(
+            f"{text!r} is neither a number of samples nor a duration in s, min, h or d"
+        )
+    if match[2]:
+        return timedelta(seconds=min(float(match[1]) * _SECONDS[match[2]], 1e13))
+    return float(match[1]) if "." in match[1] else int(match[1])
 
 
 def _duration(length: object) -> timedelta | None:

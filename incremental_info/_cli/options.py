@@ -2,9 +2,7 @@
 
 import math
 import os
-import re
 from collections.abc import Callable, Sequence
-from datetime import timedelta
 from pathlib import Path
 from typing import Any, TypeVar
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
@@ -18,11 +16,9 @@ from incremental_info._measures.registry import PAIR_MEASURES, find_measures
 from incremental_info._profiling.survey import KINDS
 from incremental_info._reading.blocks import plain_name
 from incremental_info._reading.times import PER_SECOND, TimeFormat
-from incremental_info._windows import Fading, Sliding, Window, goes_by_time
+from incremental_info._windows import Fading, Sliding, Window, goes_by_time, length_of_text
 
 Command = TypeVar("Command", bound=Callable[..., Any])
-
-_SECONDS = {"s": 1, "min": 60, "h": 3600, "d": 86_400}
 
 
 def together(*decorators: Callable[[Any], Any]) -> Callable[[Command], Command]:
@@ -34,20 +30,8 @@ def together(*decorators: Callable[[Any], Any]) -> Callable[[Command], Command]:
     return decorate
 
 
-def length(text: str) -> int | float | timedelta:
-    """A number of samples, or a duration."""
-    match = re.fullmatch(r"(\d{1,16}(?:\.\d+)?)\s*(s|min|h|d)?", text.strip().lower())
-    if not match:
-        raise ValueError(
-            f"{text!r} is neither a number of samples nor a duration in s, min, h or d"
-        )
-    if match[2]:
-        return timedelta(seconds=min(float(match[1]) * _SECONDS[match[2]], 1e13))
-    return float(match[1]) if "." in match[1] else int(match[1])
-
-
 def sliding_window(text: str) -> Sliding:
-    size = length(text)
+    size = length_of_text(text)
     if isinstance(size, float):
         raise ValueError(f"{text} is not a whole number of samples")
     return Sliding(size)
@@ -204,7 +188,7 @@ weights_and_windows = together(
     click.option(
         "--half-life",
         "fading",
-        type=lambda text: Fading(length(text)),
+        type=lambda text: Fading(length_of_text(text)),
         metavar="500|1h",
         help="Fade the rows, by their number or by time.",
     ),

@@ -110,7 +110,7 @@ def _in_a_gap(has_rows: Array) -> Array:
 
 
 def _draw_heat_map(axes: Any, table: Contingency, true: str, pred: str) -> None:
-    grid = heat_map(table, most=30)
+    grid = heat_map(table, 30, 30)
     axes.set(title="Weight in each cell at the end", xlabel=pred, ylabel=true)
     if not grid["rows"]:
         axes.set(xticks=[], yticks=[])

@@ -4,27 +4,27 @@ import asyncio
 import ipaddress
 import logging
 import threading
-import time
-from collections.abc import AsyncIterator, Iterable
-from pathlib import Path
-from typing import Any, Protocol
+from collections.abc import AsyncIterator
+from datetime import datetime
 from urllib.parse import urlsplit
 
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
-from prometheus_client.core import Metric
 from starlette.applications import Starlette
 from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import Headers, MutableHeaders
+from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import FileResponse, PlainTextResponse, Response, StreamingResponse
 from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from incremental_info._core.base.arguments import microseconds
+from incremental_info._dashboard.report import STATIC
+from incremental_info._dashboard.views import PARTS, Text, Views, Watched, shortened
 from incremental_info._reports.strict_json import strict_json
 from incremental_info._reports.text import printable
 
-_STATIC = Path(__file__).parent / "static"
 _FRAME_SECONDS = 0.25
 _LOG = logging.getLogger("incremental_info.monitor")
 _MOST_HOSTS_LOGGED = 20
@@ -35,30 +35,31 @@ _HEADERS = {
 }
 
 
-class Watched(Protocol):
-    def snapshot(self) -> dict[str, Any]: ...
-    def collect(self) -> Iterable[Metric]: ...
-    def reset_reference(self) -> None: ...
-    def unreadiness(self) -> list[str]: ...
-    def view(self) -> dict[str, Any]: ...
+def _moment(request: Request, name: str) -> int | None:
+    if not (text := request.query_params.get(name)):
+        return None
+    try:
+        return microseconds(float(text))
+    except ValueError:
+        try:
+            return microseconds(datetime.fromisoformat(text))
+        except ValueError:
+            raise HTTPException(400, f"{name} must be epoch seconds or an ISO 8601 time.") from None
 
 
-class _Frames:
-    """One frame serves every page, and making them takes a tenth of the time at most."""
+def _whole(request: Request, name: str, default: int, least: int) -> int:
+    text = request.query_params.get(name, str(default))
+    if not (text.isdecimal() and len(text) < 19 and int(text) >= least):
+        raise HTTPException(400, f"{name} must be a whole number, {least} or more.")
+    return int(text)
 
-    def __init__(self, monitor: Watched) -> None:
-        self._monitor = monitor
-        self._lock = threading.Lock()
-        self._frame, self._good_until = "", 0.0
 
-    def latest(self) -> str:
-        with self._lock:
-            if time.monotonic() >= self._good_until:
-                start = time.thread_time()
-                self._frame = f"data: {strict_json(self._monitor.view())}\n\n"
-                cost = time.thread_time() - start
-                self._good_until = time.monotonic() + max(0.8 * _FRAME_SECONDS, 10 * cost)
-            return self._frame
+def _range(request: Request) -> tuple[int | None, int | None, int]:
+    return _moment(request, "start"), _moment(request, "end"), _whole(request, "points", 600, 1)
+
+
+def _json(text: str) -> Response:
+    return Response(text, media_type="application/json")
 
 
 def _is_known(host: str, names: set[str]) -> bool:
@@ -94,13 +95,38 @@ def _guarded(app: ASGIApp, names: set[str]) -> ASGIApp:
 
 
 def make_app(monitor: Watched, host_names: set[str], closing: threading.Event) -> ASGIApp:
-    frames = _Frames(monitor)
+    views = Views()
 
     async def stream() -> AsyncIterator[str]:
-        # Nothing queues for a page that has stopped reading: it gets the latest when it resumes.
+        # Nothing queues for a client that has stopped reading: it gets the latest when it resumes.
         while not closing.is_set():
-            yield await run_in_threadpool(frames.latest)
+            text = await run_in_threadpool(views.latest, "snapshot", monitor.snapshot)
+            yield f"data: {text.json}\n\n"
             await asyncio.sleep(_FRAME_SECONDS)
+
+    def part(request: Request, name: str) -> Text:
+        if name in PARTS:
+            return views.latest(name, lambda: shortened(monitor.view(name)))
+        arguments = *_range(request), tuple(request.query_params.getlist("curve"))
+        return views.latest(arguments, lambda: shortened(monitor.history(*arguments)))
+
+    def view(request: Request) -> Response:
+        """The page asks again and again, so that it holds no connection for another tab to lack."""
+        wanted, known = (request.query_params.get(x, "").split(",") for x in ("parts", "known"))
+        texts = {name: part(request, name) for name in (*PARTS, "curves") if name in wanted}
+        changed = (
+            f'"{name}": {{"tag": "{text.tag}", "data": {text.json}}}'
+            for name, text in texts.items()
+            if text.tag not in known
+        )
+        return _json(f"{{{', '.join(changed)}}}")
+
+    def event_log(request: Request) -> Response:
+        return _json(strict_json(monitor.events(_whole(request, "after", 0, 0))))
+
+    def history(request: Request) -> Response:
+        names = request.query_params.getlist("curve") or None
+        return _json(strict_json(monitor.history(*_range(request), names)))
 
     def reset(request: Request) -> Response:
         # Another site can send this header only with our leave, which is never given.
@@ -112,26 +138,27 @@ def make_app(monitor: Watched, host_names: set[str], closing: threading.Event) -
             monitor.reset_reference()
         except ValueError as error:
             return PlainTextResponse(f"Nothing was reset: {error}.\n", 409)
+        views.forget()
         return Response(status_code=204)
 
     def readiness(_: Request) -> Response:
         reasons = monitor.unreadiness()
         return PlainTextResponse("\n".join([*(reasons or ["ok"]), ""]), 503 if reasons else 200)
 
-    def snapshot(_: Request) -> Response:
-        return Response(strict_json(monitor.snapshot()), media_type="application/json")
-
     def metrics(_: Request) -> Response:
         return Response(generate_latest(monitor), media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
     routes = [
-        Route("/", lambda _: FileResponse(_STATIC / "index.html")),
+        Route("/", lambda _: FileResponse(STATIC / "index.html")),
         Route("/healthz", lambda _: PlainTextResponse("ok\n")),
         Route("/readyz", readiness),
         Route("/metrics", metrics),
-        Route("/api/snapshot", snapshot),
+        Route("/api/snapshot", lambda _: _json(strict_json(monitor.snapshot()))),
+        Route("/api/event-log", event_log),
+        Route("/api/history", history),
+        Route("/api/view", view),
         Route("/api/events", lambda _: StreamingResponse(stream(), media_type="text/event-stream")),
         Route("/api/reference/reset", reset, methods=["POST"]),
-        Mount("/static", StaticFiles(directory=_STATIC)),
+        Mount("/static", StaticFiles(directory=STATIC)),
     ]
     return _guarded(Starlette(routes=routes), host_names)

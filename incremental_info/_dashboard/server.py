@@ -9,7 +9,8 @@ from typing import Self
 
 import uvicorn
 
-from incremental_info._dashboard.app import Watched, make_app
+from incremental_info._dashboard.app import make_app
+from incremental_info._dashboard.views import Watched
 
 _LOG = logging.getLogger("incremental_info.monitor")
 

@@ -1,5 +1,6 @@
 """A contingency table cut down to a grid that a person can read."""
 
+import re
 from typing import Any
 
 import numpy as np
@@ -7,7 +8,7 @@ import numpy as np
 from incremental_info._core.tables.table import Table
 from incremental_info._data.columns import Column
 from incremental_info._data.types import Array, Floats
-from incremental_info._reports.text import printable
+from incremental_info._reports.text import distinct_names
 from incremental_info._state.table_state import weighed_cells
 
 
@@ -17,25 +18,26 @@ def _largest(column: Column, weights: Floats, most: int) -> tuple[Array, list[st
     pooled = len(totals) > most
     kept = np.argsort(-totals, kind="stable")[: most - pooled].tolist()
     # By name, so that a live map keeps still.
-    kept.sort(key=lambda code: printable(column.labels[code]).rjust(12 * _is_number(column, code)))
+    kept.sort(key=lambda code: _natural(column.labels[code]))
     places = np.full(len(totals), len(kept))
     places[kept] = np.arange(len(kept))
-    names = [printable(column.labels[code]) for code in kept]
+    names = distinct_names(column.labels[code] for code in kept)
     return places[column.codes], names + [f"({len(totals) - len(kept):,} more)"] * pooled, pooled
 
 
-def _is_number(column: Column, code: int) -> bool:
-    return str(column.labels[code]).isdigit()
+def _natural(label: object) -> tuple[str, str]:
+    """Puts "class 2" before "class 10"."""
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(12), str(label)), repr(label)
 
 
-def heat_map(table: Table, most: int) -> dict[str, Any]:
-    """At most `most` rows and columns, each cluster placed by its largest class."""
+def heat_map(table: Table, most_rows: int, most_columns: int) -> dict[str, Any]:
+    """The heaviest labels, with each cluster placed by its largest class."""
     cells, unit = weighed_cells(table)
     weights = cells.weights() * unit
-    row, rows, rows_pooled = _largest(cells.variables[0], weights, most)
+    row, rows, rows_pooled = _largest(cells.variables[0], weights, most_rows)
     # The clusters to show are those of the classes that are shown.
     in_view = weights * (row < len(rows) - rows_pooled)
-    column, columns, columns_pooled = _largest(cells.variables[1], in_view, most)
+    column, columns, columns_pooled = _largest(cells.variables[1], in_view, most_columns)
     grid = np.zeros((len(rows), len(columns)))
     np.add.at(grid, (row, column), weights)
     order = np.arange(len(columns))

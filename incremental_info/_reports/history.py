@@ -4,12 +4,13 @@ A row's position is its time in microseconds or, in a stream without times, the 
 When readings are due depends on the rows alone, not on how they are cut into batches.
 """
 
-import zlib
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from incremental_info._core.base.windowed import NEVER
+from incremental_info._data.buckets import Buckets
 from incremental_info._data.types import Array, Floats, Integers, State
 from incremental_info._windows import Window, window_state
 
@@ -21,59 +22,6 @@ _RECENT_BUCKETS = 150
 _RECENT_SECONDS, _RECENT_STEPS = (1, 10, 60, 600), (1, 10, 100)
 # No score moves faster than its window turns over, so a few readings a window catch any dip.
 _READINGS_A_WINDOW, _FEWEST_ROWS_APART, _MOST_ROWS_APART = 3, 10, 1000
-LOW, HIGH, LAST = range(3)
-
-
-class Buckets(NamedTuple):
-    """In order. A single reading is a bucket too."""
-
-    positions: Integers
-    # The rows so far, at the last reading.
-    rows: Integers
-    # By bucket, LOW to LAST, and curve. NaN stands for no value.
-    values: Array
-
-    @classmethod
-    def of_readings(cls, positions: Integers, rows: Integers, values: Floats) -> Self:
-        """`values` has a row for each reading."""
-        return cls(positions, rows, np.repeat(values.astype(np.float32)[:, None], 3, axis=1))
-
-    def take(self, places: Array | slice) -> Self:
-        return type(self)(*(each[places] for each in self))
-
-    def then(self, later: Self) -> Self:
-        return type(self)(*(np.concatenate(pair) for pair in zip(self, later, strict=True)))
-
-    def widened(self, width: int, origin: int = 0) -> Self:
-        starts = self.positions - (self.positions - origin) % width
-        lasts = np.flatnonzero(np.diff(starts, append=np.iinfo(np.int64).min // 2))
-        values = self.values[lasts]
-        if len(lasts) < len(starts):
-            firsts = np.append(0, lasts[:-1] + 1)
-            values[:, LOW] = np.fmin.reduceat(self.values[:, LOW], firsts)
-            values[:, HIGH] = np.fmax.reduceat(self.values[:, HIGH], firsts)
-        return type(self)(starts[lasts], self.rows[lasts], values)
-
-    def extended(self, readings: Self, width: int) -> Self:
-        """For buckets that have this width already."""
-        newest = self.take(slice(-1, None)).then(readings).widened(width)
-        return self.take(slice(-1)).then(newest)
-
-    def state(self) -> State:
-        # Byte by byte and curve by curve, neighbours are alike and so compress.
-        planes = np.ascontiguousarray(self.values.T, "<f4").view(np.uint8).reshape(-1, 4).T
-        places = np.array(self[:2], "<i8")
-        return {"places": places.tobytes(), "values": zlib.compress(planes.tobytes(), 1)}
-
-    @classmethod
-    def from_state(cls, state: State, curves: int) -> Self:
-        positions, rows = np.frombuffer(state["places"], "<i8").astype(np.int64).reshape(2, -1)
-        try:
-            data = zlib.decompressobj().decompress(state["values"], 12 * curves * len(rows) + 1)
-        except zlib.error as error:
-            raise ValueError(str(error)) from None
-        words = np.frombuffer(data, np.uint8).reshape(4, -1).T.copy().view("<f4")
-        return cls(positions, rows, words.reshape(curves, 3, len(rows)).T.astype(np.float32))
 
 
 class Plan(NamedTuple):
@@ -107,7 +55,7 @@ class History:
         self._start(by_time=False)
 
     def _start(self, *, by_time: bool) -> None:
-        self.by_time, self._first = by_time, 0
+        self.by_time, self._first, self._finer_from = by_time, 0, NEVER
         recent = [_SECOND * each for each in _RECENT_SECONDS]
         recent = recent if by_time else [self._rows_apart * each for each in _RECENT_STEPS]
         self._widths = [_NARROWEST if by_time else 1, *recent]
@@ -183,7 +131,7 @@ class History:
         start = self._first if start is None else max(start, self._first)
         end = last if end is None else min(end, last)
         covering = [n for n in range(len(self._levels)) if self._kept_from(n, latest) <= start]
-        level = min(covering, key=self._widths.__getitem__)
+        level = min(covering, key=self._widths.__getitem__) if start >= self._finer_from else 0
         width = self._widths[level]
         start -= (start % width) if start <= end else 0
         count = max(0, (end - start) // width + 1)
@@ -212,7 +160,7 @@ class History:
             "names": self.names,
             "by_time": self.by_time,
             "first": self._first,
-            "width": self._widths[0],
+            "finer_from": self._finer_from,
             "latest": self._latest.state(),
             "levels": [level.state() for level in self._levels],
         }
@@ -230,8 +178,10 @@ class History:
             )
 
         self._start(by_time=bool(state["by_time"]))
-        self._first, self._widths[0] = int(state["first"]), max(1, int(state["width"]))
+        self._first = int(state["first"])
         self._latest = carried(state["latest"])
+        self._make_room(int(self._latest.positions.max(initial=self._first)))
         for level, each in enumerate(state["levels"]):
             self._levels[level] = carried(each).widened(self._widths[level])
-        self._make_room(int(self._latest.positions.max(initial=self._first)))
+        # A migrated history has no finer levels until it has new rows.
+        self._finer_from = int(state["finer_from"])

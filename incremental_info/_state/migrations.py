@@ -4,6 +4,7 @@ from collections.abc import Callable, Hashable
 
 import numpy as np
 
+from incremental_info._data.buckets import Buckets
 from incremental_info._data.types import State
 
 VERSION = 2
@@ -48,6 +49,7 @@ def _column_from_1(state: State, rows: int) -> State:
     }
     return {
         "watch": None,
+        "reference_since": (0, 0) if reference else None,
         "first_window": first_window,
         "reference": reference,
         "table": state["table"],
@@ -61,7 +63,34 @@ def _alarms_from_1(state: State, prediction: str) -> State:
         | ({"born": [], "died": []} if alarm["column"] == prediction else {})
         for id, alarm in enumerate(state["alarms"], first_id)
     ]
-    return {"alarms": alarms, "counts": state["counts"]}
+    return {"alarms": alarms, "counts": state["counts"], "untold": ()}
+
+
+def _history_from_1(pipeline: State, settings: State) -> State:
+    """Each point held its row, its time, and then the curves in this order."""
+    measures = list(dict.fromkeys(settings["measures"] or ["nmi", "homogeneity", "completeness"]))
+    fades = settings["window"] and settings["window"]["kind"] == "fading"
+    measures += ["ari"] * (not (settings["measures"] or fades))
+    columns = [f"js:{name}" for name in (settings["prediction"], *settings["drift"])]
+    names = [*measures * settings["labelled"], "cluster_entropy", *columns]
+    points = {
+        x[:2]: x[2:] for x in (*pipeline["history"]["overall"], *pipeline["history"]["recent"])
+    }
+    places = sorted(place for place in points if place[0])
+    rows, seconds = np.array(places).reshape(-1, 2).T
+    by_time = bool(pipeline["by_event_time"])
+    # Points from before the stream's first time stand at the later time of their arrival.
+    positions = np.minimum.accumulate(np.rint(1e6 * seconds)[::-1])[::-1] if by_time else rows - 1
+    values = np.array([points[place] for place in places], float).reshape(-1, len(names))
+    readings = Buckets.of_readings(positions.astype(np.int64), rows.astype(np.int64), values)
+    return {
+        "names": names,
+        "by_time": by_time,
+        "first": int(positions[0]) if places else 0,
+        "finer_from": int(positions[-1]) + 1 if places else 0,
+        "latest": readings.take(slice(-1, None)).state(),
+        "levels": [readings.take(slice(-1)).state()],
+    }
 
 
 def _monitor_from_1(state: State) -> State:
@@ -80,22 +109,37 @@ def _monitor_from_1(state: State) -> State:
             **state["settings"],
             "kinds": {},
             "relations": (),
+            "by": None,
+            "challengers": (),
+            "alerts": (),
             "mean_run_length": None if run_length == 1e6 else run_length,
         },
         "offered": (received + skipped + bool(doubted), received + skipped, received + skipped),
         "skips": {"by_code": {"unknown": skipped} if skipped else {}, "problems": []},
-        "health": {"lost": (0, 0.0, ""), "counters": (0, 0, 0, 0), "without_key": {}},
+        "health": {
+            "lost": (0, 0.0, ""),
+            "counters": (0, 0, 0, 0),
+            "without_key": {},
+            "holding": (),
+        },
+        "events": {"last_id": 0, "events": ()},
         "last_row_at": None,
         "gate": {**gate, "doubted": doubted, "has_ids": False},
         "pipeline": {
             **pipeline,
-            "counters": (received, scored),
+            "counters": (received, scored, received),
             "columns": columns,
             "pairs": None,
+            "groups": None,
+            "challengers": {},
+            "curves": {"history": _history_from_1(pipeline, state["settings"]), "rules": {}},
             "alarms": _alarms_from_1(pipeline["alarms"], state["settings"]["prediction"]),
             "join": {
                 **pipeline["join"],
-                "pending": [(key, (*half, received)) for key, half in pipeline["join"]["pending"]],
+                "pending": [
+                    (key, (*half, received, ())) for key, half in pipeline["join"]["pending"]
+                ],
+                "carried": (),
             },
         },
     }
@@ -104,6 +148,7 @@ def _monitor_from_1(state: State) -> State:
 def _checkpoint_from_1(state: State) -> State:
     # Its numbers were read as seconds, unless they come to look like dates.
     progress = {"marks": {}, **state["progress"], "numbers_are_dates": None, "latest": 0}
+    progress["delivered"] = None
     position = progress.pop("position")
     progress["positions"] = [{**position, "marks": ()}] if position else []
     return {

@@ -164,3 +164,10 @@ class SavedAsBytes:
         state = unpack(data, cls._KIND)
         with refusing_damage():
             return cls._from_state(state)
+
+
+def with_lists(value: Any) -> Any:
+    """Saved lists load as tuples."""
+    if isinstance(value, dict):
+        return {key: with_lists(each) for key, each in value.items()}
+    return [with_lists(each) for each in value] if isinstance(value, list | tuple) else value

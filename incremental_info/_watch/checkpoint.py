@@ -12,6 +12,7 @@ from incremental_info._state.atomic_write import write_atomically
 from incremental_info._state.lock import CHECKPOINT, locked
 from incremental_info._watch.references import ReferenceFile, checksum
 from incremental_info.monitor._feed import Feed
+from incremental_info.monitor._settings import carried_by
 
 _LEAST_SECONDS = 1.0
 # The settings that decided what was counted. Any other may change between runs.
@@ -82,6 +83,9 @@ class Checkpoint:
             )
         if dropped:
             notice(f"the saved drift of {listed(dropped)} no longer applies, and is dropped")
+        then, now = state["monitor"]["settings"], self._feed.settings
+        if gone := [name for name in carried_by(then) if name not in carried_by(now)]:
+            notice(f"the saved scores for {listed(gone)} no longer apply, and are dropped")
         return dict(state["progress"]), kept
 
     def is_due(self) -> bool:

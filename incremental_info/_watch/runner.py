@@ -3,6 +3,7 @@
 import threading
 from bisect import bisect_left
 from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -17,7 +18,18 @@ from incremental_info._watch.read_ahead import IDLE_SECONDS, read_ahead
 from incremental_info._watch.source import Source
 from incremental_info.monitor._feed import Feed
 
+if TYPE_CHECKING:
+    from httpx import URL
+
 _MOST_FILES = 20
+
+
+def webhook_url(text: str | None) -> "URL | None":
+    if not text:
+        return None
+    from incremental_info._alerts.webhook import checked_url
+
+    return checked_url(text)
 
 
 class Runner:
@@ -28,6 +40,7 @@ class Runner:
         reader: RowReader,
         checkpoint: Checkpoint | None,
         progress: State | None,
+        url: "URL | None",
         notice: Notice,
     ) -> None:
         self._source, self._feed, self._reader = source, feed, reader
@@ -39,6 +52,15 @@ class Runner:
         self._deliveries = source.deliveries(reader, self._position, notice)
         if progress:
             reader.restore(progress)
+        # The last event that a webhook took; a run without one passes that on untouched.
+        self._delivered = progress["delivered"] if progress else None
+        self._webhook = None
+        if url is not None:
+            from incremental_info._alerts.webhook import Webhook
+
+            first = feed.log.last_id if self._delivered is None else self._delivered
+            self._webhook = Webhook(url, feed, first)
+            self._webhook.released = feed.log.last_id
         measures = find_measures(PAIR_MEASURES, feed.settings["measures"] or [])
         self._need_whole = [measure.name for measure in measures if measure.needs_whole]
         awaited = reader.columns.true if reader.columns.id else None
@@ -81,28 +103,34 @@ class Runner:
         self._feed.add(rows)
         self._feed.skip(problems[before:])
 
+    def _revision(self) -> object:
+        return self._feed.revision(), self._position, self._webhook and self._webhook.delivered
+
     def _save(self) -> str | None:
-        """Gives what went wrong, if anything did."""
-        problem = None
+        """Gives what went wrong, if anything did. What it has tried to save may then be sent."""
+        problem, last_event = None, self._feed.log.last_id
         if self._checkpoint:
             own = [{**self._position, "place": self._source.place}] if self._position else []
+            delivered = self._webhook.delivered if self._webhook else self._delivered
+            progress = {"positions": own + self._elsewhere, "delivered": delivered}
             try:
-                self._checkpoint.save({"positions": own + self._elsewhere, **self._reader.state()})
+                self._checkpoint.save(progress | self._reader.state())
             except OSError as error:
                 problem = f"the state cannot be saved to {self._checkpoint.path} ({error.strerror})"
             self._feed.report("state_not_saved", problem)
+        if self._webhook:
+            self._webhook.released = last_event
         return problem
 
     def _save_if_due(self, saved: object) -> object:
         """`saved` stands for what the last checkpoint held; an idle monitor writes nothing."""
-        current = self._feed.revision(), self._position
-        if current == saved or not (self._checkpoint and self._checkpoint.is_due()):
+        current = self._revision()
+        if current == saved or (self._checkpoint and not self._checkpoint.is_due()):
             return saved
         return None if self._save() else current
 
-    def run(self, stop: threading.Event, report: Callable[[], None]) -> None:
-        """`report` is called once: when the source ends, or else when the signal comes."""
-        saved: object = self._feed.revision(), self._position
+    def _read(self, stop: threading.Event) -> None:
+        saved = self._revision()
         deliveries = held_while_in_doubt(
             read_ahead(self._deliveries, stop, self._source.is_pipe),
             lambda delivery: delivery and delivery.block,
@@ -118,13 +146,30 @@ class Runner:
             if self._unseen.keys and self._unseen.names:
                 raise missing_column(self._unseen.names, self._unseen.keys)
             self._feed.end()
+
+    def _part_from_webhook(self, stop: threading.Event) -> None:
+        if self._webhook is None:
+            return
+        if left := self._webhook.wait(stop):
+            fate = (
+                "the next run sends them" if self._checkpoint else "without --state they are lost"
+            )
+            self._notice(f"the webhook has not taken {left:,} of the events; {fate}")
+        self._webhook.close()
+
+    def run(self, stop: threading.Event, report: Callable[[], None], *, once: bool) -> None:
+        """`report` is called once: when the source ends, or else when the signal comes."""
+        self._read(stop)
         problem = self._save()
+        saved = None if problem else self._revision()
+        self._feed.log.deliver()
         report()
-        if not stop.is_set():
+        if not (once or stop.is_set()):
             self._notice("the source has ended; serving on until Ctrl-C")
-            saved = None if problem else (self._feed.revision(), self._position)
             while not stop.wait(IDLE_SECONDS):
                 saved = self._save_if_due(saved)
+        self._part_from_webhook(stop)
+        if saved != self._revision():
             problem = self._save()
         if problem:
             raise ValueError(

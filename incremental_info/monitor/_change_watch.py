@@ -31,6 +31,8 @@ _FEWEST_FOR_AUTOCORRELATION = 500
 class ChangeWatch:
     """After an alarm it goes on counting, as later rows measure the change fairly."""
 
+    _GIVES_VERDICTS = False
+
     def __init__(self, column: str, run_length: float, *, of_clusters: bool = False) -> None:
         self._column, self._of_clusters = column, of_clusters
         self._detector = AdaptiveDrift(run_length)
@@ -59,9 +61,15 @@ class ChangeWatch:
         found = moves(self._finding.before, self._fairest_sample(), self._finding.inflation)
         return rose_and_fell(found) | (born_and_died(found) if self._of_clusters else {})
 
-    def close(self) -> None:
+    def _make_ready(self, row: int) -> None:
+        """Notes what could be told of the open alarm at this row, for its event."""
+        if self.open_alarm is not None and "ready" not in self.open_alarm:
+            self.open_alarm["ready"] = {"row": row, "details": self.details(ended=False)}
+
+    def close(self, row: int = 0) -> None:
         if self.open_alarm is not None:
-            self.open_alarm |= self.details(ended=True)
+            self.open_alarm |= (details := self.details(ended=True))
+            self.open_alarm.setdefault("ready", {"row": row, "details": details})
         self.open_alarm, self._finding = None, None
         self._after, self._early = Counter(), Counter()
 
@@ -71,7 +79,7 @@ class ChangeWatch:
 
     def _open(self, finding: Finding, row: int, time: int) -> Alarm:
         self._after -= Counter(finding.since)  # Those rows belong to the new change.
-        self.close()
+        self.close(row)
         self._finding, self.reference_check = finding, None
         self.open_alarm = {
             "id": None,  # The log gives it.
@@ -83,6 +91,8 @@ class ChangeWatch:
             "verdict": None,
             "from_reference": finding.began == 0,
         }
+        if not (self._GIVES_VERDICTS or self._of_clusters):
+            self._make_ready(row)
         return self.open_alarm
 
     def _step(self, labels: Column, rows: Integers) -> tuple[int, Finding | None]:
@@ -97,8 +107,10 @@ class ChangeWatch:
             self._after.update(labels.take(slice(taken)).counts())
             if self._after.total() == _EARLY_SAMPLES:
                 self._early = self._after.copy()
+                if not self._GIVES_VERDICTS:
+                    self._make_ready(int(rows[taken - 1]))
             if not (finding or self._samples_wanted()):
-                self.close()
+                self.close(int(rows[taken - 1]))
         if check and not finding:
             if finding := check.add(labels.take(slice(taken)), self._detector.mean_run_length):
                 self._detector._rest()

@@ -11,7 +11,7 @@ from incremental_info._core.tables.table import Reader
 from incremental_info._data.columns import Column
 from incremental_info._data.mixed_column import MixedColumn
 from incremental_info._data.samples import Samples
-from incremental_info._data.types import Floats, State
+from incremental_info._data.types import State
 from incremental_info._profiling.binner import Binner
 from incremental_info._profiling.comparing import excess, moved_most
 from incremental_info._profiling.reference import PREDICTIONS, Reference, nature_of
@@ -23,6 +23,7 @@ from incremental_info.drift import Divergence
 from incremental_info.monitor._change_watch import Alarm, ChangeWatch
 from incremental_info.monitor._first_window import FirstWindow
 from incremental_info.monitor._reference_check import ReferenceCheck
+from incremental_info.monitor._settings import divergence_curve
 from incremental_info.monitor._timeline import Stamps, Timeline
 
 _LOG = logging.getLogger("incremental_info.monitor")
@@ -52,6 +53,8 @@ class ColumnDrift:
     def reset(self) -> None:
         """New bins need a new detector; the predictions' keeps what it has learned."""
         self._reference: Reference | None = None
+        # The row that completed the reference, and the clock there; None for one that was given.
+        self.reference_since: tuple[int, int] | None = None
         self._divergence: Divergence | None = None
         self._first_window = FirstWindow(self._settings.window)
         self.watch.reference_check = None
@@ -64,7 +67,13 @@ class ColumnDrift:
         self._divergence = Divergence(
             reference.counts, window=self._settings.window, pseudocount=self._settings.pseudocount
         )
-        self._level: Reader = OrNan(self._divergence._reader("js", self._settings.base))
+        readers, column = (
+            self._divergence._readers(None, self._settings.base),
+            relation_name(self.sources),
+        )
+        self._curves: dict[str, Reader] = {
+            divergence_curve(name, column): OrNan(reader) for name, reader in readers.items()
+        }
         return self._divergence
 
     def start_from(self, reference: Reference) -> None:
@@ -109,8 +118,7 @@ class ColumnDrift:
 
     def add(
         self, pred: Column, features: Mapping[str, MixedColumn], stamps: Stamps, timeline: Timeline
-    ) -> tuple[Floats, list[Alarm]]:
-        """Gives the Jensen-Shannon divergence at each stop, as it suits a chart, and new alarms."""
+    ) -> list[Alarm]:
         if self._of_clusters and self._reference:
             pred = self._reference.profile.binner.spelled_alike(pred)
         alarms, known_from = self._detect(pred, stamps) if self._of_clusters else [], 0
@@ -119,8 +127,12 @@ class ColumnDrift:
             values = [features.get(name) or MixedColumn.of_labels(pred) for name in self.sources]
         if self._reference is None:
             if not (complete := self._first_window.add(values, stamps)):
-                return np.full(len(timeline.stops), np.nan), alarms
+                return alarms
             rest, known_from = slice(complete[0], None), complete[1]
+            self.reference_since = (
+                known_from,
+                int(timeline.clocks[known_from - timeline.rows_before - 1]),
+            )
             # Nobody could have been told sooner.
             for alarm in (late := self._adopt_first_window()):
                 alarm["row"] = known_from
@@ -139,18 +151,13 @@ class ColumnDrift:
                 weights=self._reference.weights(values, labels, stamps.weights)
             )
             alarms += self._detect(labels, stamps)
-        (levels,) = timeline.feed(self._divergence._table, [labels], stamps, [self._level])
-        if known_from:
-            levels[timeline.rows_before + timeline.stops < known_from] = np.nan
-        return levels, alarms
+        timeline.feed(self._divergence._table, [labels], stamps, self._curves, known_from)
+        return alarms
 
-    def move_clock(self, time: int) -> None:
+    def _move_clock(self, time: int) -> None:
         """For a window by time only."""
         if self._divergence:
             self._divergence._table._move_clock(time)
-
-    def level(self) -> float:
-        return self._level(self._divergence._table) if self._divergence else np.nan
 
     def _relation_summary(self, cells: Mapping[Any, float]) -> dict[str, float | None]:
         reference, base = self._reference, self._settings.base
@@ -166,6 +173,13 @@ class ColumnDrift:
             for key, counts in sides.items()
         }
 
+    def excess(self, cells: Mapping[Any, float] | None = None) -> float | None:
+        reference, divergence, base = self._reference, self._divergence, self._settings.base
+        if not (reference and divergence and (cells := cells or divergence._table._cell_weights())):
+            return None
+        js = divergence.score("js", base=base)
+        return excess(js, cells, reference.counts, self._settings.pseudocount, base)
+
     def summary(self) -> dict[str, Any]:
         reference, divergence = self._reference, self._divergence
         cells = divergence._table._cell_weights() if divergence else {}
@@ -177,12 +191,10 @@ class ColumnDrift:
         }
         if not (reference and divergence and cells):
             return {**summary, "scores": None, "excess": None, "unseen": None, "moved": []}
-        pseudocount, base = self._settings.pseudocount, self._settings.base
-        scores = divergence.scores(base=base)
         return {
             **summary,
-            "scores": scores,
-            "excess": excess(scores["js"], cells, reference.counts, pseudocount, base),
+            "scores": divergence.scores(base=self._settings.base),
+            "excess": self.excess(cells),
             "unseen": divergence.unseen,
             "moved": moved_most(cells, reference.counts),
         }
@@ -191,6 +203,7 @@ class ColumnDrift:
         return {
             "watch": self.watch.state(),
             "first_window": self._first_window.state(),
+            "reference_since": self.reference_since,
             "reference": self._reference and self._reference.state(),
             "table": self._divergence and self._divergence._table._state(),
         }
@@ -203,5 +216,6 @@ class ColumnDrift:
             table = Counts._from_state(state["table"])
             self._adopt(Reference.from_state(state["reference"]))._bind(table)
         self._first_window.restore(state["first_window"])
+        self.reference_since = state["reference_since"] and tuple(state["reference_since"])
         if state["watch"]:
             self.watch.restore(state["watch"], alarms)

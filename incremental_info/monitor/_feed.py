@@ -2,16 +2,16 @@
 
 import threading
 import time
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from incremental_info._alerts.events import Event, EventLog
 from incremental_info._data.mixed_column import MixedColumn
 from incremental_info._data.rows import Record, Rows, has_label
 from incremental_info._data.types import Integers, State
 from incremental_info._profiling.reference import Reference
-from incremental_info._reports.heat_map import heat_map
 from incremental_info._reports.text import printable
 from incremental_info.monitor._future_times import EARLIER, FutureTimeFilter, now
 from incremental_info.monitor._health import Health
@@ -19,6 +19,7 @@ from incremental_info.monitor._pipeline import Pipeline
 from incremental_info.monitor._settings import feature_names
 from incremental_info.monitor._skips import MOST_PROBLEMS, Skips
 from incremental_info.monitor._throughput import Throughput
+from incremental_info.monitor._view import PARTS, Seen
 
 if TYPE_CHECKING:
     from prometheus_client.core import Metric
@@ -42,19 +43,21 @@ class Feed:
     def __init__(self, name: str, settings: State) -> None:
         self.name, self.settings = name, settings
         self.features = feature_names(settings)
-        self.lock = threading.RLock()
+        self.zone: str | None = None  # That of the stream's times, for the page.
+        self.lock, self.log = threading.RLock(), EventLog()
         self._start()
 
     def _start(self) -> None:
         settings = self.settings
         self._pipeline, self._throughput = Pipeline(settings), Throughput()
         self._filter = FutureTimeFilter(_span(settings["window"]), _span(settings["join_timeout"]))
-        self._skips, self._health = Skips(), Health(self.features, settings["labelled"])
+        self._skips = Skips()
+        self._health = Health(self.features, settings["labelled"], self._announce)
         self._waiting: list[Record] = []
-        self._first_waiting_at = self._last_waiting_at = self._marked_at = 0.0
+        self._first_waiting_at = self._last_waiting_at = 0.0
         # The rows that have been offered, good or bad; those before the doubted one; and
         # those up to the last that was of use.
-        self._offered = self._doubted_at = self._used_up_to = self._events = 0
+        self._offered = self._doubted_at = self._used_up_to = self._other_changes = 0
         self._preview: tuple[object, Pipeline] | None = None
 
     def start_from(self, column: str, reference: Reference) -> None:
@@ -81,6 +84,8 @@ class Feed:
             self._waiting.append(record)
             if len(self._waiting) == _MOST_WAITING:
                 self._flush()
+        if self.log.unheard:
+            self.log.deliver()
 
     def _flush(self) -> None:
         if self._waiting:
@@ -96,6 +101,7 @@ class Feed:
             with self.lock:
                 self._flush()
                 self._count(part, time.monotonic())
+            self.log.deliver()
 
     def skip(self, problems: Iterable[tuple[str, str]]) -> None:
         """Count rows that could not be read, given the code and the cause of each."""
@@ -126,7 +132,7 @@ class Feed:
         passed[[place for place in (*too_heavy, *problems, *held) if place != EARLIER]] = False
         self._admit(rows.where(passed), offered + np.flatnonzero(passed), arrival)
         self._warnings()
-        self._mark()
+        self._hear_silence()
 
     def _admit(self, rows: Rows | None, places: Integers, arrival: int) -> None:
         if rows is None or not rows.length:
@@ -142,7 +148,7 @@ class Feed:
             problem = f"it has no {'true label' if has_prediction else 'prediction'}"
             count = 1 + (len(unusable) - len(listed)) * (row == listed[0])
             self._skips.add("empty_label", problem, int(places[row]), int(count))
-        self._pipeline.add(rows, arrival)
+        self.log.add(self._pipeline.add(rows, arrival))
 
     def _warnings(self) -> dict[str, str]:
         """Each is logged when it is first found."""
@@ -158,7 +164,7 @@ class Feed:
 
     def lose(self, rows: int, text: str) -> None:
         with self.lock:
-            self._events += 1
+            self._other_changes += 1
             self._health.lose(rows, text)
 
     def discount(self, seconds: float) -> None:
@@ -167,10 +173,22 @@ class Feed:
             self._filter.fall_behind(int(1e6 * seconds))
             self._pipeline.postpone_arrivals(int(1e6 * seconds))
 
-    def _mark(self) -> None:
-        if time.monotonic() > self._marked_at + 1:
-            self._marked_at = time.monotonic()
-            self._pipeline.mark()
+    def _announce(self, kind: str, text: str) -> None:
+        time, row = self._pipeline.event_time() or now(), self._pipeline.received
+        event = {"kind": "warning", "text": text, "row": row, "time": time / 1e6}
+        self.log.add([event | {"warning": {"kind": kind, "text": text}}])
+
+    def _hear_silence(self) -> None:
+        if self.settings["alerts"] and not self._throughput.ended:
+            pipeline, silences = self._pipeline, self._throughput.silences()
+            self.log.add(pipeline.curves.hear_silence(*silences, pipeline.received, now()))
+
+    def tick(self) -> None:
+        """What must not wait for the next row: single rows' events, and rules on silence."""
+        with self.lock:
+            self._flush()
+            self._hear_silence()
+        self.log.deliver(patience=0)
 
     def _believe_doubted(self) -> None:
         self._admit(self._filter.release(), np.array([self._doubted_at]), now())
@@ -187,13 +205,13 @@ class Feed:
             else:
                 self._pipeline.pass_idle_time()
             self._warnings()
-            self._mark()
 
     def end(self) -> None:
         """The source has ended, so what waits for later rows is shown as it stands."""
         with self.lock:
             self._flush()
             self._throughput.ended = True
+            self.log.add(self._pipeline.last_events())
 
     def advance(self, moment: int) -> None:
         with self.lock:
@@ -206,7 +224,7 @@ class Feed:
             if self._throughput.ended:
                 raise ValueError("the source has ended, so no rows will come for a new reference")
             self._flush()
-            self._events += 1
+            self._other_changes += 1
             for column in self._pipeline.columns.values():
                 column.reset()
 
@@ -225,25 +243,39 @@ class Feed:
             self._preview = moment, preview
         return self._preview[1]
 
+    def _condition(self) -> dict[str, Any]:
+        return {
+            **self._skips.summary(),
+            **self._health.summary(self._warnings()),
+            "stream": printable(self.name),
+            **self._throughput.summary(),
+        }
+
     def snapshot(self) -> dict[str, Any]:
         with self.lock:
-            return {
-                **self._shown().summary(ended=self._throughput.ended),
-                **self._skips.summary(),
-                **self._health.summary(self._warnings()),
-                "stream": printable(self.name),
-                **self._throughput.summary(),
-            }
+            return self._shown().summary(ended=self._throughput.ended) | self._condition()
 
-    def view(self) -> dict[str, Any]:
-        """What the page shows."""
+    def events(self, after: int, most: int | None = None) -> list[Event]:
         with self.lock:
-            return {
-                **self.snapshot(),
-                "settings": self.settings,
-                "curves": self._shown().curves(),
-                "heat_map": heat_map(self._shown().table, most=24),
-            }
+            self._flush()
+            return self.log.after(after, most)
+
+    def history(
+        self, start: int | None, end: int | None, points: int, names: Sequence[str] | None = None
+    ) -> dict[str, Any]:
+        """The ends are in microseconds, which for a stream without times are millionths of rows."""
+        with self.lock:
+            pipeline = self._shown()
+            history = pipeline.curves.history
+            if not history.by_time:
+                start, end = (x if x is None else x // 10**6 - 1 for x in (start, end))
+            return history.read(start, end, points, now=pipeline.event_time(), names=names)
+
+    def view(self, part: str) -> Any:
+        """One part of what the page shows."""
+        with self.lock:
+            seen = Seen(self._shown(), self._condition(), self.log, self.zone)
+            return PARTS[part](seen)
 
     def unreadiness(self) -> list[str]:
         """Why rows cannot be read or kept now."""
@@ -258,7 +290,7 @@ class Feed:
     def revision(self) -> object:
         """Changes whenever there is something new to save."""
         with self.lock:
-            return self._offered, self._events
+            return self._offered, self._other_changes, self.log.last_id
 
     def state(self) -> State:
         with self.lock:
@@ -272,6 +304,7 @@ class Feed:
                 "skips": self._skips.state(),
                 "gate": self._filter.state(),
                 "pipeline": self._pipeline.state(),
+                "events": self.log.state(),
             }
 
     def columns_kept(self, state: State) -> list[str]:
@@ -286,5 +319,6 @@ class Feed:
             self._throughput.resume(state["last_row_at"], has_had_rows=self._offered > 0)
             self._health.restore(state["health"])
             self._skips.restore(state["skips"])
+            self.log.restore(state["events"])
             self._filter.restore(state["gate"], self.features)
             self._pipeline.restore(state["pipeline"], state["settings"])

@@ -2,14 +2,14 @@
 
 import logging
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
 from incremental_info._data.rows import Rows, has_label
 from incremental_info._data.types import Array, State
-from incremental_info._reports.text import printable
+from incremental_info._reports.text import printable, sentence
 
 KINDS = (
     "rows_lost",
@@ -18,6 +18,7 @@ KINDS = (
     "all_skipped",
     "labels_stopped",
     "column_absent",
+    "webhook_behind",
 )
 _LOG = logging.getLogger("incremental_info.monitor")
 _A_DAY = 86_400
@@ -32,8 +33,11 @@ def _run_after(run: int, happened: Array) -> int:
 
 
 class Health:
-    def __init__(self, features: Sequence[str], labelled: bool) -> None:
-        self._labelled = labelled
+    def __init__(
+        self, features: Sequence[str], labelled: bool, announce: Callable[[str, str], None]
+    ) -> None:
+        """`announce` hears the kind and the text of each warning, when it is first found."""
+        self._labelled, self._announce = labelled, announce
         self._reported: dict[str, str] = {}
         self._lost, self._lost_at, self._loss = 0, 0.0, ""
         self._predictions = self._labels = 0
@@ -41,6 +45,7 @@ class Health:
         self._unlabelled = self._longest_wait = 0
         self._without_key = dict.fromkeys(features, 0)
         self._holding: set[str] = set()
+        self._held_before_restart: set[str] = set()
         self._logged_at: dict[str, float] = {}
 
     def report(self, kind: str, text: str | None) -> None:
@@ -50,16 +55,22 @@ class Health:
                 _LOG.warning("Note: the warning %s is over.", kind)
             return
         if kind not in self._reported:
-            _LOG.warning("Warning: %s.", text)
+            self._warn(kind, text)
         self._reported[kind] = text
 
+    def _warn(self, kind: str, text: str, *, is_new: bool = True) -> None:
+        _LOG.warning("Warning: %s", sentence(text))
+        if is_new:
+            self._announce(kind, sentence(text))
+
     def reported(self) -> list[str]:
-        return [f"{kind}: {text}" for kind, text in self._reported.items()]
+        """Those that keep rows from being read or kept."""
+        return [f"{kind}: {x}" for kind, x in self._reported.items() if kind != "webhook_behind"]
 
     def lose(self, rows: int, text: str) -> None:
         """`rows` is 0 for a gap of unknown size."""
         self._lost, self._lost_at, self._loss = self._lost + rows, time.time(), text
-        _LOG.warning("Warning: %s.", text)
+        self._warn("rows_lost", text)
 
     def see(self, rows: Rows) -> None:
         predicted = has_label(rows.pred)
@@ -115,15 +126,16 @@ class Health:
             "column_absent": self._absent_columns(),
         }
         warnings = {kind: text for kind in KINDS if (text := found.get(kind))}
-        for kind in warnings.keys() - self._holding - {"rows_lost", *self._reported}:
+        for kind in sorted(warnings.keys() - self._holding - {"rows_lost", *self._reported}):
             if time.monotonic() > self._logged_at.get(kind, -np.inf) + _SECONDS_BETWEEN_REPEATS:
                 self._logged_at[kind] = time.monotonic()
-                _LOG.warning("Warning: %s.", warnings[kind])
+                self._warn(kind, warnings[kind], is_new=kind not in self._held_before_restart)
         self._holding = set(warnings)
+        self._held_before_restart &= self._holding
         return warnings
 
     def summary(self, warnings: dict[str, str]) -> dict[str, Any]:
-        listed = [{"kind": kind, "text": f"{x[0].upper()}{x[1:]}."} for kind, x in warnings.items()]
+        listed = [{"kind": kind, "text": sentence(x)} for kind, x in warnings.items()]
         return {"warnings": listed, "lost": self._lost}
 
     def state(self) -> State:
@@ -131,9 +143,11 @@ class Health:
             "lost": (self._lost, self._lost_at, self._loss),
             "counters": (self._predictions, self._labels, self._unlabelled, self._longest_wait),
             "without_key": dict(self._without_key),
+            "holding": sorted(self._holding | self._held_before_restart),
         }
 
     def restore(self, state: State) -> None:
         self._lost, self._lost_at, self._loss = state["lost"]
+        self._held_before_restart = set(state["holding"])
         self._predictions, self._labels, self._unlabelled, self._longest_wait = state["counters"]
         self._without_key = {name: state["without_key"].get(name, 0) for name in self._without_key}

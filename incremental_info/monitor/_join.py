@@ -1,7 +1,8 @@
 """Pairs predictions with labels that arrive at another time."""
 
 from collections import OrderedDict
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
+from itertools import repeat
 
 import numpy as np
 
@@ -9,15 +10,17 @@ from incremental_info._data.columns import Column, as_column
 from incremental_info._data.types import Integers, State
 from incremental_info.monitor._timeline import Stamps
 
+# The true label, the prediction, its weight, the deadline, the row, and the labels it carries.
+Half = tuple[Hashable, Hashable, float, int, int, tuple[Hashable, ...]]
+
 
 class Join:
     """Whichever half comes first waits. Of two like halves with one id, the later counts."""
 
-    def __init__(self, timeout: int, most_pending: int) -> None:
-        self._timeout, self._most_pending = timeout, most_pending
-        # By id, oldest first: the true label, the prediction, its weight, the deadline, the row.
-        self._pending: OrderedDict[Hashable, tuple[Hashable, Hashable, float, int, int]]
-        self._pending = OrderedDict()
+    def __init__(self, timeout: int, most_pending: int, carried: Sequence[str]) -> None:
+        """`carried` names the further labels that wait with a prediction."""
+        self._timeout, self._most_pending, self._carried = timeout, most_pending, carried
+        self._pending: OrderedDict[Hashable, Half] = OrderedDict()  # By id, oldest first.
         self._unmatched = self._duplicates = 0
 
     def expire(self, clock: int) -> None:
@@ -36,32 +39,34 @@ class Join:
         A pair is stamped as its later half is, but has the weight of its prediction.
         """
         pending, places, pairs = self._pending, [], []
-        columns = *(each.listed() for each in (*labels, ids)), stamps.all_weights().tolist()
-        halves = zip(*columns, clocks.tolist(), stamps.rows.tolist(), strict=True)
-        for place, (true, pred, key, weight, clock, row) in enumerate(halves):
+        trues, preds, *more = (each.listed() for each in labels)
+        carried = zip(*more, strict=True) if more else repeat((), len(trues))
+        numbers = (each.tolist() for each in (stamps.all_weights(), clocks, stamps.rows))
+        halves = zip(trues, preds, ids.listed(), carried, *numbers, strict=True)
+        for place, (true, pred, key, rest, weight, clock, row) in enumerate(halves):
             other = None if key is None else pending.pop(key, None)
             if other and other[3] < clock:
                 self._unmatched += 1
             elif other and true is None and other[0] is not None:
                 true = other[0]
             elif other and pred is None and other[1] is not None:
-                _, pred, weight, _, row = other
+                _, pred, weight, _, row, rest = other
             elif other:
                 self._duplicates += 1
             if true is None or pred is None:
-                pending[key] = true, pred, weight, clock + self._timeout, row
+                pending[key] = true, pred, weight, clock + self._timeout, row, rest
                 if len(pending) > self._most_pending:
                     self.expire(clock)
             else:
                 places.append(place)
-                pairs.append((true, pred, weight, row))
-        trues, preds, weights, rows = zip(*pairs, strict=True) if pairs else ((), (), (), ())
+                pairs.append((weight, row, true, pred, *rest))
+        weights, rows, *paired = zip(*pairs, strict=True) if pairs else [()] * (2 + len(labels))
         stamps = stamps.take(np.array(places, np.int64))._replace(weights=np.array(weights))
-        return [as_column(trues), as_column(preds)], stamps, np.array(rows, np.int64)
+        return [as_column(each) for each in paired], stamps, np.array(rows, np.int64)
 
     def postpone(self, span: int) -> None:
-        for key, (true, pred, weight, deadline, row) in self._pending.items() if span else ():
-            self._pending[key] = true, pred, weight, deadline + span, row
+        for key, half in self._pending.items() if span else ():
+            self._pending[key] = *half[:3], half[3] + span, *half[4:]
 
     def counts(self) -> dict[str, int]:
         return {
@@ -71,11 +76,25 @@ class Join:
         }
 
     def state(self) -> State:
-        return {**self.counts(), "pending": list(self._pending.items())}
+        return {**self.counts(), "pending": list(self._pending.items()), "carried": self._carried}
 
     def restore(self, state: State) -> None:
+        def kept(rest: tuple[Hashable, ...]) -> tuple[Hashable, ...]:
+            return tuple(map(dict(zip(state["carried"], rest, strict=True)).get, self._carried))
+
+        is_same = tuple(state["carried"]) == tuple(self._carried)
         self._pending = OrderedDict(
-            (key, (true, pred, float(weight), int(deadline), int(row)))
-            for key, (true, pred, weight, deadline, row) in state["pending"]
+            (
+                key,
+                (
+                    true,
+                    pred,
+                    float(weight),
+                    int(deadline),
+                    int(row),
+                    rest if is_same else kept(rest),
+                ),
+            )
+            for key, (true, pred, weight, deadline, row, rest) in state["pending"]
         )
         self._unmatched, self._duplicates = int(state["unmatched"]), int(state["duplicates"])

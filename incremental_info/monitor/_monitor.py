@@ -1,9 +1,12 @@
 """The monitor's public face."""
 
 import math
-from collections.abc import Hashable, Iterable, Iterator, Mapping
+import operator
+import os
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from datetime import timedelta
-from typing import TYPE_CHECKING, Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from incremental_info._core.base.arguments import checked_weight, microseconds
 from incremental_info._core.base.labels import canonical
@@ -11,22 +14,32 @@ from incremental_info._core.base.windowed import NEVER
 from incremental_info._data.distributions import checked_pseudocount
 from incremental_info._data.mixed_column import ABSENT, MixedColumn
 from incremental_info._data.rows import Rows
+from incremental_info._data.samples import is_count
 from incremental_info._data.types import State, Time, Times, Values, Weights
 from incremental_info._measures.registry import PAIR_MEASURES, find_measures
 from incremental_info._profiling.relation import relation_name
 from incremental_info._profiling.survey import checked_kinds
 from incremental_info._state import saving
+from incremental_info._state.atomic_write import write_atomically
 from incremental_info._windows import Sliding, Window, checked_window, window_state
 from incremental_info.drift._base import checked_run_length
 from incremental_info.monitor._feed import Feed
 from incremental_info.monitor._pair_watch import PAIRS
+from incremental_info.monitor._settings import drift_features
+from incremental_info.monitor._ticker import start_ticking
 
 if TYPE_CHECKING:
     from prometheus_client.core import Metric
 
     from incremental_info._dashboard.server import Server
 
+Result = TypeVar("Result")
+
 _AN_HOUR = timedelta(hours=1)
+
+
+def _listed(names: Iterable[str]) -> tuple[str, ...]:
+    return (names,) if isinstance(names, str) else tuple(dict.fromkeys(names))
 
 
 def _checked_relations(relations: Iterable[tuple[str, str]]) -> tuple[tuple[str, ...], ...]:
@@ -48,6 +61,10 @@ class Monitor(saving.SavedAsBytes):
     alarms for each column; by default they all share one in a million. A prediction and a
     label with one `id` are paired if they come within `join_timeout`, in rows or time. A row
     costs O(1) for each column.
+
+    `by` names a feature whose values are scored apart, and `challengers` features that hold
+    other models' predictions. `alerts` are rules such as "nmi < 0.6 for 10min", and `on_event`
+    hears of them, of alarms and of warnings.
 
     >>> monitor = Monitor(measures=["nmi"], window=Sliding(1000))
     >>> monitor.update("cat", 0)
@@ -79,18 +96,26 @@ class Monitor(saving.SavedAsBytes):
         base: float = math.e,
         beta: float = 1.0,
         average_method: str = "arithmetic",
+        by: str | None = None,
+        challengers: Iterable[str] = (),
+        alerts: Iterable[str] = (),
+        on_event: Callable[[dict[str, Any]], object] | None = None,
     ) -> None:
+        rivals = _listed(challengers)
         named: dict[Any, str] = checked_kinds(kinds)
         if named.pop(prediction, "labels") != "labels":
             raise ValueError(f"{prediction!r} names the predictions, which are always labels")
         pairs = _checked_relations(relations)
         unrelated = (column for column in named if not any(column in pair for pair in pairs))
         features = list(
-            dict.fromkeys([*([drift] if isinstance(drift, str) else drift), *unrelated])
+            dict.fromkeys([*_listed(drift), *(x for x in unrelated if x not in (by, *rivals))])
         )
-        if not all(isinstance(n, str) and n != PAIRS for n in (name, prediction, *features)):
-            raise TypeError("name, prediction and the names in drift must be text")
-        if prediction in features:
+        names = name, prediction, *features, *rivals, "" if by is None else by
+        if not all(isinstance(each, str) and each != PAIRS for each in names):
+            raise TypeError(
+                "name, prediction, by and the names in drift and challengers must be text"
+            )
+        if prediction in (*features, *rivals):
             raise ValueError(f"{prediction!r} names the predictions, which are watched anyway")
         if clash := {*map(relation_name, pairs)} & {prediction, *features}:
             raise ValueError(f"{clash.pop()!r} names both a column and a relation")
@@ -115,6 +140,9 @@ class Monitor(saving.SavedAsBytes):
                 "base": float(base),
                 "beta": float(beta),
                 "average_method": average_method,
+                "by": by,
+                "challengers": rivals,
+                "alerts": _listed(alerts),
             },
             name,
         )
@@ -123,20 +151,45 @@ class Monitor(saving.SavedAsBytes):
             for column, sample in ({} if reference is None else reference).items()
         }
         for column, values in samples.items():
-            if (
-                column not in (watched := (prediction, *self._features))
-                or not values.has_value().any()
-            ):
-                names = ", ".join(map(repr, watched))
+            watched = prediction, *drift_features(self._feed.settings)
+            if column not in watched or not values.has_value().any():
+                choices = ", ".join(map(repr, watched))
                 raise ValueError(
-                    f"the reference for {column!r} must have values, and be for {names}"
+                    f"the reference for {column!r} must have values, and be for {choices}"
                 )
         self._feed.start_from_samples(samples)
+        self.on_event = on_event
 
     def _start(self, settings: State, name: str) -> None:
         self._feed = Feed(name, settings)
         self._features = self._feed.features
         self._needs_time = bool(settings["window"] and settings["window"]["timed"])
+        self._is_ticking = False
+
+    def _keep_ticking(self) -> None:
+        if not self._is_ticking and (self._feed.settings["alerts"] or self.on_event is not None):
+            self._is_ticking = True
+            start_ticking(self._feed)
+
+    @property
+    def on_event(self) -> Callable[[dict[str, Any]], object] | None:
+        """Is called with each new event, in order, maybe on another thread. It is never saved.
+
+        It may call the monitor. If it raises, that is logged and the monitor goes on.
+        """
+        return self._feed.log.listener
+
+    @on_event.setter
+    def on_event(self, listener: Callable[[dict[str, Any]], object] | None) -> None:
+        if not (listener is None or callable(listener)):
+            raise TypeError(f"on_event must be a function of one event, or None, not {listener!r}")
+        self._feed.log.listener = listener
+        self._keep_ticking()
+
+    def _after_delivery(self, result: Result) -> Result:
+        """A read counts the rows that were waiting, whose events the caller then expects told."""
+        self._feed.log.deliver(patience=1)
+        return result
 
     def update(
         self,
@@ -194,7 +247,43 @@ class Monitor(saving.SavedAsBytes):
 
         docs/monitor.md lists the keys. The scores of an empty window are None.
         """
-        return self._feed.snapshot()
+        return self._after_delivery(self._feed.snapshot())
+
+    def events(self, after: int = 0) -> list[dict[str, Any]]:
+        """Those of the latest 10,000 events whose id is above `after`, in O(events).
+
+        >>> monitor = Monitor(alerts=["nmi < 0.5 for 100"])
+        >>> monitor.update_many([0, 1] * 100, [0] * 200)
+        >>> [(event["id"], event["kind"], event["row"]) for event in monitor.events()]
+        [(1, 'firing', 130)]
+        """
+        return self._after_delivery(self._feed.events(operator.index(after)))
+
+    def history(
+        self, start: Time | None = None, end: Time | None = None, points: int = 600
+    ) -> dict[str, Any]:
+        """Each curve's `low`, `high` and `last` in at most `points` even buckets, in O(points).
+
+        `time` has each bucket's start in epoch seconds, and `row` the rows up to its end. A
+        bucket without rows has None for its values. In a stream without times, `start` and
+        `end` are rows, and `time` is all None.
+
+        >>> monitor = Monitor(window=Sliding(2))
+        >>> monitor.update_many([0, 1, 0, 1], [0, 1, 0, 0], t=[0, 1, 2, 5])
+        >>> history = monitor.history(points=3)
+        >>> history["row"], history["curves"]["purity"]["low"]
+        ([2, 3, 4], [1.0, 1.0, 0.5])
+        """
+        if not is_count(points):
+            raise ValueError(f"points must be a whole number, 1 or more, not {points!r}")
+        ends = [None if each is None else microseconds(each) for each in (start, end)]
+        return self._after_delivery(self._feed.history(ends[0], ends[1], int(points)))
+
+    def report(self, path: str | os.PathLike[str]) -> None:
+        """Write the dashboard as it stands to one HTML file, which needs no server or network."""
+        from incremental_info._dashboard.report import report_of
+
+        write_atomically(Path(path), report_of(self._feed).encode())
 
     def collect(self) -> Iterator["Metric"]:
         """For `prometheus_client.REGISTRY.register(monitor)`. For several, use a `Collector`."""
@@ -222,6 +311,7 @@ class Monitor(saving.SavedAsBytes):
     def _restore(self, state: State) -> None:
         self._start(state["settings"], state["name"])
         self._feed.restore(state)
+        self._keep_ticking()
 
     def _state(self) -> State:
         return self._feed.state()

@@ -33,6 +33,8 @@ def _classes(pairs: dict[Hashable, int]) -> Counter[Hashable]:
 
 
 class PairWatch(ChangeWatch):
+    _GIVES_VERDICTS = True
+
     def __init__(self, run_length: float) -> None:
         super().__init__(PAIRS, run_length)
         # The pairs since the last alarm, with their predictions' rows; and those before it.
@@ -99,8 +101,8 @@ class PairWatch(ChangeWatch):
             pairs, stamps, predicted_at = pairs.take(rest), stamps.take(rest), predicted_at[rest]
         return alarms
 
-    def close(self) -> None:
-        super().close()
+    def close(self, row: int = 0) -> None:
+        super().close(row)
         self._earlier = RecentLabels(_PAIRS_BEFORE)
 
     def _open(self, finding: Finding, row: int, time: int) -> Alarm:

@@ -1,52 +1,72 @@
 """Takes checked rows through the join, the tables and the detectors. Its caller holds a lock."""
 
-from collections.abc import Mapping
-from typing import Any, NamedTuple
+from collections.abc import Iterator, Mapping
+from typing import Any
 
 import numpy as np
 
-from incremental_info._core.base.windowed import NEVER
-from incremental_info._core.tables.readers import OrNan
+from incremental_info._alerts.events import Event
+from incremental_info._core.base.windowed import NEVER, Windowed
+from incremental_info._core.tables.readers import LabelCount, OrNan, Total
 from incremental_info._core.tables.table import Reader
-from incremental_info._data.columns import joined
-from incremental_info._data.rows import Rows, has_label
-from incremental_info._data.types import Array, Floats, State
-from incremental_info._measures.registry import PAIR_MEASURES, make_readers
+from incremental_info._data.columns import Column, joined
+from incremental_info._data.rows import Rows, has_label, no_labels
+from incremental_info._data.types import Array, Integers, State
+from incremental_info._measures.registry import make_readers
 from incremental_info._profiling.reference import PREDICTIONS
 from incremental_info._profiling.relation import relation_name
-from incremental_info._reports.scoreboard import Scoreboard
 from incremental_info._tables import Contingency, Counts
 from incremental_info._windows import Sliding, window_from_state
 from incremental_info.monitor._alarms import AlarmLog
-from incremental_info.monitor._change_watch import Alarm
+from incremental_info.monitor._change_watch import Alarm, ChangeWatch
 from incremental_info.monitor._column_drift import ColumnDrift, Settings
+from incremental_info.monitor._curves import Curves
 from incremental_info.monitor._future_times import now
-from incremental_info.monitor._history import History, Point, points_of
 from incremental_info.monitor._join import Join
 from incremental_info.monitor._pair_watch import PAIRS, PairWatch
-from incremental_info.monitor._settings import curves_of, measures_drawn, watched_by
+from incremental_info.monitor._segments import Challenger, Segments
+from incremental_info.monitor._settings import (
+    carried_by,
+    options_of,
+    possible_measures,
+    rules_of,
+    scoreboard_of,
+    watched_by,
+)
 from incremental_info.monitor._timeline import Stamps, Timeline
 
 _DRIFT_WINDOW = Sliding(1000)
 _RUN_LENGTH = 1e6
+# Past this many classes times clusters, the history has a costly measure only if it was named.
+_MOST_PAIRS = 2500
+_ROWS_UNTIL_OLD = 200
 
 
-class _Outcome(NamedTuple):
-    # Each curve's values at the timeline's stops.
-    curves: list[Floats]
-    alarms: list[Alarm]
+def _score_readers(settings: Mapping[str, Any]) -> dict[str, Reader]:
+    measures = possible_measures(settings)
+    named = {*(settings["measures"] or ()), *(rule.name for rule in rules_of(settings))}
+    readers = make_readers(measures, options_of(settings))
+    return {
+        name: OrNan(reader, _MOST_PAIRS) if each.is_costly and name not in named else OrNan(reader)
+        for each, (name, reader) in zip(measures, readers.items(), strict=True)
+    }
+
+
+def _alarm_event(alarm: Alarm, row: int, clock: int) -> Event:
+    return {"kind": "alarm", "text": alarm["text"], "row": row, "time": clock / 1e6, "alarm": alarm}
 
 
 class Pipeline:
     def __init__(self, settings: Mapping[str, Any]) -> None:
-        self._settings, window = settings, window_from_state(settings["window"])
-        options = {name: settings[name] for name in ("base", "beta", "average_method")}
+        self.settings, window = settings, window_from_state(settings["window"])
         self._labelled, self._prediction = settings["labelled"], settings["prediction"]
-        self._board = Scoreboard(settings["measures"], options, window, lenient=True)
-        readers = make_readers(measures_drawn(settings), options)
-        self._curves: dict[str, Reader] = {name: OrNan(each) for name, each in readers.items()}
+        self.board = scoreboard_of(settings)
         self.table, self._clusters = Contingency(window), Counts(window)
-        self._entropy: Reader = OrNan(self._clusters._reader("entropy", {"base": options["base"]}))
+        self._entropy = OrNan(self._clusters._reader("entropy", {"base": settings["base"]}))
+        self._score_curves = {**_score_readers(settings), "total": Total()}
+        self._cluster_curves = {"cluster_entropy": self._entropy, "clusters": LabelCount()}
+        if not self._labelled:
+            self._cluster_curves |= {"entropy_pred": self._entropy, "total": Total()}
         watched = watched_by(settings)
         # Unless each column is given a run length, they all share one budget of false alarms.
         run_length = settings["mean_run_length"] or _RUN_LENGTH * (len(watched) + self._labelled)
@@ -59,10 +79,12 @@ class Pipeline:
         )
         self.columns = {relation_name(each): ColumnDrift(each, watching) for each in watched}
         self._pairs = PairWatch(run_length)
-        self._timeout = settings["join_timeout"]
-        self._join = Join(self._timeout["length"], settings["max_pending"])
-        self.alarms, self._history = AlarmLog(self._prediction), History()
-        self.received = self.scored = 0
+        self.segments = Segments(settings) if settings["by"] else None
+        self.challengers = {name: Challenger(name, settings) for name in settings["challengers"]}
+        self._timeout, self._carried = settings["join_timeout"], carried_by(settings)
+        self._join = Join(self._timeout["length"], settings["max_pending"], self._carried)
+        self.alarms, self.curves = AlarmLog(self._prediction), Curves(settings)
+        self.received = self.scored = self._scored_at = 0
         # The latest event time; or, until a row has had one, the latest arrival.
         self.clock: int | None = None
         self._by_event_time = False
@@ -77,67 +99,99 @@ class Pipeline:
         usable: Array = (predicted & labelled) | (keyed & (predicted | labelled))
         return usable
 
-    def add(self, rows: Rows, arrival: int) -> None:
+    def add(self, rows: Rows, arrival: int) -> list[Event]:
         """Once a row has had a time, those without one stand at the latest time so far."""
         times = rows.times
         if times is not None and not self._by_event_time:
             if times[0] == NEVER:
                 first = int((times != NEVER).argmax()) or rows.length
-                self.add(rows.take(slice(first))._replace(times=None), arrival)
-                if first < rows.length:
-                    self.add(rows.take(slice(first, None)), arrival)
-                return
+                events = self.add(rows.take(slice(first))._replace(times=None), arrival)
+                rest = rows.take(slice(first, None))
+                return events + self.add(rest, arrival) if rest.length else events
             self._by_event_time, self.clock = True, None
         if times is None:
             times = np.full(rows.length, NEVER if self._by_event_time else arrival)
         clocks = np.maximum.accumulate(times if self.clock is None else times.clip(self.clock))
-        numbers = np.arange(self.received + 1, self.received + 1 + rows.length)
+        before, self.received = self.received, self.received + rows.length
+        numbers = np.arange(before + 1, self.received + 1)
         stamps = Stamps(numbers, np.where(times == NEVER, clocks, times), rows.weights)
-        timeline = Timeline(self.received, clocks, self._history.stops(self.received, rows.length))
-        self.received += rows.length
-        scored, watched = self._score(rows, stamps, timeline), self._watch(rows, stamps, timeline)
-        self.alarms.add(scored.alarms + watched.alarms)
-        at, curves = timeline.stops - 1, scored.curves + watched.curves
-        self._history.overall += points_of(numbers[at], clocks[at], curves)
+        timeline = self.curves.timeline(before, self.clock, clocks, by_time=self._by_event_time)
+        carried = [
+            rows.features[name].labels() if name in rows.features else rows.pred
+            for name in self._carried
+        ]
+        alarms = self._score(rows, carried, stamps, timeline) if self._labelled else []
+        self.alarms.add(alarms + self._watch(rows, carried, stamps, timeline))
+        due = self.alarms.due(self.received)
+        events = [_alarm_event(alarm, row, int(clocks[row - before - 1])) for row, alarm in due]
+        events += self.curves.take(timeline)
         self.move_clock(int(clocks[-1]))
+        return sorted(events, key=lambda event: event["row"])
 
-    def _watch(self, rows: Rows, stamps: Stamps, timeline: Timeline) -> _Outcome:
-        """The curves are of the clusters' entropy, and of each column's divergence."""
+    def _watch(
+        self, rows: Rows, carried: list[Column], stamps: Stamps, timeline: Timeline
+    ) -> list[Alarm]:
+        """What needs no true label."""
         if not (predicted := has_label(rows.pred)).all():
             places = np.flatnonzero(predicted)
             rows, stamps = rows.take(places), stamps.take(places)
-        self.scored += 0 if self._labelled else rows.length
-        found = _Outcome([*timeline.feed(self._clusters, [rows.pred], stamps, [self._entropy])], [])
-        for column in self.columns.values():
-            levels, alarms = column.add(rows.pred, rows.features, stamps, timeline)
-            found.curves.append(levels)
-            found.alarms.extend(alarms)
-        return found
-
-    def _score(self, rows: Rows, stamps: Stamps, timeline: Timeline) -> _Outcome:
-        """The curves are of the measures."""
+            carried = [each.take(places) for each in carried]
+        timeline.feed(self._clusters, [rows.pred], stamps, self._cluster_curves)
+        by_name = dict(zip(self._carried, carried, strict=True))
+        for name, challenger in self.challengers.items():
+            challenger.add("agreement", rows.pred, by_name[name], stamps, timeline)
         if not self._labelled:
-            return _Outcome([], [])
+            self.scored += rows.length
+            if self.segments:
+                self.segments.add(carried[0], [no_labels(rows.length), rows.pred], stamps)
+        return [
+            alarm
+            for column in self.columns.values()
+            for alarm in column.add(rows.pred, rows.features, stamps, timeline)
+        ]
+
+    def _score(
+        self, rows: Rows, carried: list[Column], stamps: Stamps, timeline: Timeline
+    ) -> list[Alarm]:
         rows = rows._replace(features={})
         if not (usable := self.usable(rows)).all():
             places = np.flatnonzero(usable)
             rows, stamps = rows.take(places), stamps.take(places)
-        pairs, predicted_at = [rows.true, rows.pred], stamps.rows
+            carried = [each.take(places) for each in carried]
+        labels, predicted_at = [rows.true, rows.pred, *carried], stamps.rows
         if rows.ids is not None:
             clocks = timeline.clocks[usable] if self._timeout["timed"] else stamps.rows
-            pairs, stamps, predicted_at = self._join.pair(pairs, rows.ids, stamps, clocks)
-        self.scored += len(stamps.rows)
-        curves = timeline.feed(self.table, pairs, stamps, list(self._curves.values()))
-        return _Outcome([*curves], self._pairs.feed_pairs(joined(pairs), stamps, predicted_at))
+            labels, stamps, predicted_at = self._join.pair(labels, rows.ids, stamps, clocks)
+        pairs, by_name = labels[:2], dict(zip(self._carried, labels[2:], strict=True))
+        timeline.feed(self.table, pairs, stamps, self._score_curves)
+        if self.segments:
+            self.segments.add(labels[2], pairs, stamps)
+        for name, challenger in self.challengers.items():
+            challenger.add("scored", pairs[0], by_name[name], stamps, timeline)
+        self._note_scored(stamps.rows, timeline)
+        return self._pairs.feed_pairs(joined(pairs), stamps, predicted_at)
+
+    def _note_scored(self, rows: Integers, timeline: Timeline) -> None:
+        """Long after the last pair, the scores are old, and the history has a gap instead."""
+        stops = timeline.rows_before + timeline.readings[0].stops
+        pairs = rows.searchsorted(stops, "right")
+        latest = np.append(self._scored_at, rows)[pairs]
+        usual_wait = latest / np.maximum(1, self.scored + pairs)
+        self.curves.blank_scores(stops - latest > np.maximum(_ROWS_UNTIL_OLD, 20 * usual_wait))
+        self.scored, self._scored_at = self.scored + len(rows), int(latest[-1])
+
+    def _windows(self) -> Iterator[Windowed | ColumnDrift]:
+        yield from (self.table, self._clusters)
+        yield from self.columns.values()
+        yield from [self.segments.groups] if self.segments else []
+        for challenger in self.challengers.values():
+            yield from challenger.tables.values()
 
     def move_clock(self, time: int) -> None:
         self.clock = time if self.clock is None else max(time, self.clock)
         self._join.expire(self.clock if self._timeout["timed"] else self.received)
-        if self.table._timed:
-            self.table._move_clock(self.clock)
-            self._clusters._move_clock(self.clock)
-            for column in self.columns.values():
-                column.move_clock(self.clock)
+        for each in self._windows() if self.table._timed else ():
+            each._move_clock(self.clock)
 
     def advance(self, time: int) -> None:
         """A time from the caller is an event time, though no row has had one yet."""
@@ -157,88 +211,89 @@ class Pipeline:
         if self.clock is not None and not self._by_event_time and self._timeout["timed"]:
             self._join.expire(now())
 
-    def _point(self) -> Point:
-        values = [
-            *(reader(self.table) for reader in self._curves.values()),
-            self._entropy(self._clusters),
-            *(column.level() for column in self.columns.values()),
-        ]
-        at = np.array([self.received]), np.array([self.clock or 0])
-        return points_of(*at, list(np.array(values)[:, None]))[0]
+    def _watches(self) -> list[ChangeWatch]:
+        return [self._pairs, *(column.watch for column in self.columns.values())]
 
-    def mark(self) -> None:
-        point, recent = self._point(), self._history.recent
-        if self.received and not (recent and recent[-1] == point):
-            recent.append(point)
+    def last_events(self) -> list[Event]:
+        untold = self.alarms.all_untold(self._watches())
+        return [_alarm_event(alarm, self.received, self.clock or 0) for alarm in untold]
 
-    def curves(self) -> dict[str, Any]:
-        return {
-            "by_time": self._by_event_time,
-            "measures": [
-                {"name": name, "in_units": PAIR_MEASURES[name].option == "base"}
-                for name in self._curves
-            ],
-            "columns": list(self.columns),
-            "points": self._history.points(self._point()),
-        }
+    def listed_alarms(self, *, ended: bool) -> list[Alarm]:
+        return self.alarms.listed(self._watches(), ended=ended)
 
-    def summary(self, *, ended: bool) -> dict[str, Any]:
+    def event_time(self) -> int | None:
+        return self.clock if self._by_event_time else None
+
+    def counts(self) -> dict[str, Any]:
+        """The part of a snapshot that costs O(columns)."""
         counted = self.table if self._labelled else self._clusters
-        entropy = self._entropy(self._clusters) if self._clusters.total else None
         watched = [PAIRS, *self.columns] if self._labelled else list(self.columns)
-        watches = [self._pairs, *(column.watch for column in self.columns.values())]
-        has_time = self._by_event_time and self.clock is not None
         return {
             "rows": self.scored,
             "total": counted.total,
-            "scores": self._board.read(self.table) if self._labelled else {"entropy_pred": entropy},
             "received": self.received,
             "late": counted.late,
             **self._join.counts(),
-            "event_time": (self.clock or 0) / 1e6 if has_time else None,
+            "event_time": None if (time := self.event_time()) is None else time / 1e6,
             "clusters": self._clusters._shape()[0],
-            "cluster_entropy": entropy,
-            "drift": {name: column.summary() for name, column in self.columns.items()},
-            "pairs": self._pairs.summary() if self._labelled else None,
-            "alarms": self.alarms.listed(watches, ended=ended),
+            "cluster_entropy": self._entropy(self._clusters) if self._clusters.total else None,
             "alarm_counts": {name: self.alarms.counts[name] for name in watched},
+            "rules": self.curves.rules(),
         }
 
-    def _parts(self) -> dict[str, Join | AlarmLog | History]:
+    def scores(self) -> Mapping[str, float | None]:
+        if self._labelled:
+            return self.board.read(self.table)
+        return {"entropy_pred": self.counts()["cluster_entropy"]}
+
+    def summary(self, *, ended: bool) -> dict[str, Any]:
         return {
-            "join": self._join,
-            "alarms": self.alarms,
-            "history": self._history,
+            **self.counts(),
+            "scores": self.scores(),
+            "drift": {name: column.summary() for name, column in self.columns.items()},
+            "pairs": self._pairs.summary() if self._labelled else None,
+            "alarms": self.listed_alarms(ended=ended),
+            "groups": self.segments.summary() if self.segments else [],
+            "challengers": {name: each.summary() for name, each in self.challengers.items()},
         }
 
     def state(self) -> State:
         return {
-            "counters": (self.received, self.scored),
+            "counters": (self.received, self.scored, self._scored_at),
             "clock": self.clock,
             "by_event_time": self._by_event_time,
             "table": self.table._state(),
             "clusters": self._clusters._state(),
             "pairs": self._pairs.state(),
             "columns": {name: column.state() for name, column in self.columns.items()},
-            **{name: part.state() for name, part in self._parts().items()},
+            "groups": self.segments.groups._state() if self.segments else None,
+            "challengers": {name: each.state() for name, each in self.challengers.items()},
+            "join": self._join.state(),
+            "alarms": self.alarms.state(),
+            "curves": self.curves.state(),
         }
 
     def columns_kept(self, settings: Mapping[str, Any]) -> list[str]:
         """Those that were watched under these earlier settings too, as the same kind."""
-        then, now = settings["kinds"], self._settings["kinds"]
-        alike = (x for x in watched_by(settings) if all(then.get(n) == now.get(n) for n in x))
+        then, now = settings["kinds"], self.settings["kinds"]
+        watched = watched_by(settings)
+        alike = (x for x in watched if all(then.get(n) == now.get(n) for n in x))
         return [name for name in map(relation_name, alike) if name in self.columns]
 
     def restore(self, state: State, settings: Mapping[str, Any]) -> None:
         """`settings` are those that the state was saved with."""
-        self.received, self.scored = map(int, state["counters"])
+        self.received, self.scored, self._scored_at = map(int, state["counters"])
         self.clock, self._by_event_time = state["clock"], bool(state["by_event_time"])
         self.table = Contingency._from_state(state["table"])
         self._clusters = Counts._from_state(state["clusters"])
-        for name, part in self._parts().items():
-            part.restore(state[name])
+        self._join.restore(state["join"])
+        self.alarms.restore(state["alarms"])
+        self.curves.restore(state["curves"], settings)
         if state["pairs"]:
             self._pairs.restore(state["pairs"], self.alarms.by_id)
         for name in self.columns_kept(settings):
             self.columns[name].restore(state["columns"][name], self.alarms.by_id)
-        self._history.carry_over(curves_of(settings), curves_of(self._settings))
+        if self.segments and settings["by"] == self.settings["by"]:
+            self.segments.restore(state["groups"])
+        for name in self.challengers.keys() & state["challengers"].keys():
+            self.challengers[name].restore(state["challengers"][name])

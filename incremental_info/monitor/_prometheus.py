@@ -6,8 +6,11 @@ from typing import Any
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 
 from incremental_info._measures.registry import DIVERGENCES, PAIR_MEASURES
+from incremental_info._reports.text import distinct_names, printable
 from incremental_info.monitor._health import KINDS
 
+# Only the heaviest groups get series.
+_MOST_GROUPS = 200
 _COUNTERS = {
     "rows": "Rows scored",
     "received": "Well-formed rows read, halves of a pair included",
@@ -34,7 +37,7 @@ _COLUMN_GAUGES = {
 
 def metric_families(snapshot: Mapping[str, Any]) -> Iterator[Metric]:
     def family(
-        kind: Any, name: str, text: str, values: Mapping[str | None, Any], by: str = "column"
+        kind: Any, name: str, text: str, values: Mapping[Any, Any], by: str = "column"
     ) -> Any:
         labels = ["stream"] if None in values else ["stream", by]
         metric = kind(f"incremental_info_{name}", f"{text}.", labels=labels)
@@ -63,3 +66,22 @@ def metric_families(snapshot: Mapping[str, Any]) -> Iterator[Metric]:
     for name, text in _COLUMN_GAUGES.items():
         values = {column: each[name] for column, each in columns}
         yield from family(GaugeMetricFamily, name, text, values)
+    firing = {printable(x["text"], 300): int(x["state"] == "firing") for x in snapshot["rules"]}
+    yield from family(GaugeMetricFamily, "rule_firing", "1 while the rule fires", firing, "rule")
+    groups = sorted(snapshot["groups"], key=lambda group: -group["total"])[:_MOST_GROUPS]
+    if groups:
+        count = {None: len(snapshot["groups"])}
+        yield from family(GaugeMetricFamily, "groups", "Groups present now, shown or not", count)
+    by_group = dict(zip(distinct_names(group["group"] for group in groups), groups, strict=True))
+    rivals = snapshot["challengers"]
+    by_model = dict(zip(distinct_names(rivals), rivals.values(), strict=True))
+    for kind, label, entries in (("group", "group", by_group), ("challenger", "model", by_model)):
+        values = {key: each["total"] for key, each in entries.items()}
+        yield from family(GaugeMetricFamily, f"{kind}_weight", "Weight counted now", values, label)
+        for name, measure in PAIR_MEASURES.items():
+            values = {key: each["scores"].get(name) for key, each in entries.items()}
+            yield from family(GaugeMetricFamily, f"{kind}_{name}", measure.title, values, label)
+    for name in ("nmi", "ari"):
+        values = {key: each["agreement"][name] for key, each in by_model.items()}
+        text = f"{PAIR_MEASURES[name].title} against the champion's predictions"
+        yield from family(GaugeMetricFamily, f"challenger_agreement_{name}", text, values, "model")

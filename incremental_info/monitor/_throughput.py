@@ -31,6 +31,12 @@ class Throughput:
         """Seconds since the last row, or since the start."""
         return time.monotonic() - (self._last or self._started)
 
+    def silences(self) -> tuple[float, float]:
+        """Since the last row of any run, and `silence`."""
+        at = self.last_row_at()
+        since_any = self.silence() if at is None else self._epoch + time.monotonic() - at
+        return since_any, self.silence()
+
     def last_row_at(self) -> float | None:
         """In epoch seconds."""
         return self._earlier_row_at if self._last is None else self._epoch + self._last

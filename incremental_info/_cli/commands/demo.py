@@ -19,6 +19,8 @@ from incremental_info._windows import Sliding
 
 _MEASURES = ["nmi", "ami", "homogeneity", "completeness", "ari", "q0"]
 _FEATURES = ["intensity-mean", "hue-mean"]
+_REGIONS = ["north", "east", "south", "west"]
+_ACT_ROWS = 4000
 
 
 def clustered_segments() -> Iterator[tuple[dict[str, float], str, int]]:
@@ -58,26 +60,47 @@ def _compare_cost(pairs: list[tuple[str, int]]) -> None:
     click.echo(f"\nThat is {theirs / ours:,.0f} times as fast.")
 
 
+def _acted(
+    count: int, label: str, cluster: int, features: dict[str, float]
+) -> tuple[int, dict[str, Any]]:
+    """The prediction and the features of a row, in the act that it falls in."""
+    act, region = count // _ACT_ROWS % 4, _REGIONS[count % len(_REGIONS)]
+    more: dict[str, Any] = {"region": region, "challenger": label if count % 5 == 0 else cluster}
+    if act:
+        cluster = (cluster + 1) % 7  # Renumbered, which does no harm.
+    if act == 2 and (label in ("sky", "grass") or region == "west"):
+        cluster = 0
+    if act == 3:
+        more[_FEATURES[0]] = features[_FEATURES[0]] + 20
+    return cluster, features | more
+
+
 def _serve_dashboard(flags: dict[str, Any]) -> None:
     """Replays the clustered rows in random order, with something new done to them each act."""
     from incremental_info.monitor import Monitor
 
     rows, draw = list(clustered_segments())[300:], random.Random(0)
-    monitor = Monitor(name="ImageSegments", window=Sliding(1000), drift=_FEATURES)
+    monitor = Monitor(
+        name="ImageSegments",
+        window=Sliding(1000),
+        prediction="k-means",
+        drift=_FEATURES,
+        by="region",
+        challengers=["challenger"],
+        alerts=["nmi < 0.42 for 1min", f"js:{_FEATURES[0]} > 0.1 for 1min"],
+    )
+    # The stream's clock runs at four rows a second, and pauses once in each round of acts.
+    moment = time.time() - 2 * 86_400
     with stopping_on_signals() as stop, serve(monitor, flags):
-        click.echo("Every 3,000 rows something changes. Ctrl-C ends it.", err=True)
+        click.echo(f"Every {_ACT_ROWS:,} rows something changes. Ctrl-C ends it.", err=True)
         for count in itertools.count():
             features, label, cluster = draw.choice(rows)
-            act = count // 3000 % 4
-            if act:
-                cluster = (cluster + 1) % 7  # Renumbered, which does no harm.
-            if act == 2 and label in ("sky", "grass"):
-                cluster = 0
-            if act == 3:
-                features = {**features, _FEATURES[0]: features[_FEATURES[0]] + 20}
-            monitor.update(label, cluster, features=features)
+            cluster, columns = _acted(count, label, cluster, features)
+            moment += 600 if count % (4 * _ACT_ROWS) == _ACT_ROWS // 2 else 0.25
+            # Event time may not pass the wall clock, so in the end it keeps pace with it.
+            monitor.update(label, cluster, t=min(moment, time.time()), features=columns)
             # The first acts go by quickly, so that there is something to see at once.
-            if count % 25 == 0 and stop.wait(0.1 * (count > 4000)):
+            if count % 25 == 0 and stop.wait(0.1 * (count > 2 * _ACT_ROWS - 500)):
                 return
 
 

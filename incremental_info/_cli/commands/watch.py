@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import click
+from click.core import ParameterSource
 
 from incremental_info._cli import options
 from incremental_info._cli.output import notice
@@ -19,17 +20,25 @@ from incremental_info._sources.files import naming
 from incremental_info._sources.profiles import rereadable
 from incremental_info._watch.checkpoint import Checkpoint
 from incremental_info._watch.references import ReferenceFile
-from incremental_info._watch.runner import Runner
+from incremental_info._watch.runner import Runner, webhook_url
 from incremental_info._watch.source import Source
 from incremental_info._windows import Fading, Sliding, goes_by_time
 from incremental_info.monitor import Monitor
 from incremental_info.monitor._monitor import feed_of
+from incremental_info.monitor._settings import drift_features
 
 
 def _relation(text: str) -> tuple[str, ...]:
     if len(names := options.names(text)) != 2:
         raise ValueError("give two different columns, with a comma between them")
     return tuple(names)
+
+
+def _print_event(event: dict[str, Any]) -> None:
+    if event["kind"] != "warning":  # The monitor logs those itself.
+        click.echo(
+            f"{event['kind'].capitalize()} at row {event['row']:,}: {event['text']}", err=True
+        )
 
 
 def _kafka_settings(path: Path | None, pairs: tuple[str, ...]) -> dict[str, str]:
@@ -43,7 +52,7 @@ def _kafka_settings(path: Path | None, pairs: tuple[str, ...]) -> dict[str, str]
 
 @click.command()
 @click.argument("source")
-@click.option("--pred", required=True, metavar="COL", help="The column of predicted labels.")
+@options.models
 @click.option("--true", metavar="COL", help="The column of true labels, if there are any.")
 @click.option("--id", metavar="COL", help="Pairs predictions with labels that come later.")
 @click.option(
@@ -80,6 +89,22 @@ def _kafka_settings(path: Path | None, pairs: tuple[str, ...]) -> dict[str, str]
 @click.option(
     "--state", type=options.output_path, metavar="FILE", help="Save to it; resume from it."
 )
+@click.option(
+    "--alert", multiple=True, metavar="RULE", help="Such as 'nmi < 0.6 for 10min'. Repeatable."
+)
+@click.option(
+    "--webhook",
+    envvar="INCREMENTAL_INFO_WEBHOOK",
+    metavar="URL",
+    help="Post each event to it. Better set INCREMENTAL_INFO_WEBHOOK, as it is a secret.",
+)
+@click.option(
+    "--report",
+    type=options.output_path,
+    metavar="OUT.html",
+    help="Write the page to a file at the end.",
+)
+@click.option("--once", is_flag=True, help="Exit when the source has ended.")
 @click.option("--name", help="The stream's name on the page and in Prometheus.")
 @serving_options
 @click.option(
@@ -92,7 +117,6 @@ def _kafka_settings(path: Path | None, pairs: tuple[str, ...]) -> dict[str, str]
 @options.encoding
 def watch(
     source: str,
-    pred: str,
     true: str | None,
     drift: list[str] | None,
     reference: str | None,
@@ -105,11 +129,14 @@ def watch(
 
     SOURCE is a file as for score, - for standard input, or kafka://host:port/topic.
     """
+    context, (pred, *challengers) = click.get_current_context(), flags["pred"]
     if not true and (flags["id"] or flags["measures"]):
         raise click.UsageError("--id and --measures need the true labels: name them with --true")
     if reference == "-":
         raise click.UsageError("the reference must be a file")
-    options.refuse_overwriting(source, state)
+    options.refuse_overwriting(source, state, flags["report"])
+    if state and flags["report"] and state.resolve() == flags["report"].resolve():
+        raise click.UsageError("--state and --report name the same file")
 
     def own_name(name: str) -> str:
         return pred if plain_name(name) == plain_name(pred) else name
@@ -119,6 +146,11 @@ def watch(
     kinds = options.chosen_kinds(flags, [pred, *features, *chain(*relations)])
     time_format = options.time_format(flags)
     origin = Source(source, flags["follow"], flags["encoding"], {})
+    if flags["once"] and (origin.is_kafka or (flags["follow"] and source != "-")):
+        raise click.UsageError("--once needs a source that ends, which --follow and Kafka do not")
+    if flags["once"] and context.get_parameter_source("port") is ParameterSource.DEFAULT:
+        flags["port"] = 0  # A batch job must not fail because a live monitor has the usual port.
+    url = webhook_url(flags["webhook"])
     if origin.is_kafka:
         settings = _kafka_settings(flags["kafka_config"], flags["kafka_option"])
         origin = origin._replace(kafka_settings=settings)
@@ -135,10 +167,16 @@ def watch(
         kinds=kinds,
         join_timeout=join_timeout,
         average_method=flags["average_method"],
+        by=flags["by"] and own_name(flags["by"]),
+        challengers=challengers,
+        alerts=flags["alert"],
+        on_event=_print_event,
         **{name: flags[name] for name in shared},
     )
     feed = feed_of(monitor)
-    columns = Columns(pred, true, flags["id"], flags["weight"], flags["time"], feed.features)
+    feed.zone = time_format.zone
+    roles = flags["id"], flags["weight"], flags["time"], drift_features(feed.settings)
+    columns = Columns(pred, true, *roles, feed.settings["by"], challengers)
     reading = {
         **{role: getattr(columns, role) for role in ("true", "id", "weight", "time")},
         "source": origin.short_name,
@@ -149,7 +187,7 @@ def watch(
     }
     checkpoint = Checkpoint(state, feed, reading) if state else None
     if checkpoint:
-        click.get_current_context().call_on_close(checkpoint.close)
+        context.call_on_close(checkpoint.close)
     with rereadable(reference, flags["encoding"]) if reference else nullcontext() as file:
         reference_file = file and ReferenceFile(file, columns, feed.settings)
         references = reference_file.references(notice) if reference_file else {}
@@ -168,13 +206,15 @@ def watch(
         lenient=True,
         as_labels=[name for name, kind in kinds.items() if kind == "labels"],
     )
-    runner = Runner(origin, feed, reader, checkpoint, progress, notice)
+    runner = Runner(origin, feed, reader, checkpoint, progress, url, notice)
 
     def report() -> None:
         snapshot = monitor.snapshot()
         printer = ScorePrinter(flags["form"], list(snapshot["scores"]), many=False)
         printer.print([{key: snapshot[key] for key in ("rows", "skipped", "total", "scores")}])
         sys.stdout.flush()
+        if flags["report"]:
+            monitor.report(flags["report"])
 
     with stopping_on_signals() as stop, serve(monitor, flags), naming(source):
-        runner.run(stop, report)
+        runner.run(stop, report, once=flags["once"])

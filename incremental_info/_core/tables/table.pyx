@@ -273,6 +273,10 @@ cdef class Table(Windowed):
         with self._guard:
             return self.rows.live, self.columns.live
 
+    def _cell_count(self):
+        with self._guard:
+            return self.pairs.used if self.paired else self.rows.live
+
     def score(self, measure, **options):
         """The current value of one measure, as a float.
 

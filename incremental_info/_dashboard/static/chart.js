@@ -1,80 +1,116 @@
-import { byId, count, moment, score } from "./text.js";
+import { clock } from "./clock.js";
+import { byId, count, score, short } from "./text.js";
 
 const style = (name) => getComputedStyle(document.documentElement).getPropertyValue(name).trim();
-const dark = matchMedia("(prefers-color-scheme: dark)");
-const compact = new Intl.NumberFormat("en-US", { notation: "compact", maximumSignificantDigits: 5 });
+const compact = new Intl.NumberFormat("en-US", { notation: "compact", maximumSignificantDigits: 6 });
+const DASHES = [[], [7, 4], [2, 3], [9, 3, 2, 3], [12, 6]];
+// A line breaks at a silence of this many times the usual step.
+const GAP = 4;
 
-// Curves over rows or event time, with a dashed line at each alarm.
+// The buckets to draw: those with rows, and the first of each unusual silence, which breaks the line.
+function drawnBuckets({ row }) {
+  const filled = [...row.keys()].filter((place) => !place || row[place] > row[place - 1]);
+  const steps = filled.map((place, n) => (filled[n + 1] ?? place + 1) - place);
+  const usual = (n) => {
+    const near = steps.slice(Math.max(0, n - 4), n + 5).sort((a, b) => a - b);
+    return near[(near.length - 1) >> 1];
+  };
+  return filled.flatMap((place, n) => (clock.byTime && steps[n] > GAP * usual(n) ? [place, place + 1] : [place]));
+}
+
+function timeTicks(_, ticks, __, ___, step) {
+  return ticks.map((tick, place) => {
+    const [day, time] = clock.text(tick).split(" ");
+    const isNewDay = !place || !clock.text(ticks[place - 1]).startsWith(day);
+    return step >= 86400 ? `${day.slice(5)}${place ? "" : `\n${day.slice(0, 4)}`}` : `${time.slice(0, step < 60 ? 8 : 5)}${isNewDay ? `\n${day}` : ""}`;
+  });
+}
+
+// Curves over rows or event time. Each has a band from its lowest reading to its highest.
 export class Chart {
-  constructor(id, height) {
-    this.box = byId(id);
-    this.height = height;
-    this.alarms = [];
+  constructor(id, height, onZoom) {
+    Object.assign(this, { box: byId(id), height, onZoom });
     new ResizeObserver(() => this.plot?.setSize(this.size())).observe(this.box);
+    matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => this.shown && this.show(this.shown));
   }
 
   size() {
     return { width: this.box.clientWidth, height: this.height };
   }
 
-  show({ names, xs, series, byTime, alarms, top }) {
-    this.box.hidden = !names.length;
-    this.alarms = alarms;
-    const layout = JSON.stringify([names, byTime, dark.matches]);
-    if (layout !== this.layout) {
-      this.layout = layout;
-      this.plot?.destroy();
-      this.plot = new uPlot(this.options(names, byTime, top), [xs, ...series], this.box);
-    }
-    this.plot.setData([xs, ...series]);
+  // `curves` are [name, label] pairs, and `top` is the least height of the scale.
+  show(shown) {
+    const { history, curves } = (this.shown = shown);
+    const places = drawnBuckets(history);
+    const pick = (values) => places.map((place) => (typeof values?.[place] === "number" ? values[place] : null));
+    const sides = ["last", "high", "low"].flatMap((side) => curves.map(([name]) => pick(history.curves[name]?.[side])));
+    const data = [pick(clock.byTime ? history.time : history.row), ...sides];
+    const layout = JSON.stringify([curves, clock.byTime, clock.zone, style("--line")]);
+    if (layout === this.layout) return this.plot.setData(data);
+    this.layout = layout;
+    this.plot?.destroy();
+    this.plot = new uPlot(this.options(curves), data, this.box);
   }
 
-  options(names, byTime, top) {
+  options(curves) {
     const colours = style("--series").split(" ");
+    const colour = (place) => colours[place % colours.length];
     const line = { stroke: style("--line"), width: 1 };
     const axis = { stroke: style("--muted"), grid: line, ticks: line };
-    // Away from the pointer, the legend gives the latest values.
+    // Away from the pointer, the legend gives the last values in view.
     const legend = (format) => (plot, value, place, pointed) => {
       const shown = pointed == null ? plot.data?.[place]?.at(-1) : value;
       return shown == null ? "–" : format(shown);
     };
-    const rows = { values: (_, ticks) => ticks.map((tick) => compact.format(tick)) };
+    const isAlone = (values, n) => values[n] !== null && (values[n - 1] ?? null) === null && (values[n + 1] ?? null) === null;
+    const points = { show: false, size: 5, filter: ({ data }, place) => [...data[place].keys()].filter((n) => isAlone(data[place], n)) };
+    const edge = { width: 0, points: { show: false }, class: "edge" };
+    const rows = { values: (_, ticks) => ticks.map((tick) => compact.format(tick)), size: 28 };
     return {
       ...this.size(),
-      cursor: { drag: { x: false }, y: false },
+      tzDate: (seconds) => uPlot.tzDate(new Date(1000 * seconds), clock.zone),
+      padding: [8, 24, 0, 0],
+      cursor: { y: false, drag: { x: true, setScale: false }, points: { show: false }, bind: { dblclick: () => () => this.onZoom(null, null) } },
       scales: {
-        x: { time: byTime },
-        y: { range: (_, low, high) => [Math.min(0, low ?? 0), Math.max(top, 1.05 * (high ?? 0))] },
+        x: { time: clock.byTime, range: () => this.shown.range },
+        y: { range: (_, low, high) => [Math.min(0, low ?? 0), Math.max(this.shown.top, (high > 1 || this.shown.top < 1 ? 1.08 : 1) * (high ?? 0))] },
       },
-      axes: [{ ...axis, space: 70, ...(byTime ? {} : { ...rows, size: 28 }) }, { ...axis, size: 44 }],
-      series: [
-        { label: byTime ? "time" : "row", value: legend(byTime ? moment : count) },
-        ...names.map((label, place) => ({
-          label,
-          stroke: colours[place % colours.length],
-          dash: place < colours.length ? [] : [6, 3],
-          width: 1.6,
-          points: { show: (plot) => plot.data[0].length < 3 },
-          value: legend(score),
-        })),
+      axes: [
+        { ...axis, space: 80, ...(clock.byTime ? { values: timeTicks, size: 44 } : rows) },
+        { ...axis, size: 54, space: 28, values: rows.values },
       ],
-      hooks: { draw: [(plot) => this.markAlarms(plot)] },
+      series: [
+        { label: clock.byTime ? clock.zone : "row", value: legend(clock.byTime ? (x) => clock.text(x) : count) },
+        ...curves.map(([, label], place) => (
+          { label: short(label, 40), stroke: colour(place), dash: DASHES[place % DASHES.length], width: 1.8, points, value: legend(score) })),
+        ...[...curves, ...curves].map(() => ({ ...edge })),
+      ],
+      bands: curves.map((_, place) => ({ series: [1, 2].map((side) => 1 + side * curves.length + place), fill: `${colour(place)}38` })),
+      hooks: { draw: [(plot) => this.markEvents(plot)], setSelect: [(plot) => this.zoomToSelection(plot)] },
     };
   }
 
-  markAlarms(plot) {
+  zoomToSelection(plot) {
+    const { left, width } = plot.select;
+    if (width > 5) this.onZoom(plot.posToVal(left, "x"), plot.posToVal(left + width, "x"));
+    plot.setSelect({ width: 0, height: 0 }, false);
+  }
+
+  markEvents(plot) {
     const { ctx, bbox } = plot;
     ctx.save();
-    ctx.lineWidth = devicePixelRatio;
-    ctx.setLineDash([4 * devicePixelRatio, 4 * devicePixelRatio]);
-    for (const { x, harmless } of this.alarms) {
+    ctx.font = `${11 * devicePixelRatio}px system-ui`;
+    ctx.textAlign = "center";
+    ctx.textBaseline = "top";
+    ctx.setLineDash([]);
+    for (const { x, level, sign, isChosen } of this.shown.marks) {
       const left = Math.round(plot.valToPos(x, "x", true));
       if (left < bbox.left || left > bbox.left + bbox.width) continue;
-      ctx.strokeStyle = style(harmless ? "--good" : "--bad");
-      ctx.beginPath();
-      ctx.moveTo(left, bbox.top);
-      ctx.lineTo(left, bbox.top + bbox.height);
-      ctx.stroke();
+      ctx.fillStyle = style(`--${level}`);
+      ctx.globalAlpha = 1;
+      ctx.fillText(sign, left, bbox.top);
+      ctx.globalAlpha = isChosen ? 1 : 0.35;
+      ctx.fillRect(left, bbox.top + 13 * devicePixelRatio, (isChosen ? 2 : 1) * devicePixelRatio, bbox.height - 13 * devicePixelRatio);
     }
     ctx.restore();
   }

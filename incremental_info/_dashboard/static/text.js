@@ -6,26 +6,65 @@ export function element(tag, children = [], properties = {}) {
 }
 
 export const byId = (id) => document.getElementById(id);
+export const span = (className, text) => element("span", text, { className });
 export const count = (n) => Math.round(n).toLocaleString("en-US");
-export const percent = (share) => `${(100 * share).toFixed(0)}%`;
-export const moment = (seconds) => new Date(1000 * seconds).toLocaleString("sv-SE");
+export const weight = (n) => (n >= 10 ? count(n) : String(+n.toPrecision(2)));
+export const percent = (share) => `${(100 * share).toFixed(share > 0 && share < 0.095 ? 1 : 0)}%`;
+export const plural = (n, one, many = `${one}s`) => `${count(n)} ${n === 1 ? one : many}`;
 
 export function score(value) {
   if (value === null || value === undefined) return "–";
   return value === "Infinity" ? "∞" : value.toFixed(3);
 }
 
-export function duration(seconds) {
-  for (const [size, unit] of [[86400, "d"], [3600, "h"], [60, "min"]]) {
-    if (seconds >= 2 * size) return `${count(seconds / size)} ${unit}`;
-  }
-  return `${seconds < 10 ? +seconds.toFixed(1) : count(seconds)} s`;
+export const interval = ({ low, high, doubt }) => doubt ?? `95% interval ${score(low)} to ${score(high)}`;
+
+const UNITS = [[86400, "d"], [3600, "h"], [60, "min"], [1, "s"]];
+
+// In full, as a setting must read: 150 s is "2 min 30 s".
+export function exactDuration(seconds) {
+  const parts = UNITS.map(([size, unit], place) => {
+    const amount = (seconds % (UNITS[place - 1]?.[0] ?? Infinity)) / size;
+    return [size > 1 ? Math.floor(amount) : +amount.toFixed(6), unit];
+  });
+  return parts.filter(([amount]) => amount).map((part) => part.join(" ")).join(" ");
 }
 
-// Redraws only on a change, so that scrolling, selection and tooltips survive the updates.
-export function fill(id, data, draw) {
-  const node = byId(id);
+export function roughDuration(seconds) {
+  const [size, unit] = UNITS.find(([each]) => seconds >= 2 * each) ?? UNITS.at(-1);
+  return `${count(seconds / size)} ${unit}`;
+}
+
+// Names tend to differ at their ends, so a long one loses its middle.
+export function short(name, longest) {
+  const half = Math.floor((longest - 1) / 2);
+  return name.length > longest ? `${name.slice(0, half)}…${name.slice(-half)}` : name;
+}
+
+// For an axis: without the words that all the names begin with, and shortened only if they still differ.
+export function shortNames(names, longest) {
+  const [first = ""] = names;
+  let shared = 0;
+  while (names.length > 1 && shared < first.length && names.every((name) => name[shared] === first[shared])) shared++;
+  const start = first.slice(0, shared).replace(/\d+$/, "").length;
+  const cut = start > 3 && names.some((name) => name.length > longest) ? start : 0;
+  return names.map((name) => short(cut ? `…${name.slice(cut)}` : name, longest));
+}
+
+// Redraws only on a change, so that focus, scrolling and selection survive the updates.
+export function fill(node, data, draw = (text) => [text]) {
   const key = JSON.stringify(data);
   if (node.drawnFor !== key) node.replaceChildren(...draw(data));
   node.drawnFor = key;
+}
+
+export function definitions(entries) {
+  return entries.map(([name, value, meaning]) =>
+    element("div", [element("dt", name), element("dd", [element("b", value), " ", span("muted", meaning)])]));
+}
+
+// Choices are [value, text] pairs.
+export function choose(select, choices, value) {
+  fill(select, choices, () => choices.map(([each, text]) => new Option(text, each)));
+  if (select.value !== value) select.value = value;
 }

@@ -1,0 +1,1 @@
+"""Rules, the events that they and the monitor raise, and the webhook that is told of them."""

@@ -1,0 +1,70 @@
+"""The log of events, and the callback that hears of them."""
+
+import copy
+import logging
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable
+from itertools import islice
+from typing import Any
+
+from incremental_info._data.types import State
+from incremental_info._state.saving import with_lists
+
+Event = dict[str, Any]
+
+MOST_KEPT = 10_000
+_LOG = logging.getLogger("incremental_info.monitor")
+
+
+class EventLog:
+    """Its owner's lock guards all but `deliver`, which is to be called without that lock."""
+
+    def __init__(self) -> None:
+        self.last_id = 0
+        self.listener: Callable[[Event], object] | None = None
+        self.unheard: deque[Event] = deque()
+        self._events: deque[Event] = deque(maxlen=MOST_KEPT)
+        self._turn, self._is_delivering = threading.RLock(), False
+
+    def add(self, events: Iterable[Event]) -> None:
+        for event in events:
+            self.last_id += 1
+            self._events.append({"id": self.last_id, **event})
+            if self.listener is not None:
+                self.unheard.append(self._events[-1])
+
+    def after(self, id: int, most: int | None = None) -> list[Event]:
+        skipped = min(len(self._events), max(0, id - self.last_id + len(self._events)))
+        return copy.deepcopy(list(islice(self._events, skipped, most and skipped + most)))
+
+    def deliver(self, patience: float = -1) -> None:
+        """In order and one at a time. `patience` is how long to wait for another thread's turn."""
+        if not (self.unheard or self._is_delivering) or not self._turn.acquire(timeout=patience):
+            return
+        try:
+            # A listener that calls the monitor comes back here, and its events wait their turn.
+            if not self._is_delivering:
+                self._tell_listener()
+        finally:
+            self._turn.release()
+
+    def _tell_listener(self) -> None:
+        self._is_delivering = True
+        try:
+            while self.unheard:
+                event, listener = self.unheard.popleft(), self.listener
+                try:
+                    if listener is not None:
+                        listener(copy.deepcopy(event))
+                except Exception:
+                    _LOG.exception("on_event failed on event %d; the monitor goes on.", event["id"])
+        finally:
+            self._is_delivering = False
+
+    def state(self) -> State:
+        return {"last_id": self.last_id, "events": list(self._events)}
+
+    def restore(self, state: State) -> None:
+        self.last_id = int(state["last_id"])
+        self._events = deque(with_lists(state["events"]), MOST_KEPT)

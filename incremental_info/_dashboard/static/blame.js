@@ -1,0 +1,35 @@
+import { List } from "./list.js";
+import { byId, count, percent, score, short, span, weight } from "./text.js";
+
+function blameList(id, [noun, nouns], [other, others]) {
+  const detail = (row) => [
+    `Its rows are in ${count(row.partner_count)} ${row.partner_count === 1 ? other : others}${row.partner_count > row.partners.length ? "; the largest are" : ""}:`,
+    ...row.partners.map(([name, share]) => [span("share", percent(share)), name]),
+    `Of its loss, ${score(row.split)} is from classes split among clusters, and ${score(row.mixed)} from clusters that mix classes.`,
+    row.is_small && "It has too few rows to judge.",
+  ];
+  return new List(id, {
+    noun,
+    nouns,
+    columns: [
+      { title: "rows", cell: (row) => weight(row.weight), key: (row) => row.weight },
+      { title: `main ${other}`, isText: true, key: (row) => -row.overlap, cell: (row) => [short(row.partners[0]?.[0] ?? "", 24), " ", span("muted", percent(row.overlap))] },
+      { title: "loss", cell: (row) => (row.split + row.mixed).toFixed(2), key: (row) => row.split + row.mixed },
+    ],
+    sortBy: 3,
+    isAside: (row) => row.is_small,
+    detail,
+  });
+}
+
+export const classes = blameList("classes", ["class", "classes"], ["cluster", "clusters"]);
+export const clusters = blameList("clusters", ["cluster", "clusters"], ["class", "classes"]);
+
+for (const chosen of ["classes", "clusters"]) {
+  byId(`show-${chosen}`).onclick = () => {
+    for (const id of ["classes", "clusters"]) {
+      byId(id).hidden = id !== chosen;
+      byId(`show-${id}`).ariaPressed = id === chosen;
+    }
+  };
+}

@@ -1,0 +1,57 @@
+import { clock } from "./clock.js";
+import { List } from "./list.js";
+import { place } from "./place.js";
+import { report, resetReference } from "./source.js";
+import { byId, count, fill, percent, plural, score, span } from "./text.js";
+
+function stateOf(row) {
+  if (!row.has_reference) return span("muted", "collecting the reference");
+  if (row.excess === null) return span("muted", "no rows in the window");
+  if (!row.has_moved) return span("muted", "steady");
+  return [span("warn", "▲ moved"), row.alarm ? ` at ${clock.when(row.alarm)}` : ""];
+}
+
+function referenceOf(row) {
+  if (!row.has_reference) return "the window that is being collected now";
+  if (!row.reference) return "the one that was given";
+  if (!row.reference.row) return "one from an earlier version’s saved state";
+  return `the window that ended at ${clock.when(row.reference)}`;
+}
+
+const list = new List("drift", {
+  noun: "column",
+  nouns: "columns",
+  columns: [
+    { title: "state", isText: true, cell: stateOf, key: (row) => +row.has_moved },
+    { title: "excess", cell: (row) => score(row.excess), key: (row) => row.has_moved * 100 + +(row.excess ?? -1).toFixed(3) },
+  ],
+  sortBy: 2,
+  detail: (row) => [
+    row.alarm?.text,
+    ...row.moved.map((each) => `${each.label}: from ${percent(each.reference_share)} to ${percent(each.share)}`),
+    row.js !== null && `JS ${score(row.js)}, PSI ${score(row.psi)}; ${percent(row.unseen)} of the rows have a value that the reference lacks.`,
+    "mutual_info" in row && `Mutual information of the two: from ${score(row.reference_mutual_info)} to ${score(row.mutual_info)}.`,
+    `Its reference is ${referenceOf(row)}.`,
+  ],
+  onOpen: (row, isOpen) => place.set({ column: isOpen ? row.curve : null }),
+});
+
+export function showDrift(drift) {
+  const references = [...Map.groupBy(drift.rows, referenceOf)].sort((a, b) => b[1].length - a[1].length);
+  const [usual, columns] = references[0];
+  const others = drift.rows.length - columns.length;
+  const rest = others ? ` (${count(columns.length)} of the columns; open the other ${plural(others, "one")} to see)` : "";
+  fill(byId("reference"), `The reference is ${usual}${rest}.`);
+  // With the zone in each row, a change of zone redraws it.
+  list.show({ ...drift, rows: drift.rows.map((row) => ({ ...row, zone: clock.zone })) });
+}
+
+export function offerReset(afterwards) {
+  byId("reset").hidden = Boolean(report);
+  byId("reset").onclick = async () => {
+    if (!confirm("Drop the reference, and take the next window of rows as the new one?")) return;
+    const failure = await resetReference();
+    Object.assign(byId("reset-failure"), { textContent: failure, hidden: !failure });
+    afterwards();
+  };
+}

@@ -1,0 +1,52 @@
+import { clock } from "./clock.js";
+import { place } from "./place.js";
+import { byId, count, element, fill, score, span } from "./text.js";
+
+export const KINDS = {
+  alarm: { title: "Alarm", level: "bad", sign: "▲" },
+  renumbered: { title: "Harmless", level: "good", sign: "⇄" },
+  firing: { title: "Firing", level: "bad", sign: "✕" },
+  cleared: { title: "Cleared", level: "good", sign: "✓" },
+  warning: { title: "Warning", level: "warn", sign: "!" },
+};
+const STATES = { firing: ["bad", "✕ firing"], pending: ["warn", "! about to fire"], ok: ["good", "✓ ok"] };
+let windowOf = null;
+
+// Shows a few windows on either side of it.
+function goTo(event) {
+  const own = windowOf?.timed === clock.byTime ? windowOf.length / (clock.byTime ? 1e6 : 1) : null;
+  const half = 4 * (own ?? (clock.byTime ? 900 : 1000));
+  const [from, to] = [clock.x(event) - half, clock.x(event) + half].map((x) => Math.max(clock.byTime ? -Infinity : 0, Math.round(x)));
+  place.set({ from, to, last: null, event: event.row, column: event.curve ?? null });
+  byId(event.curve ? "drift-chart" : "history-card").scrollIntoView({ block: "nearest" });
+}
+
+function item(event) {
+  const { title, level, sign } = KINDS[event.kind];
+  const moment = clock.byTime ? `${clock.text(event.time)}, row ${count(event.row)}` : `row ${count(event.row)}, read ${clock.text(event.time)}`;
+  const link = element("button", moment, { className: "link", onclick: () => goTo(event) });
+  return element("li", [element("p", [element("b", `${sign} ${title}`, { className: level }), " ", link]), element("p", event.text)]);
+}
+
+export function showEvents(events, top) {
+  windowOf = top.settings.window;
+  const list = byId("events");
+  // An event that is unchanged keeps its element, and so its focus.
+  const old = new Map([...list.children].map((node) => [node.key, node]));
+  const nodes = events.map((event, n) => {
+    const key = JSON.stringify([event, clock.zone, clock.byTime, events.length - n]);
+    return old.get(key) ?? Object.assign(item(event), { key });
+  });
+  if (!events.length) nodes.push(old.get("none") ?? element("li", "None so far.", { className: "muted", key: "none" }));
+  for (const node of old.values()) if (!nodes.includes(node)) node.remove();
+  nodes.forEach((node, n) => list.children[n] === node || list.insertBefore(node, list.children[n] ?? null));
+}
+
+export function showRules({ rules }) {
+  byId("rules-card").hidden = !rules.length;
+  const order = Object.keys(STATES);
+  fill(byId("rules"), rules.toSorted((a, b) => order.indexOf(a.state) - order.indexOf(b.state)), (sorted) => sorted.map((rule) => {
+    const [level, words] = rule.value === null && rule.state === "ok" ? ["muted", "… too few rows"] : STATES[rule.state];
+    return element("li", [element("b", words, { className: level }), ` ${rule.text} `, span("muted", `now ${score(rule.value)}`)]);
+  }));
+}

@@ -1,0 +1,96 @@
+import { Chart } from "./chart.js";
+import { clock } from "./clock.js";
+import { KINDS } from "./events.js";
+import { place } from "./place.js";
+import { byId, choose, count, exactDuration, fill } from "./text.js";
+
+const SECONDS = [900, 6 * 3600, 86400, 7 * 86400];
+const ROWS = [10000, 100000, 1000000];
+const MOST_DRAWN = 4;
+const CURVE_TITLES = { total: "rows in the window", clusters: "number of clusters" };
+
+function zoom(from, to) {
+  const round = (x) => (x === null ? null : +x.toFixed(clock.byTime ? 1 : 0));
+  place.set({ from: round(from), to: round(to), last: null });
+}
+
+const charts = { score: new Chart("score-chart", 230, zoom), drift: new Chart("drift-chart", 150, zoom) };
+let shownRange = [0, 1];
+
+// Null stands for the stream's own start or end.
+function chosenRange(top) {
+  const last = place.number("last");
+  if (last) return [(top.by_time ? top.event_time : top.received) - last, null];
+  return [place.number("from"), place.number("to")];
+}
+
+function scoreCurves(top) {
+  const name = top.curves.includes(place.get("measure")) ? place.get("measure") : top.headline.name;
+  const rivals = name === top.headline.name && top.settings.labelled ? top.challenger_curves : [];
+  return [[name, rivals.length ? `${name} of ${top.settings.prediction}` : CURVE_TITLES[name] ?? name], ...rivals.map((each) => [each, each])];
+}
+
+// The column that was opened, and then those that have moved; or else the furthest.
+function driftCurves(drift) {
+  const rows = (drift?.rows ?? []).toSorted((a, b) => (b.excess ?? -1) - (a.excess ?? -1));
+  const moved = rows.filter((row) => row.has_moved).slice(0, MOST_DRAWN).sort((a, b) => a.name.localeCompare(b.name));
+  const drawn = [...new Set([...rows.filter((row) => row.curve === place.get("column")), ...moved])];
+  return (drawn.length ? drawn : drift?.rows.slice(0, 1) ?? []).map((row) => [row.curve, row.name]);
+}
+
+export function askForCurves(query, { top, drift }) {
+  const [start, end] = chosenRange(top);
+  if (start !== null) query.set("start", start);
+  if (end !== null) query.set("end", end);
+  for (const [name] of [...scoreCurves(top), ...driftCurves(drift)]) query.append("curve", name);
+}
+
+function showControls(top) {
+  choose(byId("measure"), top.curves.map((name) => [name, CURVE_TITLES[name] ?? name]), scoreCurves(top)[0][0]);
+  const last = place.number("last");
+  const spans = [...new Set([...(top.by_time ? SECONDS : ROWS), ...(last ? [last] : [])])];
+  const isZoomed = !last && (place.number("from") ?? place.number("to")) !== null;
+  choose(byId("range"), [
+    ["", "whole stream"],
+    ...spans.map((each) => [String(each), `last ${top.by_time ? exactDuration(each) : `${count(each)} rows`}`]),
+    ...(isZoomed ? [["zoomed", "zoomed in"]] : []),
+  ], isZoomed ? "zoomed" : String(last ?? ""));
+}
+
+export function showHistory({ top, drift, events = [], curves: history }) {
+  showControls(top);
+  if (!history) return;
+  const xs = top.by_time ? history.time : history.row;
+  const [start, end] = chosenRange(top);
+  const from = (place.number("last") ? Math.max(start, xs[0] ?? start) : start) ?? (top.by_time ? xs[0] ?? 0 : 0);
+  const latest = top.by_time ? top.event_time : top.received;
+  const range = (shownRange = [from, Math.max(end ?? latest, from + 1)]);
+  const marks = (isWanted) => events.filter(isWanted).map((event) => (
+    { x: clock.x(event), ...KINDS[event.kind], isChosen: event.row === place.number("event") }));
+  const [scores, columns] = [scoreCurves(top), driftCurves(drift)];
+  const isChosen = (event) => event.row === place.number("event");
+  charts.score.show({ history, curves: scores, range, top: 1, marks: marks((event) => !event.curve || isChosen(event)) });
+  byId("drift-chart").hidden = !columns.length;
+  if (columns.length) {
+    charts.drift.show({ history, curves: columns, range, top: 0.05, marks: marks(({ curve }) => columns.some(([name]) => name === curve)) });
+  }
+  const isBlank = history.curves[scores[0][0]]?.last.every((value) => value === null);
+  fill(byId("history-note"), isBlank
+    ? "This curve has no values in this range."
+    : "The band runs from the lowest reading to the highest, and a gap means no rows or no labels. Drag to zoom.");
+}
+
+function move(shift, scale) {
+  const [from, to] = shownRange;
+  const [middle, half] = [(from + to) / 2 + shift * (to - from), Math.max(2, (scale * (to - from)) / 2)];
+  zoom(middle - half, middle + half);
+}
+
+byId("earlier").onclick = () => move(-0.5, 1);
+byId("later").onclick = () => move(0.5, 1);
+byId("zoom-in").onclick = () => move(0, 0.5);
+byId("zoom-out").onclick = () => move(0, 2);
+byId("measure").onchange = (event) => place.set({ measure: event.target.value });
+byId("range").onchange = ({ target: { value } }) => {
+  if (value !== "zoomed") place.set({ last: value || null, from: null, to: null, event: null });
+};
