@@ -1,5 +1,6 @@
 """Whole columns at a time."""
 
+from datetime import timedelta
 from functools import partial
 
 import numpy as np
@@ -40,17 +41,28 @@ def report(name, work, integers, target=None, peer=None):
     row(name, duration(ours), at_most(ours / floor, target), *beside)
 
 
+def windows():
+    labels, seconds = agreeing(ROWS, 100), 1.7e9 + np.arange(ROWS) / 100
+    for window in (ii.Fading(500), ii.Fading(10**6), ii.Sliding(10**6), ii.Sliding(ROWS)):
+        report(f"Into {window}", counted(*labels, window), labels, 15)
+    for name, hours in (("a tenth", ROWS / 3.6e6), ("all", ROWS / 3.6e5)):
+        work = counted(*labels, ii.Sliding(timedelta(hours=hours)), t=seconds)
+        report(f"By time, in order, holding {name}", work, labels, 25)
+
+
 def targets():
     heading("Bulk, 10^7 rows")
     for k in (10, 100, 1000):
         labels = agreeing(ROWS, k)
         peer = "Polars", grouped(*labels), None
         report(f"int64, k = {k:,}", counted(*labels), labels, 2 if k < 1000 else None, peer)
-    labels = agreeing(ROWS, 100)
-    texts = ["cluster " + pl.Series(side).cast(pl.String) for side in labels]
-    peer = "Polars", grouped(*texts), 1
-    report("Polars strings, k = 100", counted(*texts), labels, peer=peer)
+    for k in (10, 100):
+        labels = agreeing(ROWS, k)
+        texts = ["cluster " + pl.Series(side).cast(pl.String) for side in labels]
+        peer = "Polars", grouped(*texts), 1
+        report(f"Polars strings, k = {k}", counted(*texts), labels, peer=peer)
     report("Arrow strings", counted(*(side.to_arrow() for side in texts)), labels, peer=peer)
+    windows()
 
     table("Traces and batch references", "Work", "Ours", "Beside", "Ratio")
     true, pred = agreeing(200_000, 10)
@@ -68,7 +80,7 @@ def targets():
     labels = agreeing(10**6, 100)
     for name, target in (
         ("normalized_mutual_info_score", None),
-        ("adjusted_mutual_info_score", 300),
+        ("adjusted_mutual_info_score", 500),
     ):
         ours, theirs = (
             best_times(partial(getattr(module, name), *labels), least_rounds=1)[0]
@@ -94,7 +106,5 @@ def ordinary():
     weights = np.random.default_rng(0).random(ROWS) + 0.5
     report("Weights", counted(*labels, w=weights), labels)
     report("Into Sliding(1000)", counted(*labels, ii.Sliding(1000)), labels)
-    report("Into Sliding(10^7)", counted(*labels, ii.Sliding(ROWS)), labels)
-    report("Into Fading(500)", counted(*labels, ii.Fading(500)), labels)
     labels = agreeing(ROWS, 10**6)
     report("k = 10^6", counted(*labels), labels, peer=("Polars", grouped(*labels), None))

@@ -22,12 +22,19 @@ def busy_rows(times, columns, seed=0):
     is_late, luck = times >= MIDNIGHT + 14 * HOUR + 1200, random.random(count)
     is_broken = (times >= MIDNIGHT + 4 * HOUR) & (times < MIDNIGHT + 6 * HOUR)
     is_lost = is_broken | (true == 41) | (luck < np.where(region == "region 5", 0.5, 0.05))
-    features = {f"sensor_{n:02}_mean_temperature": random.normal(size=count) for n in range(columns)}
+    features = {
+        f"sensor_{n:02}_mean_temperature": random.normal(size=count) for n in range(columns)
+    }
     for name in features.keys() & MOVED:
         features[name] += is_late
     features |= {"region": region, "candidate": np.where(luck < 0.03, noise, own)}
     classes = np.array([f"products/home and garden/category {n}" for n in range(60)])
-    return {"y_true": classes[true], "y_pred": np.where(is_lost, noise, own), "t": times, "features": features}
+    return {
+        "y_true": classes[true],
+        "y_pred": np.where(is_lost, noise, own),
+        "t": times,
+        "features": features,
+    }
 
 
 def busy_monitor(columns=40):

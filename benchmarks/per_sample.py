@@ -138,6 +138,6 @@ def ordinary():
     jumbled = in_time_window(lambda: (1.7e9 + n - n * 7919 % 5000 for n in count()))
     report("By time, out of order", jumbled)
     ten = ["nmi", "homogeneity", "completeness", "v_measure", "ari", "rand", "q0", "purity"]
-    report("Report of ten", costs(metrics.Report([*ten, "mutual_info", "joint_entropy"]), pairs))
+    report("Report of ten", costs(metrics.Report([*ten, "mutual_info", "joint_entropy"]), pairs), 8)
     report("AMI, no window", costs(metrics.AdjustedMutualInfo(), pairs))
     report("A million labels a side", costs(NMI(), pairs_of(10**6, count=2 * 10**6)))

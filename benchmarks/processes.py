@@ -5,6 +5,7 @@ import subprocess
 import sys
 import tempfile
 
+import numpy as np
 import polars as pl
 
 from benchmarks.harness import agreeing, at_most, best_times, duration, row, table
@@ -31,12 +32,24 @@ def peak_megabytes(*arguments, exit_code=0):
     return int(result.stderr.split()[-1]) / 1024
 
 
+def wide_drift(folder):
+    random, paths = np.random.default_rng(0), [f"{folder}/{name}.csv" for name in ("now", "before")]
+    for path in paths:
+        pl.DataFrame(random.normal(size=(10_000, 1000)).round(6)).write_csv(path)
+    peer = f"import polars; [polars.read_csv(path) for path in {paths!r}]"
+    command = running(*COMMAND, "drift", paths[0], "--reference", paths[1])
+    ours, theirs = best_times(command, running(sys.executable, "-c", peer))
+    name = "drift, 1,000 columns of 10,000 rows"
+    row(name, duration(ours), f"Polars reading both {duration(theirs)}", at_most(ours / theirs, 4))
+
+
 def targets():
     table("Whole processes", "Work", "Ours", "Beside", "Ratio")
     imports = (running(sys.executable, "-c", f"import {n}") for n in ("incremental_info", "numpy"))
     ours, floor = best_times(*imports, seconds=3)
     row("import", duration(ours), f"import numpy {duration(floor)}", at_most(ours / floor, 1.5))
     with tempfile.TemporaryDirectory() as folder:
+        wide_drift(folder)
         path = f"{folder}/rows.csv"
         frame = pl.DataFrame(dict(zip("yc", agreeing(5_000_000, 100), strict=True)))
         frame.write_csv(path)

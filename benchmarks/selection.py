@@ -1,12 +1,19 @@
 """Feature selection on scikit-learn's digits: 1,797 rows of 64 features."""
 
+from functools import partial
+
+import numpy as np
 import river.feature_selection
 import river.metrics
 from sklearn.datasets import load_digits
 from sklearn.feature_selection import mutual_info_classif
+from sklearn.metrics import normalized_mutual_info_score
 
+import incremental_info as ii
 from benchmarks.harness import at_least, best_times, duration, row, table
+from incremental_info import batch
 from incremental_info.feature_selection import MutualInfoSelector
+from incremental_info.sklearn import InformationSelector
 
 
 def streamed(selector, rows):
@@ -46,3 +53,26 @@ def targets():
     )
     beside = f"mutual_info_classif {duration(theirs)}"
     row("top, learn_many", duration(ours), beside, at_least(theirs / ours, 20))
+    on_numbers()
+
+
+def on_numbers():
+    table("Numeric columns", "Work", "Ours", "Peer", "Times as fast")
+    random = np.random.default_rng(0)
+    for classes in (2, 10):
+        y = random.integers(classes, size=10_000)
+        X = random.normal(y[:, None] * random.random(100) / classes)
+        ours, theirs = best_times(
+            partial(InformationSelector(10).fit, X, y), partial(mutual_info_classif, X, y)
+        )
+        name, beside = f"JMI, 100 columns of 10,000 rows, {classes} classes", duration(theirs)
+        row(name, duration(ours), f"mutual_info_classif {beside}", at_least(theirs / ours, 5))
+    X = random.normal(size=(100_000, 50))
+    binned = np.array([ii.Bins.from_quantiles(column, n_bins=10)(column) for column in X.T])
+    # Timed on 49 of the 1,225 pairs, and given its bins for nothing.
+    ours, theirs = best_times(
+        partial(batch.pairwise, X),
+        lambda: [normalized_mutual_info_score(binned[0], other) for other in binned[1:]],
+    )
+    name, beside = "pairwise, 50 columns of 100,000 rows", f"scikit-learn {duration(25 * theirs)}"
+    row(name, duration(ours), beside, at_least(25 * theirs / ours, 50))

@@ -1,6 +1,7 @@
 """`Contingency` and `Counts`: the public faces of the engine's table."""
 
 import copy
+import math
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Any, ClassVar, Self, Unpack
 
@@ -47,15 +48,19 @@ from incremental_info._state.table_state import (
     weighed_cells,
 )
 from incremental_info._windows import (
+    Fading,
     Sliding,
     Window,
     check_mergeable,
     set_window,
     window_from_state,
+    window_state,
 )
 
 # Counting a batch apart from the table pays from about this many samples.
 WORTH_COUNTING = 1024
+# Older samples together weigh less than fading counts can resolve.
+_HALF_LIVES_KEPT = 128
 
 
 class BaseTable(Table, saving.SavedAsBytes):
@@ -109,14 +114,35 @@ class BaseTable(Table, saving.SavedAsBytes):
             add_cells(self, count_in_parts(samples))
             return
         with self._guard:
-            size = self._window.size if isinstance(self._window, Sliding) else None
-            # Samples that the batch itself pushes out of the window need only be counted off.
-            skipped = samples.length - size if isinstance(size, int) else 0
+            skipped = self._outlived(samples)
             if skipped > 0 and not samples.may_overflow(self.total):
                 samples = samples.take(slice(skipped, None))
-                steps = self._clock + skipped + 1 + np.arange(samples.length)
-                samples = samples._replace(times=steps)
+                if not self._timed:
+                    steps = self._clock + skipped + 1 + np.arange(samples.length)
+                    samples = samples._replace(times=steps)
             self._feed(samples, [], None)
+
+    def _outlived(self, samples: Samples) -> int:
+        """How many of its first samples the batch itself pushes out, and so need only count off."""
+        state, times = window_state(self._window), samples.times
+        is_fading = isinstance(self._window, Fading)
+        if state is None or samples.length < 2 or (is_fading and samples.weights is not None):
+            return 0
+        span = (
+            math.ceil(min(_HALF_LIVES_KEPT * state["length"], 2.0**62))
+            if is_fading
+            else state["length"]
+        )
+        if times is None:
+            return int(samples.length - span)
+        # A sample out of order may be late, which has to be counted.
+        if (
+            int(times[-1]) - span < times[0]
+            or times[0] < self._clock
+            or (times[1:] < times[:-1]).any()
+        ):
+            return 0
+        return int(times.searchsorted(int(times[-1]) - span, "right"))
 
     def _feed(
         self,

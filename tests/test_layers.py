@@ -22,7 +22,7 @@ LAYERS = [
     ["_comparing", "_groups", "_means", "_river"],
     ["_profiling"],
     ["batch", "metrics", "stats", "drift", "feature_selection", "spark"],
-    ["_alerts", "_dashboard"],
+    ["_alerts", "_dashboard", "sklearn"],
     ["monitor"],
     ["_reading"],
     ["_sources"],

@@ -20,7 +20,7 @@ from incremental_info._cli import main
 
 DATA = Path(__file__).parent / "data"
 PACKAGE = Path(ii.__file__).parent
-MODULES = ["batch", "drift", "feature_selection", "metrics", "monitor", "stats"]
+MODULES = ["batch", "drift", "feature_selection", "metrics", "monitor", "sklearn", "stats"]
 
 
 def signature(function):

@@ -34,6 +34,14 @@ def _pearson(cells: Integers) -> float:
     return float(chdtrc(len(cells) - 1, ((cells - expected) ** 2 / expected).sum()))
 
 
+def _upper_bound(cells: Integers) -> float:
+    """The number of possible deals, times the most chance that one with so large a G can have."""
+    size, totals = cells[:, 0].sum(), cells.sum(1)
+    g = _g_terms(cells[:, 0], totals, size / totals.sum()).sum()
+    log_deals = np.log1p(np.minimum(totals, size)).sum()
+    return math.exp(min(0.0, log_deals + math.log1p(totals.sum()) - g / 2))
+
+
 def _simulated(cells: Integers, level: float) -> float:
     """Deals the rows again and again, until the p-value is plainly large or resolved."""
     size, share = int(cells[:, 0].sum()), cells[:, 0].sum() / cells.sum()
@@ -99,6 +107,8 @@ def _can_differ(cells: Integers) -> bool:
 
 def _by_dealing(cells: Integers, level: float) -> float:
     cells = cells[:, np.argsort(cells.sum(0), kind="stable")]
+    if (bound := _upper_bound(cells)) < level / 100:
+        return bound
     if (cells.sum(1) > 1).sum() > _MOST_SIMULATED_LABELS:
         return _saddlepoint(cells)
     # NumPy deals fewer than 10^9 rows, and here a larger sample adds nothing.

@@ -34,6 +34,7 @@ from incremental_info.batch._distributions import (
     total_variation,
 )
 from incremental_info.batch._loss import log_loss
+from incremental_info.batch._pairwise import pairwise
 from incremental_info.batch._subsets import best_subset
 from incremental_info.batch._variables import (
     binary_entropy,
@@ -67,6 +68,7 @@ __all__ = [
     "mutual_info_score",
     "normalized_mutual_info_score",
     "pair_confusion_matrix",
+    "pairwise",
     "psi",
     "purity_score",
     "q0_score",

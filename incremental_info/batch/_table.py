@@ -45,9 +45,11 @@ def _log_compositions(sizes: Floats, parts: int) -> float:
 
 def _marginal(codes: Array, cells: Floats) -> tuple[Floats, Floats]:
     """Each label's total, and for each cell the total of its label."""
-    _, groups = np.unique(codes, return_inverse=True)
+    groups = codes.astype(np.int64, copy=False)
+    if groups.max(initial=0) > 4 * len(groups) + 1000:
+        _, groups = np.unique(groups, return_inverse=True)
     totals = np.bincount(groups, cells).astype(np.float64)
-    return totals, totals[groups]
+    return totals[totals > 0], totals[groups]
 
 
 class Table:

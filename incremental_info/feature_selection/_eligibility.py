@@ -42,32 +42,16 @@ def suspicion(variable: Variable, counts: FeatureCounts, most_values: int) -> st
     return None
 
 
-def judge(
-    counts: FeatureCounts,
-    objections: Mapping[Hashable, str],
-    named: Container[Hashable],
-    faded_rows: float | None,
-) -> Eligibility:
-    """Under fading, `faded_rows` is about how many rows count."""
-    found = Eligibility([], {}, {})
-    for variable in features_bulk.present_variables(counts):
-        name, objection = variable.name, objections.get(variable.name)
-        is_time = labels_are_times(variable.some_values(LABELS_TRIED))
-        if name not in named and (objection := A_TIME if is_time else objection):
-            found.left_out[name] = (
-                f"the feature {name!r} is left out, as {objection}; name it in kinds to keep it"
-            )
-        elif name in named or not variable.like_an_id:
-            found.running.append(variable)
+def _too_thin(
+    counts: FeatureCounts, variables: list[Variable], faded_rows: float | None
+) -> list[Variable]:
+    """Those with too few rows for each value."""
     rows = counts._rows_in_window if faded_rows is None else faded_rows
-    many = [
-        each
-        for each in found.running
-        if each.value_count >= min(FEW_VALUES + 1, max(8, 0.9 * rows))
-    ]
-    if not many:
-        return found
+    fewest = min(FEW_VALUES + 1, max(8, 0.9 * rows))
+    if not (many := [each for each in variables if each.value_count >= fewest]):
+        return []
     (alone, with_target), target = features_bulk.single_entropies(counts, many)
+    thin = []
     for variable, entropy, information in zip(
         many, alone, alone + target - with_target, strict=True
     ):
@@ -77,8 +61,32 @@ def judge(
         is_like_chance = rows < _ROWS_TO_BE_SURE * values and information < 1.5 * by_chance
         is_thin = rows < _ROWS_FOR_EACH_VALUE * values or (target > 0 and is_like_chance)
         if variable.like_an_id or (is_thin and (faded_rows is None or values > FEW_VALUES)):
-            found.last[variable.name] = (
-                f"the feature {variable.name!r} has too few rows for each of its values to be "
-                f"judged, and is passed over for all others while it does; {_GIVE_BINS}"
+            thin.append(variable)
+    return thin
+
+
+def judge(
+    counts: FeatureCounts,
+    objections: Mapping[Hashable, str],
+    named: Container[Hashable],
+    faded_rows: float | None,
+) -> Eligibility:
+    """Under fading, `faded_rows` is about how many rows count."""
+    found = Eligibility([], {}, {})
+    for variable in features_bulk.present_variables(counts):
+        if (name := variable.name) in named:
+            found.running.append(variable)
+            continue
+        is_time = labels_are_times(variable.some_values(LABELS_TRIED))
+        if objection := A_TIME if is_time else objections.get(name):
+            found.left_out[name] = (
+                f"the feature {name!r} is left out, as {objection}; name it in kinds to keep it"
             )
+        elif not variable.like_an_id:
+            found.running.append(variable)
+    for variable in _too_thin(counts, found.running, faded_rows):
+        found.last[variable.name] = (
+            f"the feature {variable.name!r} has too few rows for each of its values to be "
+            f"judged, and is passed over for all others while it does; {_GIVE_BINS}"
+        )
     return found

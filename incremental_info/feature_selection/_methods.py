@@ -80,11 +80,16 @@ def _greedily(
 
 
 def choose(
-    evidence: Evidence, last: Container[Hashable], method: str, supervised: bool, k: int
+    evidence: Evidence,
+    last: Container[Hashable],
+    method: str,
+    supervised: bool,
+    k: int,
+    group_count: int,
 ) -> dict[Hashable, float]:
     """Up to k features in the order chosen, each with the score that won it its place.
 
-    Those in `last` are taken only when no other is left.
+    Those in `last` are taken only when no other is left. `group_count` is for "medoids".
     """
     is_judged = np.array([name not in last for name in evidence.names], bool)
     k = min(k, len(evidence.names))
@@ -99,7 +104,7 @@ def choose(
             k, is_judged, single, evidence.redundancy, lambda total, n: single - total / n
         )
     else:
-        grouped = method == "medoids" and 1 < k < len(single)
-        groups = _medoid_groups(evidence, k) if grouped else None
+        grouped = method == "medoids" and 1 < group_count < len(single)
+        groups = _medoid_groups(evidence, group_count) if grouped else None
         chosen = _greedily(k, is_judged, single, evidence.joint_entropy, groups=groups)
     return {evidence.names[place]: score for place, score in chosen.items()}

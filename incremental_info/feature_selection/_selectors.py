@@ -154,17 +154,20 @@ class Selector(Counted, base.Estimator):
             return self._learner.counts.total or self._learner.rows
         return float(window["length"])
 
+    def _ranked(self, count: int) -> tuple[dict[Hashable, float], Evidence]:
+        """So many features in the order chosen, and what they were chosen by. Hold the guard."""
+        counts, rows = self._learner.current_counts(), self._learner.rows
+        running, last, left_out = self._judge(counts)
+        evidence = Evidence(counts, running)
+        self._warn(counts)
+        self._warn_of_features((last if rows >= _FEWEST_ROWS_TO_WARN else {}) | left_out)
+        return choose(evidence, last, self.method, self._supervised, count, self.k), evidence
+
     def _current_scores(self) -> dict[Hashable, float]:
         with self._learner.guard:
             rows = self._learner.rows
             if self._made_at != rows:
-                counts = self._learner.current_counts()
-                running, last, left_out = self._judge(counts)
-                evidence = Evidence(counts, running)
-                self._scores = choose(evidence, last, self.method, self._supervised, self.k)
-                self._made_at = rows
-                self._warn(counts)
-                self._warn_of_features((last if rows >= _FEWEST_ROWS_TO_WARN else {}) | left_out)
+                self._scores, self._made_at = self._ranked(self.k)[0], rows
             self._due_at = rows + min(_MOST_STALE_ROWS, 1 + int(min(rows, self._memory()) / 10))
             return self._scores
 

@@ -3,6 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Callable, Mapping
+from dataclasses import asdict
 from typing import Any, NamedTuple
 
 from incremental_info._alerts.events import EventLog
@@ -65,7 +66,7 @@ def _with_interval(seen: Seen, table: Contingency) -> dict[str, Any]:
         }
         estimate, doubt = table._estimate(measure.name, 0.95, options)  # type: ignore[assignment]
         if estimate.reliable:
-            return {"score": score, "low": estimate.low, "high": estimate.high}
+            return asdict(estimate)
     return {"score": score, "doubt": doubt}
 
 

@@ -54,6 +54,7 @@ def test_any_cuts_reads_and_restarts_give_what_the_loop_gives(parts, window, tim
         if restart:
             cut = Monitor.from_bytes(cut.to_bytes())
     assert lasting(cut) == lasting(looped)
+    assert cut.history() == looped.history()
 
 
 @pytest.mark.parametrize("window", [ii.Sliding(700), MINUTE, ii.Fading(300)])
@@ -63,13 +64,18 @@ def test_a_long_stream_gives_the_same_alarms_and_curves_however_it_is_cut(window
     x = np.where(random.random(12_000) < 0.1, np.nan, random.normal(np.arange(12_000) > 6000))
     t = np.arange(12_000) / 10 + random.integers(-70, 1, 12_000) * (random.random(12_000) < 0.05)
     true = np.where(random.random(12_000) < 0.2, None, true)
-    found = []
+    site, found = random.integers(4, size=12_000), []
     for size in (12_000, 997, 31):
-        monitor = Monitor(window=window, drift=["x"])
+        alerts = ["purity < 0.7", "js:x > 0.05 for 20s"]
+        monitor = Monitor(window=window, drift=["x"], by="site", challengers="new", alerts=alerts)
         for part in (slice(start, start + size) for start in range(0, 12_000, size)):
-            monitor.update_many(true[part], pred[part], t=t[part], features={"x": x[part]})
-        found.append((lasting(monitor), monitor._feed.state()["pipeline"]["history"]["overall"]))
+            features = {"x": x[part], "site": site[part], "new": true[part]}
+            monitor.update_many(true[part], pred[part], t=t[part], features=features)
+            monitor = Monitor.from_bytes(monitor.to_bytes()) if size == 997 else monitor
+        ranges = [monitor.history(start) for start in (None, 1100)]
+        found.append((lasting(monitor), ranges, monitor.events()))
     assert len(found[0][0]["alarms"]) >= 2
+    assert {event["kind"] for event in found[0][2]} >= {"alarm", "firing"}
     assert found[0] == found[1] == found[2]
 
 
@@ -77,9 +83,9 @@ def test_a_point_of_a_curve_is_the_score_at_its_row():
     true, pred = agreeing(3000, 4)
     monitor = Monitor(window=ii.Sliding(100), measures=["nmi"])
     monitor.update_many(true, pred)
-    points = monitor._feed.view()["curves"]["points"]
-    assert len(points) == 300
-    for row, _, nmi, *_ in points:
+    history = monitor.history()
+    assert len(history["row"]) == 375
+    for row, nmi in zip(history["row"], history["curves"]["nmi"]["last"], strict=True):
         window = slice(max(0, row - 100), row)
         assert nmi == pytest.approx(batch.scores(true[window], pred[window])["nmi"], abs=1e-5)
 

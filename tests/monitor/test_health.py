@@ -56,7 +56,7 @@ def test_the_reasons_for_skipping_add_up_and_outlast_a_restart(log, state):
         with watching(log, *COLUMNS, *options) as watch:
             assert watch.until(skipped=36)["skipped_by"] == expected
             assert "not JSON" in watch.warnings()["all_skipped"]
-            assert "Warning: the last" in watch.stop()[1]
+            assert "Warning: The last" in watch.stop()[1]
     with watching(log, *COLUMNS, *options) as watch:
         append(log, json.dumps(good) + "\n")
         eventually(lambda: not watch.warnings())
@@ -86,5 +86,7 @@ def test_curves_carry_over_into_another_base():
     monitor.update_many(np.arange(100) % 2, np.arange(100) % 2)
     bits = Monitor(measures=["purity", "mutual_info"], base=2)
     bits._feed.restore(monitor._feed.state())
-    _, _, purity, information, *_ = bits._feed.view()["curves"]["points"][0]
+    purity, information = (
+        bits.history()["curves"][x]["last"][-1] for x in ("purity", "mutual_info")
+    )
     assert (purity, information) == (None, pytest.approx(1, abs=1e-4))

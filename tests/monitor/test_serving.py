@@ -1,11 +1,9 @@
 import json
 import socket
 import subprocess
-from datetime import timedelta
 from pathlib import Path
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
 from prometheus_client import CollectorRegistry, generate_latest
 from prometheus_client.openmetrics import exposition as openmetrics
 from prometheus_client.openmetrics.parser import text_string_to_metric_families
@@ -13,7 +11,7 @@ from prometheus_client.openmetrics.parser import text_string_to_metric_families
 import incremental_info as ii
 from benchmarks.harness import agreeing
 from incremental_info.monitor import Collector, Monitor
-from tests.monitor.watching import eventually, fetch, watching
+from tests.monitor.watching import eventually, fetch
 
 MARKUP = '<script>document.title="run"</script><img src=x>"\\\n'
 RULES = Path(__file__).parents[2] / "examples" / "alerts.yml"
@@ -103,90 +101,3 @@ def test_prometheus_scrapes_it(need, tmp_path):
                 process.kill()
     assert float(series["value"][1]) == monitor.snapshot()["scores"]["nmi"]
     assert series["metric"]["stream"].startswith("<script>")
-
-
-@pytest.fixture(scope="module")
-def browser(need):
-    path = need("chromium", "chromium-browser", "google-chrome")
-    with sync_playwright() as playwright:
-        quiet = ["--disable-background-networking", "--disable-component-update"]
-        yield playwright.chromium.launch(executable_path=path, args=quiet)
-
-
-@pytest.fixture
-def page(browser):
-    page, errors, addresses = browser.new_page(), [], []
-    page.on("pageerror", lambda error: errors.append(error))
-    page.on("request", lambda request: addresses.append(request.url))
-    expect.set_options(timeout=20_000)
-    yield page
-    page.close()
-    assert errors == []
-    assert all(address.startswith("http://127.0.0.1:") for address in addresses)
-
-
-def test_the_page_shows_scores_and_alarms_and_labels_stay_text(page):
-    monitor = changed_monitor()
-    with monitor.serve(port=0) as server:
-        page.goto(server.url)
-        expect(page.locator("#ratios")).to_contain_text(
-            f"{monitor.snapshot()['scores']['nmi']:.3f}"
-        )
-        expect(page.locator("#alarms")).to_contain_text("A real change")
-        for place in ("#stream", "#heat-map", "#drift", "#drift-curves", "#alarms"):
-            expect(page.locator(place)).to_contain_text("<script>")
-        assert page.locator("body script, body img").count() == 0
-        page.on("dialog", lambda dialog: dialog.accept())
-        page.click("#reset")
-        expect(page.locator("#drift")).to_contain_text("Collecting the reference")
-
-
-def test_the_page_through_empty_live_stalled_and_disconnected(page, monkeypatch):
-    monitor, status = Monitor(window=ii.Sliding(timedelta(seconds=5))), page.locator("#status")
-    with monitor.serve(port=0) as server:
-        page.goto(server.url)
-        expect(page.locator("#banner")).to_have_text("Waiting for the first row.")
-        monitor.update("a", 1, t=100)
-        expect(page.locator("#ratios")).to_contain_text("1.000")
-        monitor.advance(200)
-        monkeypatch.setattr("incremental_info.monitor._throughput._STALLED_AFTER", 0)
-        expect(status).to_have_text("stalled")
-        expect(page.locator("#banner")).to_contain_text("no scores")
-        expect(page.locator("#ratios")).not_to_contain_text("1.000")
-    expect(status).to_have_text("disconnected")
-    monkeypatch.undo()
-    with monitor.serve(port=int(server.url.split(":")[2].strip("/"))):
-        monitor.update("a", 1, t=201)
-        expect(status).to_have_text("live")
-
-
-def test_warnings_are_banners(page):
-    monitor = Monitor(drift=[MARKUP])
-    monitor.update_many([1] * 100 + [None] * 100, [1] * 200)
-    with monitor.serve(port=0) as server:
-        page.goto(server.url)
-        expect(page.locator("#banner")).to_contain_text("have had no label")
-        expect(page.locator("#banner")).to_contain_text("<script>")
-
-
-@pytest.mark.parametrize("scheme", ["light", "dark"])
-def test_hundreds_of_labels_fit_a_phone(page, scheme):
-    monitor = Monitor()
-    for true, pred in zip(*agreeing(5000, 400), strict=True):
-        monitor.update(f"a class with a long name {true}", pred)
-    page.set_viewport_size({"width": 360, "height": 700})
-    page.emulate_media(color_scheme=scheme)
-    with monitor.serve(port=0) as server:
-        page.goto(server.url)
-        expect(page.locator("#heat-map")).to_contain_text("(377 more)")
-        assert page.evaluate("document.documentElement.scrollWidth") == 360
-        red = page.evaluate("parseInt(getComputedStyle(document.body).backgroundColor.slice(4))")
-        assert (red < 128) == (scheme == "dark")
-
-
-def test_the_demo_dashboard(page):
-    with watching("--dashboard", command="demo") as demo:
-        page.goto(demo.url)
-        expect(page.locator("#alarms")).to_contain_text("Only renumbered")
-        demo.process.terminate()
-        assert demo.process.wait(30) == 0

@@ -2,13 +2,14 @@
 
 cimport cython
 from cpython.list cimport PyList_GET_ITEM
-from libc.stdint cimport int32_t, int64_t, uint64_t
+from libc.stdint cimport int32_t, int64_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memset
 
 from ..base.arguments cimport checked_weight
+from ..base.cellmap cimport fit
 from ..base.fixed cimport Fixed, fixed, from_term, is_less, is_zero, minus, plus, to_double
 from ..base.guard cimport enter, leave
-from ..base.joint cimport Joint, export_joint, import_joint, open_joint
+from ..base.joint cimport Joint, add_to, export_joint, import_joint, joint_key, open_joint
 from ..base.memory cimport free
 from ..base.nlogn cimport n_log_n
 from ..base.window_buffer cimport Sample, ring_push
@@ -22,6 +23,7 @@ from ..base.windowed import NEVER
 
 cdef enum:
     GRID = 32
+    LARGEST_GRID = 1 << 18
 
 
 @cython.final
@@ -47,8 +49,13 @@ cdef class Source:
         return self.variable.id_of(self.labels[self.codes[row]])
 
 
-cdef int count_column(FeatureCounts counts, Source source, int32_t[::1] classes) except -1:
-    """Rows of weight 1 without a window may be counted on a grid, and added cell by cell."""
+cdef int count_column(
+    FeatureCounts counts, Source source, int32_t[::1] classes, uint16_t* codes
+) except -1:
+    """Rows of weight 1 without a window may be counted on a grid, and added cell by cell.
+
+    `codes`, unless it is NULL, gets each row's code for the pairs.
+    """
     cdef Variable variable = source.variable
     cdef int64_t[GRID][GRID] grid
     cdef Py_ssize_t place
@@ -56,6 +63,8 @@ cdef int count_column(FeatureCounts counts, Source source, int32_t[::1] classes)
     memset(grid, 0, sizeof(grid))
     for place in range(classes.shape[0]):
         id, target = source.id_at(place), classes[place]
+        if codes != NULL and id >= 0:
+            codes[place] = id + 1
         if id != MISSING and variable.notice(id):
             counts._suspects.append(variable)
         if 0 <= id < GRID and target < GRID and variable.values.slots[id].tally.count.whole:
@@ -69,6 +78,59 @@ cdef int count_column(FeatureCounts counts, Source source, int32_t[::1] classes)
     return 0
 
 
+cdef int add_grid(
+    Joint* joints, int depth, uint32_t* grid, size_t height, size_t width, size_t classes
+) except -1:
+    """The grid is by first code, second code and class, and is left empty."""
+    cdef size_t first, second, target, filled = 0
+    cdef int64_t together
+    for target in range(height * width * classes if depth == 2 else 0):
+        filled += grid[target] > 0
+    if depth == 2 and filled > joints[1].cells.room:
+        fit(&joints[1].cells, filled)
+    for first in range(height):
+        for second in range(width):
+            together = 0
+            for target in range(classes):
+                if depth == 2 and grid[target]:
+                    add_to(joints + 1, joint_key(first, second, target), fixed(grid[target], 0))
+                together += grid[target]
+                grid[target] = 0
+            add_to(joints, joint_key(first, second, 0), fixed(together, 0))
+            grid += classes
+    return 0
+
+
+cdef int count_pairs(FeatureCounts counts, uint16_t[:, ::1] codes, int32_t[::1] classes) except -1:
+    """Pair by pair, so that each joint stays in cache. `codes` has a row for each slot."""
+    cdef size_t later, earlier, row, width, rows = classes.shape[0]
+    cdef size_t class_count = len(counts._target.values.objects) if counts.depth == 2 else 1
+    cdef int64_t[::1] sizes = np.max(codes, axis=1).astype(np.int64) + 1
+    cdef uint32_t[::1] grid = np.zeros(min(4 * rows, <size_t>LARGEST_GRID), np.uint32)
+    cdef uint32_t[::1] offsets = np.empty(rows, np.uint32)
+    cdef uint32_t* cells = &grid[0]
+    cdef uint16_t* firsts
+    cdef uint64_t key
+    cdef Joint* joints
+    for later in range(1, <size_t>codes.shape[0]):
+        for row in range(rows):
+            offsets[row] = codes[later, row] * class_count + classes[row] * (class_count > 1)
+        width = sizes[later] * class_count
+        for earlier in range(later):
+            joints, firsts = joints_of(counts, later, earlier), &codes[earlier, 0]
+            if sizes[earlier] * width <= <size_t>grid.shape[0] and rows >> 32 == 0:
+                for row in range(rows):
+                    cells[firsts[row] * width + offsets[row]] += 1
+                add_grid(joints, counts.depth, cells, sizes[earlier], sizes[later], class_count)
+                continue
+            for row in range(rows):
+                key = joint_key(firsts[row], codes[later, row], 0)
+                add_to(joints, key, fixed(1, 0))
+                if counts.depth == 2:
+                    add_to(joints + 1, key | classes[row], fixed(1, 0))
+    return 0
+
+
 cdef int feed_by_column(FeatureCounts counts, list sources, Source target, size_t rows) except -1:
     cdef int32_t[::1] classes = np.empty(rows, np.int32)
     cdef size_t place
@@ -76,9 +138,13 @@ cdef int feed_by_column(FeatureCounts counts, list sources, Source target, size_
         classes[place] = counts.class_of(MISSING if target is None else target.id_at(place))
         counts.add_class(classes[place], fixed(1, 0))
     counts._rows += rows
+    cdef uint16_t[:, ::1] codes = np.zeros((len(counts.slots) if counts.depth else 0, rows), "u2")
+    cdef Source source
     for source in sources:
-        count_column(counts, source, classes)
-    return 0
+        count_column(
+            counts, source, classes, &codes[source.variable.slot, 0] if counts.depth else NULL
+        )
+    return count_pairs(counts, codes, classes) if codes.shape[0] > 1 and rows else 0
 
 
 def feed(
@@ -97,7 +163,7 @@ def feed(
     try:
         counts._welcome(columns)
         sources = [Source(counts._by_name[name], values) for name, values in columns.items()]
-        if counts.retention == KEEP and not counts.depth and (np.asarray(weights) == 1).all():
+        if counts.retention == KEEP and (np.asarray(weights) == 1).all():
             feed_by_column(counts, sources, classes, weights.shape[0])
             return
         for place in range(weights.shape[0]):

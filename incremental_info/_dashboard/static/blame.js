@@ -13,7 +13,7 @@ function blameList(id, [noun, nouns], [other, others]) {
     nouns,
     columns: [
       { title: "rows", cell: (row) => weight(row.weight), key: (row) => row.weight },
-      { title: `main ${other}`, isText: true, key: (row) => -row.overlap, cell: (row) => [short(row.partners[0]?.[0] ?? "", 24), " ", span("muted", percent(row.overlap))] },
+      { title: `main ${other}`, isText: true, key: (row) => -row.overlap, startsLow: () => true, cell: (row) => [short(row.partners[0]?.[0] ?? "", 24), " ", span("muted", `(${percent(row.overlap)})`)] },
       { title: "loss", cell: (row) => (row.split + row.mixed).toFixed(2), key: (row) => row.split + row.mixed },
     ],
     sortBy: 3,

@@ -8,6 +8,7 @@ const collator = new Intl.Collator("en", { numeric: true });
 
 // A table with the worst first, which can be searched and sorted, and whose rows open for detail.
 // A column has a title, a `cell` to draw, and a `key` by which it sorts, worst first.
+// If that puts its lowest values first, `startsLow` says so.
 export class List {
   limit = FIRST_ROWS;
   opened = new Set();
@@ -94,7 +95,8 @@ export class List {
       nodes.forEach((node, n) => this.body.children[2 * place + n] === node || this.body.insertBefore(node, this.body.children[2 * place + n] ?? null));
     });
     this.headings.forEach((heading, place) => {
-      heading.ariaSort = place === this.sortBy ? (this.direction > 0 === place > 0 ? "descending" : "ascending") : null;
+      const rises = !place || Boolean(this.columns[place].startsLow?.());
+      heading.ariaSort = place === this.sortBy ? (this.direction > 0 === rises ? "ascending" : "descending") : null;
     });
     const { count: all, rows: { length: listed } } = this.data;
     this.search.hidden = all <= FIRST_ROWS && !this.search.value;

@@ -4,7 +4,8 @@ import { byId, fill, interval, score, span, weight } from "./text.js";
 const FEWEST_ROWS = 30;
 let headline;
 
-const badness = (row) => (row.score ?? 0) * (headline.better === "lower" ? 1 : -1);
+const isHigherBetter = () => headline.better !== "lower";
+const badness = (row) => (row.score ?? 0) * (isHigherBetter() ? -1 : 1);
 const rowCount = { title: "rows", cell: (row) => weight(row.weight), key: (row) => row.weight };
 const isSmall = (row) => row.weight < FEWEST_ROWS;
 
@@ -19,8 +20,8 @@ const groups = new List("groups", {
   nouns: "segments",
   columns: [
     rowCount,
-    { title: "score", cell: (row) => (isSmall(row) ? span("muted", `${score(row.score)} ?`) : score(row.score)), key: badness },
-    { title: "against all", cell: gain, key: badness },
+    { title: "score", cell: (row) => (isSmall(row) ? span("muted", `${score(row.score)} ?`) : score(row.score)), key: badness, startsLow: isHigherBetter },
+    { title: "against all", cell: gain, key: badness, startsLow: isHigherBetter },
   ],
   sortBy: 2,
   isAside: isSmall,
@@ -31,8 +32,8 @@ const challengers = new List("challengers", {
   noun: "model",
   nouns: "models",
   columns: [
-    { title: "score", cell: (row) => score(row.score), key: (row) => -badness(row) },
-    { title: "against champion", cell: gain, key: (row) => -badness(row) },
+    { title: "score", cell: (row) => score(row.score), key: (row) => -badness(row), startsLow: () => !isHigherBetter() },
+    { title: "against champion", cell: gain, key: (row) => -badness(row), startsLow: () => !isHigherBetter() },
     { title: "agreement", cell: (row) => score(row.nmi), key: (row) => row.nmi ?? 0 },
   ],
   sortBy: 1,

@@ -17,7 +17,12 @@ export function score(value) {
   return value === "Infinity" ? "∞" : value.toFixed(3);
 }
 
-export const interval = ({ low, high, doubt }) => doubt ?? `95% interval ${score(low)} to ${score(high)}`;
+// Few rows flatter a score, so much that it can lie outside its own interval.
+export function interval({ score: value, corrected, low, high, doubt }) {
+  if (doubt) return doubt;
+  const isBiased = Math.abs(value - corrected) > (high - low) / 4;
+  return `${isBiased ? `${score(corrected)} without the bias of few rows, ` : ""}95% interval ${score(low)} to ${score(high)}`;
+}
 
 const UNITS = [[86400, "d"], [3600, "h"], [60, "min"], [1, "s"]];
 

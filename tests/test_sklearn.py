@@ -1,0 +1,115 @@
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from sklearn import metrics
+from sklearn.datasets import load_digits
+from sklearn.feature_selection import mutual_info_classif
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+from incremental_info import batch, feature_selection
+from incremental_info._measures.registry import PAIR_MEASURES
+from incremental_info.sklearn import InformationSelector
+
+METHODS = ["top", "jmi", "mrmr", "entropy", "greedy", "medoids"]
+
+
+@pytest.fixture(scope="module")
+def shop():
+    random = np.random.default_rng(0)
+    y, second = random.integers(2, size=(2, 2000))
+    price = random.normal(3 * y)
+    columns = {
+        "noise": random.normal(size=2000),
+        "price": np.where(random.random(2000) < 0.1, np.nan, price),
+        "price_copy": price + random.normal(size=2000),
+        "site": np.array(["north", None])[second ^ (random.random(2000) < 0.1)],
+        "grade": random.integers(5, size=2000),
+    }
+    return pd.DataFrame(columns), 2 * y + second
+
+
+@parametrize_with_checks([InformationSelector(2, method=method) for method in ("jmi", "greedy")])
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_scikit_learns_own_checks(estimator, check):
+    check(estimator)
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_it_selects_what_the_streaming_selectors_do_row_by_row(method):
+    X, y = (each[:600] for each in load_digits(return_X_y=True))
+    X = X[:, 18:38]
+    kind = (
+        feature_selection.MutualInfoSelector
+        if method in METHODS[:3]
+        else feature_selection.EntropySelector
+    )
+    streamed = kind(5, method=method.replace("entropy", "top"), n_bins=10)
+    for row, label in zip(X, y, strict=True):
+        streamed.learn_one(dict(enumerate(row)), label)
+    whole, pieces = (InformationSelector(5, method=method) for _ in range(2))
+    whole.fit(X, y if method in METHODS[:3] else None)
+    for start in range(0, 600, 250):
+        pieces.partial_fit(X[start : start + 250], y[start : start + 250])
+    assert np.argsort(whole.ranking_)[:5].tolist() == streamed.selected
+    assert sorted(streamed.selected) == whole.get_support(indices=True).tolist()
+    np.testing.assert_array_equal(whole.ranking_, pieces.ranking_)
+    if method in METHODS[:3]:
+        expected = mutual_info_classif(X.astype(int), y, discrete_features=True)
+        assert whole.scores_ == pytest.approx(expected, abs=1e-12)
+
+
+@pytest.mark.parametrize("form", [pd.DataFrame, pl.from_pandas, pd.DataFrame.to_numpy])
+def test_text_missing_values_and_names(shop, form):
+    X, y = shop
+    selector = InformationSelector(2).set_output(transform="pandas")
+    assert selector.fit(form(X), y).get_support(indices=True).tolist() == [1, 3]
+    assert list(selector.fit_transform(X, y)) == ["price", "site"]
+
+
+def test_in_a_grid_search(shop):
+    X, y = shop[0].drop(columns="site").fillna(0), shop[1] // 2
+    pipeline = make_pipeline(InformationSelector(), LogisticRegression())
+    grid = {"informationselector__k": [1, 2], "informationselector__method": ["jmi", "entropy"]}
+    search = GridSearchCV(pipeline, grid, cv=3, error_score="raise").fit(X, y)
+    assert search.best_params_["informationselector__method"] == "jmi"
+    assert search.best_score_ > 0.85
+
+
+def test_an_id_comes_last(shop):
+    with pytest.warns(UserWarning, match="'id'"):
+        selector = InformationSelector(9).fit(shop[0].assign(id=range(2000)), shop[1])
+    assert (selector.ranking_[-1], selector.get_support().tolist()) == (6, [True] * 5 + [False])
+
+
+def test_scikit_learn_stays_optional():
+    code = "import sys; sys.modules['sklearn'] = None; from incremental_info import batch, sklearn"
+    assert (
+        "needs its extra"
+        in subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stderr
+    )
+
+
+@pytest.mark.parametrize("name", PAIR_MEASURES)
+def test_pairwise_takes_any_measure(name):
+    X = np.random.default_rng(0).integers([2, 3, 5], size=(300, 3)).cumsum(axis=1)
+    options = {"beta": 2} if name == "v_measure" else {}
+    expected = [[batch.scores(a, b, [name], **options)[name] for b in X.T] for a in X.T]
+    np.testing.assert_allclose(batch.pairwise(X, name, **options), expected, atol=1e-9)
+
+
+@pytest.mark.parametrize("form", [pd.DataFrame, pl.from_pandas, pd.DataFrame.to_numpy])
+def test_pairwise_bins_numbers_and_keeps_labels(shop, form):
+    X = shop[0][["noise", "price_copy", "site", "grade"]]
+    labels = [pd.qcut(X[name], 4, labels=False) for name in X.columns[:2]] + [
+        X.site.isna(),
+        X.grade,
+    ]
+    expected = [[metrics.normalized_mutual_info_score(a, b) for b in labels] for a in labels]
+    np.testing.assert_allclose(batch.pairwise(form(X), n_bins=4), expected, atol=1e-3)
