@@ -76,6 +76,15 @@ def test_what_cannot_be_trusted_says_so(name, labels):
     assert filled(*labels).estimate(name).reliable is False
 
 
+@pytest.mark.parametrize("scale", [1e3, 1e7, 1e9, 1e12])
+def test_huge_weights_give_no_confident_nonsense(scale):
+    estimate = filled([0, 0, 1, 1], [0, 1, 0, 1], w=scale * np.array([40, 10, 10, 40])).estimate(
+        "nmi"
+    )
+    assert estimate.reliable == (scale < 1e9)
+    assert estimate.low <= estimate.score <= estimate.high
+
+
 def test_refusals():
     true, pred = agreeing(100, 3)
     for table in (filled(true, pred, ii.Fading(50)), filled(true, pred, w=0.123)):

@@ -3,11 +3,12 @@
 from collections.abc import Hashable, Iterable, Mapping
 
 from incremental_info._cli.output import notice
+from incremental_info._groups import Grouped
 from incremental_info._profiling.survey import binned_integers_notice
 from incremental_info._reading.blocks import listed, shown
+from incremental_info._reports.scoreboard import MUCH_BY_CHANCE, flattered_groups
+from incremental_info._reports.text import printable
 from incremental_info._tables import Contingency
-
-_MUCH_BY_CHANCE = 0.2
 
 
 def notice_text_among_numbers(column: str, texts: Iterable[Hashable]) -> None:
@@ -33,6 +34,15 @@ def notice_binned_integers(names: list[str]) -> None:
         notice(binned_integers_notice(listed(names, 100), "name them in --as-labels"))
 
 
+def notice_flattered_groups(groups: Grouped) -> None:
+    """Chance raises a small group's NMI, so much that a broken one can outscore the rest."""
+    if flattered := [printable(key) for key in flattered_groups(groups)]:
+        notice(
+            f"chance alone gives much of the NMI of {listed(flattered, 5)}, which have few rows "
+            "for their labels; --measures ami ranks the groups without that"
+        )
+
+
 def notice_chance(table: Contingency) -> None:
     """Say so if there are so many labels that unrelated ones would get a high NMI."""
     classes, clusters = table._shape()
@@ -43,7 +53,7 @@ def notice_chance(table: Contingency) -> None:
         by_chance = table.score("expected_mutual_info")
     else:
         by_chance = min((classes - 1) * (clusters - 1) / (2 * table.total), *entropies)
-    if by_chance > _MUCH_BY_CHANCE * sum(entropies) / 2:
+    if by_chance > MUCH_BY_CHANCE * sum(entropies) / 2:
         notice(
             f"with {classes:,} classes and {clusters:,} clusters in a total of {table.total:,.0f}, "
             f"chance alone gives an NMI near {2 * by_chance / sum(entropies):.2f}; "

@@ -84,6 +84,7 @@ class Run:
         self._every, self._zone = every, zone
         # The rows that some model could score, and all the rows.
         self._usable = self._read = 0
+        self._belated = 0
         self._period: tuple[int, int] | None = None
         self._printed: tuple[int, int] | None = None
 
@@ -116,6 +117,8 @@ class Run:
         done, read_before = 0, self._read
         while done < rows.length:
             size = self._rows_until_due(rows, done, clocks)
+            if self._period and rows.times is not None:
+                self._belated += int((rows.times[done : done + size] < self._period[0]).sum())
             for model in self.models:
                 model.add(rows if size == rows.length else rows.take(slice(done, done + size)))
             done, self._usable = done + size, self._usable + size
@@ -143,6 +146,13 @@ class Run:
         if self._printed != (self._usable, self._read):
             self._print()
         sys.stdout.flush()
+        if self._belated:
+            notice(
+                f"{self._belated:,} of the rows came after a row of a later period, and count in "
+                "that one: sort the file by time, and look for a time that is far ahead"
+            )
+        if self._period and self.models[0].counted.window is None:
+            notice("each reading covers all rows so far; for its period alone, add that --window")
         for model in self.models:
             of = f"for {listed([model.name])}, " * (len(self.models) > 1)
             if skipped := self._read - model.rows:

@@ -18,6 +18,10 @@ def in_threads(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Re
         return [work(item) for item in items]
     from concurrent.futures import ThreadPoolExecutor
 
+    def work_through(worker: int) -> list[Result]:
+        return [work(item) for item in items[worker::WORKERS]]
+
     with ThreadPoolExecutor(WORKERS - 1) as pool:
-        others = pool.map(work, items[1:])
-        return [work(items[0]), *others]
+        others = pool.map(work_through, range(1, WORKERS))
+        shares = [work_through(0), *others]
+    return [shares[place % WORKERS][place // WORKERS] for place in range(len(items))]

@@ -18,6 +18,9 @@ TOO_FEW_ERRORS = "too few errors for an interval"
 TOO_CLOSE = "rival cells are too close for an interval"
 NEAR_CHANCE = "too close to chance for an interval"
 BIASED = "this measure has no valid interval"
+TOO_HEAVY = "the total weight is too large for an interval"
+# Beyond this, one sample changes a score by little more than its rounding error.
+_MOST_ROWS = 3e9
 _FEWEST_ROWS, _FEWEST_ERRORS = 30, 10
 # For a measure that visits every cell at each read.
 _MOST_CELLS = 2500
@@ -86,6 +89,8 @@ def _doubt(measure: Measure, cells: Cells, error: float, high: float) -> str | N
         return BIASED
     if has_too_few_rows(cells):
         return TOO_FEW_ROWS
+    if total > _MOST_ROWS:
+        return TOO_HEAVY
     if total - _two_largest(cells, 1)[0].sum() < _FEWEST_ERRORS or error < _ROUNDING:
         return TOO_FEW_ERRORS
     # At the least that an adjusted score can be, it stands still, and so looks far too sure.
@@ -110,7 +115,7 @@ def estimate(
     changes = without_one - score
     mean = math.fsum((counts * changes).tolist()) / total
     error = math.sqrt((total - 1) / total * math.fsum((counts * (changes - mean) ** 2).tolist()))
-    corrected = score - (total - 1) * mean
+    corrected = score - (total - 1) * mean * (total <= _MOST_ROWS)
     # Cells that were never seen leave some bias, which the rarest cells hint at.
     ones, twos = (np.count_nonzero(counts == size) for size in (1, 2))
     far = corrected + (corrected - score) * 1.5 * min(2, ones / (2 * twos + 2)) * ones / len(counts)

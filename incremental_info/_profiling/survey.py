@@ -69,6 +69,8 @@ def _merged_levels(numbers: Floats) -> tuple[Floats, Integers, Floats]:
     singles = np.where(has_fraction, values, 0).astype(np.float32)
     places = np.searchsorted(keys, singles).clip(max=len(keys) - 1)
     merged = np.where(keys[places] == singles, levels[places], values)
+    if (merged[1:] > merged[:-1]).all():
+        return merged, counts, levels
     values, which = np.unique(merged, return_inverse=True)
     return values, np.bincount(which, counts).astype(np.int64), levels
 
@@ -85,6 +87,8 @@ class Survey:
         self._labels: dict[Hashable, None] = {}
         self.numbers = self.texts = self._rises = self._falls = 0
         self._last = -np.inf
+        # Of the whole file, with or without a value, if whoever read it has said.
+        self.rows: int | None = None
 
     def see(self, column: MixedColumn) -> None:
         places, others = column.others()
@@ -95,7 +99,9 @@ class Survey:
                 in_order = others.codes[np.sort(np.unique(others.codes, return_index=True)[1])]
                 self._labels |= dict.fromkeys(others._replace(codes=in_order).listed())
                 self._labels.pop(None, None)
-        if len(numbers := np.delete(column.numbers, places)):
+        if len(
+            numbers := np.delete(column.numbers, places) if len(places) else column.numbers.copy()
+        ):
             before = np.append(self._last, numbers[:-1])
             self._rises += int((numbers > before).sum())
             self._falls += int((numbers < before).sum())

@@ -38,7 +38,7 @@ class Fault(NamedTuple):
 
 
 class Field(NamedTuple):
-    """One column of a block: row i holds `values[codes[i]]`, an Arrow array of what is distinct."""
+    """One column of a block: row i holds `values[codes[i]]`, an Arrow array, mostly distinct."""
 
     codes: Array
     values: Any

@@ -6,14 +6,16 @@ import re
 from collections.abc import Iterator
 from functools import cache
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
-from incremental_info._reading.arrays import field_of, field_of_text
+from incremental_info._reading.arrays import as_floats, field_of, field_of_text
 from incremental_info._reading.blocks import (
     NOT_UTF8,
     Block,
     Fault,
+    Field,
     Request,
     choose_columns,
 )
@@ -26,6 +28,7 @@ from incremental_info._reading.lines import (
 
 # For a lenient reader, a quote that stays open for longer is a stray one.
 MOST_LINES_IN_FIELD = 20
+_MEASUREMENT = re.compile(rb"-?\d+\.\d{3,}([eE][+-]?\d+)?\r?")
 OPEN_QUOTE = "a quote opens here and its field never closes: close it, or remove the row"
 
 
@@ -50,7 +53,8 @@ class Delimited:
         field = rf'(?:{one_line}|"{line}(?!{rows})(?:(?:\r\n?|\n){line}){more}" *+)'
         blank = rf"(?<![^\r\n])(?: *+[{separator}]){{{self._width - 1}}} *+[\r\n]"
         self._blank_row = re.compile(blank.encode())
-        self._lenient = request.lenient
+        self._lenient, self._takes_all = request.lenient, request.others
+        self.columns_read = len(self._places)
         self._records = re.compile(rf"(?:{field}(?:[{separator}]{field})*+[\r\n]++)*+".encode())
 
     def complete(self, data: bytearray) -> int:
@@ -73,30 +77,40 @@ class Delimited:
                 block.faults.append(Fault(first_line + count_lines(match[0]), OPEN_QUOTE))
         return block
 
+    def _measurements(self, data: bytes) -> set[str]:
+        """Columns that start with a long fraction. Finding their distinct values would not pay."""
+        first = data[: data.find(b"\n")].split(self._separator.encode()) if self._takes_all else []
+        places = self._places.items() if len(first) == self._width else ()
+        return {name for name, place in places if _MEASUREMENT.fullmatch(first[place])}
+
     def _parse_at_once(self, data: bytes, first_line: int) -> Block:
         names = [str(place) for place in range(self._width)]
         wanted = [names[place] for place in set(self._places.values())]
+        # As text, since inference would merge 01, 1 and 1.0.
+        types = dict.fromkeys(wanted, pa.dictionary(pa.int32(), pa.string()))
+        measurements = self._measurements(data)
+        types |= {names[self._places[name]]: pa.string() for name in measurements}
         try:
             table = pa.csv.read_csv(
                 pa.py_buffer(data),
                 pa.csv.ReadOptions(use_threads=False, block_size=len(data) + 1, column_names=names),
                 pa.csv.ParseOptions(delimiter=self._separator, newlines_in_values=b'"' in data),
-                pa.csv.ConvertOptions(
-                    include_columns=wanted,
-                    # As text, since inference would merge 01, 1 and 1.0.
-                    column_types=dict.fromkeys(wanted, pa.dictionary(pa.int32(), pa.string())),
-                ),
+                pa.csv.ConvertOptions(include_columns=wanted, column_types=types),
             )
         except pa.ArrowInvalid:
             return self._parse_row_by_row(data, first_line)
         lines = cache(lambda: [line for line, _ in self._rows(data, first_line)])
-        return Block(
-            table.num_rows,
-            {name: field_of(table[names[place]]) for name, place in self._places.items()},
-            lambda row: lines()[row],
-            size=len(data),
-            decimal_comma=self._separator != ",",
-        )
+        columns = dict(zip(wanted, table.columns, strict=True))
+        block = Block(table.num_rows, {}, lambda row: lines()[row], size=len(data))
+        block.decimal_comma, each_row = self._separator != ",", np.arange(table.num_rows)
+        for name, place in self._places.items():
+            column = columns[names[place]]
+            if name in measurements and column.num_chunks == 1:
+                block.fields[name] = Field(each_row, column.chunk(0))
+                block.parsed[name, "plain"] = as_floats(column.chunk(0))
+            else:
+                block.fields[name] = field_of(column)
+        return block
 
     def _rows(self, data: bytes, first_line: int) -> Iterator[tuple[int, list[str]]]:
         text = io.StringIO(data.decode(errors="surrogateescape"), newline="")

@@ -17,6 +17,7 @@ _HEADER_WITHIN = 100
 _MOST_TITLE_LINES = 5
 # So many rows show that they are all one field wider than the header, and not just one is.
 _ROWS_THAT_CONFIRM = 3
+_FEWEST_ROWS_JUDGED, _MOST_CELLS_JUDGED = 20, 5000
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
 _QUOTED_WITH_SPACES = re.compile(r'"[^"]*"( "[^"]*")+\s*')
 _PLACEHOLDERS = NO_NUMBER | {"", "-", "?", "missing", "unknown"}
@@ -126,7 +127,8 @@ class _Head:
 
     def _roles(self, record: _Record) -> list[str | None]:
         cells = [cell.strip() for cell in record.cells]
-        rows = [[cell.strip() for cell in row.cells] for row in self._below(record)]
+        most = max(_FEWEST_ROWS_JUDGED, _MOST_CELLS_JUDGED // max(1, len(cells)))
+        rows = [[cell.strip() for cell in row.cells] for row in self._below(record)[:most]]
         # Files that were joined repeat their header.
         rows = [row for row in rows if len(row) == len(cells) and (row != cells or len(row) == 1)]
         roles = [_role(cell, [row[place] for row in rows]) for place, cell in enumerate(cells)]
@@ -245,7 +247,7 @@ class _Head:
         nearest = max(
             [header, *candidates], key=lambda c: len(wanted & {*map(plain_name, c.cells)})
         )
-        return header if self.is_data(nearest) else nearest
+        return header if nearest is header or self.is_data(nearest) else nearest
 
 
 def find_header(head: bytes, names: Sequence[str], ended: bool) -> Header | None:

@@ -70,18 +70,19 @@ def _places_of_numerals(values: Any) -> Array:
     return as_numpy(pa.compute.indices_nonzero(pa.compute.match_substring_regex(values, _NUMERAL)))
 
 
-def _parse(values: Any, roles: dict[str, str], decimal_comma: bool) -> Parsed:
+def _parse(values: Any, plain: Floats | None, roles: dict[str, str], decimal_comma: bool) -> Parsed:
+    """`plain` has the values as Arrow reads them, if that has been done."""
     point_is_plain = values.type != pa.string() or not roles or roles.get(".") == _DECIMALS
     numbers, doubts = np.full(len(values), math.nan), {}
     places: Array | slice = slice(None)
     # A failed cast reads every value, so a few are tried first.
-    if (plain := as_floats(values[:8])) is not None:
+    if plain is None and as_floats(values[:8]) is not None:
         plain = as_floats(values)
     if plain is None:
         places = _places_of_numerals(values)
         plain = as_floats(values := values.take(as_arrow(places)))
     if plain is not None and point_is_plain:
-        if (np.floor(plain) < plain).any():
+        if "." not in roles and (np.floor(plain) < plain).any():
             roles.setdefault(".", _DECIMALS)
         numbers[places] = plain
         return numbers, {}
@@ -112,7 +113,8 @@ def parse_numbers(block: Block, name: str) -> Parsed:
         if values.type == pa.float32():
             values = values.cast(pa.string())  # So that its 0.1 is a CSV's 0.1.
         roles = block.separator_roles.setdefault(name, {})
-        found = block.parsed[name, "numbers"] = _parse(values, roles, block.decimal_comma)
+        plain = block.parsed.pop((name, "plain"), None)
+        found = block.parsed[name, "numbers"] = _parse(values, plain, roles, block.decimal_comma)
     return found
 
 

@@ -43,6 +43,10 @@ class Splitter:
         self._line = 1
         self._discarding = False
 
+    @property
+    def columns_read(self) -> int:
+        return self._format.columns_read if isinstance(self._format, Delimited) else 0
+
     def _take(self, size: int) -> bytes:
         taken = bytes(memoryview(self._pending)[:size])
         del self._pending[:size]

@@ -9,6 +9,15 @@ from incremental_info._core.tables.table import Table
 from incremental_info._measures.registry import PAIR_MEASURES, find_measures, make_readers
 from incremental_info._windows import Fading, Window
 
+MUCH_BY_CHANCE = 0.2
+
+
+def flattered_groups(groups: Groups) -> list[Hashable]:
+    """Those that owe much of their NMI to chance, where their counts can tell."""
+    readers = make_readers(find_measures(PAIR_MEASURES, ["nmi", "ami"]), {}).values()
+    keys, (nmi, ami) = groups._read([OrNan(reader) for reader in readers], 0)
+    return [key for key, gap in zip(keys, nmi - ami, strict=True) if gap > MUCH_BY_CHANCE]
+
 
 class Scoreboard:
     """Reads the named measures or, without names, whichever the counts allow at the time."""

@@ -85,6 +85,11 @@ def on_disk(file: io.BufferedReader) -> Iterator[io.BufferedReader]:
             yield copy
 
 
+def _chunk_for(columns: int) -> int:
+    """Each column of each block has a fixed cost, so a wide file is read in larger blocks."""
+    return min(max(CHUNK, columns << 14), 8 * CHUNK)
+
+
 def _pieces(
     file: io.BufferedReader, request: Request, start: int, encoding: str | None
 ) -> Iterator[Piece | None]:
@@ -97,7 +102,7 @@ def _pieces(
     splitter, ended = Splitter(request, start), False
     transcode = transcoder(encoding, request.lenient)
     while not ended:
-        data = stream.read1(CHUNK) if live else stream.read(CHUNK)
+        data = stream.read1(CHUNK) if live else stream.read(_chunk_for(splitter.columns_read))
         ended = not data
         yield from (pieces := splitter.push(transcode(data, ended), ended=ended))
         if not pieces:

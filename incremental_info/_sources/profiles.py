@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from typing import NamedTuple
 
 from incremental_info._data.columns import Column
+from incremental_info._data.mixed_column import MixedColumn
 from incremental_info._profiling.binner import Binner
 from incremental_info._profiling.profile import Profile
 from incremental_info._profiling.survey import BINS, MOST_LABELS, Survey
@@ -69,6 +70,8 @@ def survey_columns(
             if name not in surveys:
                 surveys[name] = Survey(name)
             surveys[name].see(mixed_column_of(block, name, numeric=kinds.get(name) != "labels"))
+    for survey in surveys.values():
+        survey.rows = rows
     return surveys
 
 
@@ -121,3 +124,24 @@ def count_columns(
     for name, profile in profiles.items():
         profile.add_missing(total - counted[name] - blank_rows)
     return Counted(profiles, sorted(others), blank_rows)
+
+
+def count_surveyed(
+    source: Rereadable,
+    request: Request,
+    surveys: Mapping[str, Survey],
+    binners: Mapping[str, Binner],
+) -> dict[str, Profile]:
+    """A column whose survey has kept a number for every row is not read again."""
+    profiles = {}
+    for name, binner in binners.items():
+        if (
+            binner.edges is not None
+            and len(numbers := surveys[name].sample()) == surveys[name].rows
+        ):
+            profiles[name] = Profile(binner)
+            profiles[name].add(binner.column(MixedColumn(numbers)))
+    if rest := {name: each for name, each in binners.items() if name not in profiles}:
+        request = request._replace(unwanted=request.unwanted.union(profiles))
+        profiles |= count_columns(source.blocks(request, is_binned(rest)), rest).profiles
+    return profiles

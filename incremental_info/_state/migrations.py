@@ -121,6 +121,7 @@ def _monitor_from_1(state: State) -> State:
             "counters": (0, 0, 0, 0),
             "without_key": {},
             "holding": (),
+            "repeats_paid_at": {},
         },
         "events": {"last_id": 0, "events": ()},
         "last_row_at": None,

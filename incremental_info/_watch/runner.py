@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from incremental_info._alerts.rules import SILENCE
 from incremental_info._data.types import State
 from incremental_info._measures.registry import PAIR_MEASURES, find_measures
 from incremental_info._reading.blocks import Block, Notice, UnseenColumns, listed, missing_column
@@ -17,6 +18,7 @@ from incremental_info._watch.checkpoint import Checkpoint
 from incremental_info._watch.read_ahead import IDLE_SECONDS, read_ahead
 from incremental_info._watch.source import Source
 from incremental_info.monitor._feed import Feed
+from incremental_info.monitor._settings import rules_of
 
 if TYPE_CHECKING:
     from httpx import URL
@@ -62,7 +64,13 @@ class Runner:
             self._webhook = Webhook(url, feed, first)
             self._webhook.released = feed.log.last_id
         measures = find_measures(PAIR_MEASURES, feed.settings["measures"] or [])
-        self._need_whole = [measure.name for measure in measures if measure.needs_whole]
+        rules = rules_of(feed.settings)
+        measures += [PAIR_MEASURES[rule.name] for rule in rules if rule.name in PAIR_MEASURES]
+        self._need_whole = [*dict.fromkeys(each.name for each in measures if each.needs_whole)]
+        if not reader.columns.time and any(
+            rule.is_timed and rule.name != SILENCE for rule in rules
+        ):
+            notice("without --time, a rule's duration is on the wall clock: a replay outruns it")
         awaited = reader.columns.true if reader.columns.id else None
         names = [] if progress else reader.request.names
         self._unseen = UnseenColumns(name for name in names if name != awaited)

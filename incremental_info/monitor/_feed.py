@@ -113,6 +113,15 @@ class Feed:
             self._warnings()
 
     def _count(self, rows: Rows, arrived_at: float) -> None:
+        while rows.length:
+            usable, run = self._pipeline.usable(rows), self._skipped_run()
+            size = self._health.rows_until_look(rows, usable, run, self._offered)
+            self._screen(rows if size == rows.length else rows.take(slice(size)), arrived_at)
+            if size == rows.length:
+                return
+            rows = rows.take(slice(size, None))
+
+    def _screen(self, rows: Rows, arrived_at: float) -> None:
         self._throughput.beat(rows.length, arrived_at)
         arrival = now() - int(1e6 * (time.monotonic() - arrived_at))
         offered, self._offered = self._offered, self._offered + rows.length
@@ -150,12 +159,16 @@ class Feed:
             self._skips.add("empty_label", problem, int(places[row]), int(count))
         self.log.add(self._pipeline.add(rows, arrival))
 
+    def _skipped_run(self) -> int:
+        is_pending = self._filter.doubted is not None
+        return self._offered - (self._doubted_at + 1 if is_pending else self._used_up_to)
+
     def _warnings(self) -> dict[str, str]:
         """Each is logged when it is first found."""
-        is_pending = self._filter.doubted is not None
-        skipped_run = self._offered - (self._doubted_at + 1 if is_pending else self._used_up_to)
         joining = self._pipeline.is_waiting_for_labels()
-        return self._health.warnings(skipped_run, self._offered, self._skips.latest(), joining)
+        return self._health.warnings(
+            self._skipped_run(), self._offered, self._skips.latest(), joining
+        )
 
     def report(self, kind: str, text: str | None) -> None:
         """Raise a warning about the source or the checkpoint, or with None take it back."""

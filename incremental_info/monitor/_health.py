@@ -1,6 +1,7 @@
 """What is wrong with a stream now."""
 
 import logging
+import math
 import time
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -22,7 +23,8 @@ KINDS = (
 )
 _LOG = logging.getLogger("incremental_info.monitor")
 _A_DAY = 86_400
-_SECONDS_BETWEEN_REPEATS = 60
+# A warning that comes and goes is told this many times, and then once in so many rows.
+_MOST_REPEATS, _ROWS_BETWEEN_REPEATS = 5, 10_000
 # How many rows in a row it takes for each warning; and how many if they are all there has been.
 _SKIPPED_ROWS, _UNLABELLED_ROWS, _ROWS_WITHOUT_KEY, _FIRST_ROWS = 20, 50, 200, 3
 
@@ -30,6 +32,22 @@ _SKIPPED_ROWS, _UNLABELLED_ROWS, _ROWS_WITHOUT_KEY, _FIRST_ROWS = 20, 50, 200, 3
 def _run_after(run: int, happened: Array) -> int:
     """How many rows it has been since it last happened."""
     return int(happened[::-1].argmax()) if happened.any() else run + len(happened)
+
+
+def _next_cut(adds: Array, ends: Array, run: int, due: int, least: int) -> int:
+    """After how many rows a run reaches the length of a warning, or one starts that may.
+
+    Rows lengthen a run or end it. The one under way has `run` rows and is `due` at that length;
+    later ones are due at `least` or more.
+    """
+    if ends.all():
+        return len(ends)
+    counts, is_later = adds.cumsum(), np.logical_or.accumulate(ends)
+    lengths = counts - np.maximum.accumulate(np.where(ends, counts, -run))
+    if not (reached := adds & (lengths == np.where(is_later, least, due))).any():
+        return len(ends)
+    place = int(reached.argmax())
+    return int(np.flatnonzero(ends[:place])[-1] if is_later[place] else place) + 1
 
 
 class Health:
@@ -46,7 +64,8 @@ class Health:
         self._without_key = dict.fromkeys(features, 0)
         self._holding: set[str] = set()
         self._held_before_restart: set[str] = set()
-        self._logged_at: dict[str, float] = {}
+        # For each kind, the row by which its repeats so far are paid off.
+        self._repeats_paid_at: dict[str, int] = {}
 
     def report(self, kind: str, text: str | None) -> None:
         """What only the source or the checkpoint can know; None when it is over."""
@@ -72,6 +91,26 @@ class Health:
         self._lost, self._lost_at, self._loss = self._lost + rows, time.time(), text
         self._warn("rows_lost", text)
 
+    def _may_repeat(self, kind: str, offered: int) -> bool:
+        owed = self._repeats_paid_at.get(kind, 0) - offered
+        return owed <= (_MOST_REPEATS - 1) * _ROWS_BETWEEN_REPEATS
+
+    def rows_until_look(self, rows: Rows, usable: Array, skipped_run: int, offered: int) -> int:
+        """So that a warning comes at its own row, however the rows are cut into batches."""
+        predicted, cuts = has_label(rows.pred), [rows.length]
+        if self._may_repeat("all_skipped", offered):
+            due = _FIRST_ROWS if skipped_run == offered else _SKIPPED_ROWS
+            cuts.append(_next_cut(~usable, usable, skipped_run, due, _SKIPPED_ROWS))
+        if self._labelled and self._may_repeat("labels_stopped", offered):
+            due, least = self._wait_that_warns(), self._least_wait_that_warns()
+            cuts.append(_next_cut(predicted, has_label(rows.true), self._unlabelled, due, least))
+        for name, column in rows.features.items():
+            if column.absent is not None and self._may_repeat("column_absent", offered):
+                run, has_key = self._without_key[name], predicted & ~column.absent
+                due = _FIRST_ROWS if run == self._predictions else _ROWS_WITHOUT_KEY
+                cuts.append(_next_cut(predicted, has_key, run, due, _ROWS_WITHOUT_KEY))
+        return min(cuts)
+
     def see(self, rows: Rows) -> None:
         predicted = has_label(rows.pred)
         everything, count = predicted.all(), int(np.count_nonzero(predicted))
@@ -94,12 +133,17 @@ class Health:
         self._longest_wait = int(np.diff(marks).max(initial=self._longest_wait))
         self._unlabelled = count - int(marks[-1])
 
-    def _labels_stopped(self, may_be_on_their_way: bool) -> str | None:
+    def _least_wait_that_warns(self) -> int:
+        """A past outage must not hide the next, so its length counts only up to a point."""
+        return max(_UNLABELLED_ROWS, min(2 * self._longest_wait, 10_000))
+
+    def _wait_that_warns(self) -> int:
         """Labels may be rare or come in batches, so a wait counts only if it is unusual."""
         usual = (self._predictions - self._unlabelled) / self._labels if self._labels else 0
-        # A past outage must not hide the next.
-        longest = max(_UNLABELLED_ROWS, 20 * usual, min(2 * self._longest_wait, 10_000))
-        if self._unlabelled < longest or (may_be_on_their_way and not self._labels):
+        return max(self._least_wait_that_warns(), math.ceil(20 * usual))
+
+    def _labels_stopped(self, may_be_on_their_way: bool) -> str | None:
+        if self._unlabelled < self._wait_that_warns() or (may_be_on_their_way and not self._labels):
             return None
         return f"the last {self._unlabelled:,} predictions have had no label, so the scores are old"
 
@@ -127,9 +171,12 @@ class Health:
         }
         warnings = {kind: text for kind in KINDS if (text := found.get(kind))}
         for kind in sorted(warnings.keys() - self._holding - {"rows_lost", *self._reported}):
-            if time.monotonic() > self._logged_at.get(kind, -np.inf) + _SECONDS_BETWEEN_REPEATS:
-                self._logged_at[kind] = time.monotonic()
-                self._warn(kind, warnings[kind], is_new=kind not in self._held_before_restart)
+            if kind in self._held_before_restart:
+                self._warn(kind, warnings[kind], is_new=False)
+            elif self._may_repeat(kind, offered):
+                paid_at = max(offered, self._repeats_paid_at.get(kind, 0))
+                self._repeats_paid_at[kind] = paid_at + _ROWS_BETWEEN_REPEATS
+                self._warn(kind, warnings[kind])
         self._holding = set(warnings)
         self._held_before_restart &= self._holding
         return warnings
@@ -143,11 +190,13 @@ class Health:
             "lost": (self._lost, self._lost_at, self._loss),
             "counters": (self._predictions, self._labels, self._unlabelled, self._longest_wait),
             "without_key": dict(self._without_key),
+            "repeats_paid_at": dict(self._repeats_paid_at),
             "holding": sorted(self._holding | self._held_before_restart),
         }
 
     def restore(self, state: State) -> None:
         self._lost, self._lost_at, self._loss = state["lost"]
         self._held_before_restart = set(state["holding"])
+        self._repeats_paid_at = dict(state["repeats_paid_at"])
         self._predictions, self._labels, self._unlabelled, self._longest_wait = state["counters"]
         self._without_key = {name: state["without_key"].get(name, 0) for name in self._without_key}

@@ -1,7 +1,7 @@
 """The scores of each group of a stream, and of the models that challenge its own."""
 
 import logging
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
@@ -74,6 +74,7 @@ class Challenger:
         self._agreement_board = Scoreboard(names, options, window, lenient=True)
         ((measure, reader),) = make_readers([self._board.headline], options).items()
         self._curves = {challenger_curve(measure, name): OrNan(reader)}
+        self._missed_at = 0
         # Against the true labels, and against the champion's predictions.
         self.tables = {"scored": Contingency(window), "agreement": Contingency(window)}
 
@@ -82,9 +83,17 @@ class Challenger:
     ) -> None:
         if not (predicted := has_label(own)).all():
             places = np.flatnonzero(predicted)
+            if table == "scored":
+                self._missed_at = int(stamps.rows[~predicted][-1])
             against, own, stamps = against.take(places), own.take(places), stamps.take(places)
         curves = self._curves if table == "scored" else {}
         timeline.feed(self.tables[table], [against, own], stamps, curves)
+
+    def has_gaps(self, champion: Contingency, latest_row: int) -> bool:
+        """Whether it lacks rows that the champion has, so that their scores do not compare."""
+        missed_lately = self._missed_at and latest_row - self._missed_at < champion.total
+        is_by_rows = champion.window is not None and not champion._timed
+        return bool(is_by_rows and missed_lately) or self.scored().total < 0.99 * champion.total
 
     def scored(self) -> Contingency:
         return self.tables["scored" if self._labelled else "agreement"]
@@ -101,7 +110,9 @@ class Challenger:
         }
 
     def state(self) -> State:
-        return {name: table._state() for name, table in self.tables.items()}
+        tables = {name: table._state() for name, table in self.tables.items()}
+        return {**tables, "missed_at": self._missed_at}
 
-    def restore(self, state: Mapping[str, State]) -> None:
+    def restore(self, state: State) -> None:
+        self._missed_at = int(state["missed_at"])
         self.tables = {name: Contingency._from_state(state[name]) for name in self.tables}

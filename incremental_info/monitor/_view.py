@@ -39,9 +39,9 @@ class Seen(NamedTuple):
     def alarms(self) -> list[dict[str, Any]]:
         return self.pipeline.listed_alarms(ended=self.condition["status"] == "ended")
 
-    def board(self) -> Scoreboard:
+    def board(self, measure: Measure) -> Scoreboard:
         options, window = options_of(self.pipeline.settings), self.pipeline.table.window
-        return Scoreboard([self.headline.name], options, window, lenient=True)
+        return Scoreboard([measure.name], options, window, lenient=True)
 
 
 def _described(measure: Measure, base: float) -> dict[str, Any]:
@@ -55,7 +55,7 @@ def _described(measure: Measure, base: float) -> dict[str, Any]:
 
 
 def _with_interval(seen: Seen, table: Contingency) -> dict[str, Any]:
-    measure, score = seen.headline, seen.board().read(table)[seen.headline.name]
+    measure, score = seen.headline, seen.board(seen.headline).read(table)[seen.headline.name]
     most = _MOST_COSTLY_CELLS // (10 if measure.from_cells else 1)
     doubt = "too many cells for a live interval"
     if score is None or not table._is_whole():
@@ -150,15 +150,25 @@ def _drift(seen: Seen) -> dict[str, Any]:
 
 
 def _groups(seen: Seen) -> dict[str, Any]:
-    segments = seen.pipeline.segments
-    groups = segments.summary(seen.board()) if segments else []
+    """Chance flatters the NMI of a small group, so where it can be, AMI is given in its place."""
+    segments, measure = seen.pipeline.segments, seen.headline
+    if (
+        measure.name == "nmi"
+        and not seen.pipeline.settings["measures"]
+        and seen.pipeline.table._is_whole()
+    ):
+        measure = PAIR_MEASURES["ami"]
+    board = seen.board(measure)
+    groups = segments.summary(board) if segments else []
     listed = sorted(groups[:_MOST_LISTED], key=lambda group: repr(group["group"]))
     names = distinct_names(group["group"] for group in listed)
     rows = [
-        {"name": name, "weight": group["total"], "score": group["scores"][seen.headline.name]}
+        {"name": name, "weight": group["total"], "score": group["scores"][measure.name]}
         for name, group in zip(names, listed, strict=True)
     ]
-    return {"rows": rows, "count": len(groups)}
+    overall = board.read(seen.pipeline.table)[measure.name] if segments else None
+    described = _described(measure, seen.pipeline.settings["base"]) | {"score": overall}
+    return {"rows": rows, "count": len(groups), "measure": described}
 
 
 def _challengers(seen: Seen) -> dict[str, Any]:
@@ -166,6 +176,7 @@ def _challengers(seen: Seen) -> dict[str, Any]:
     for name, challenger in zip(distinct_names(challengers), challengers.values(), strict=True):
         table = challenger.scored()
         value = _with_interval(seen, table)
+        value["has_gaps"] = challenger.has_gaps(seen.pipeline.table, seen.pipeline.received)
         rows.append({"name": name, "weight": table.total, **value, **challenger.agreement()})
     return {"rows": rows, "count": len(rows)}
 

@@ -50,6 +50,7 @@ def test_compare_ends_in_a_verdict(log, frame):
         "--pred a --pred t --measure nmi": "These rows cannot tell which is better, as there are",
     }.items():
         assert run("compare", *log, *options.split()).stdout.splitlines()[-1].startswith(verdict)
+    assert "is better than t" in run("compare", *log, "--pred", "t", "--pred", "b").stdout
     assert "twice" in refusal("compare", *log, "--pred", "a")
 
 
@@ -106,6 +107,16 @@ def test_groups_in_a_table_and_a_spreadsheet(log):
     assert all(float(row["nmi_low"]) <= float(row["nmi_high"]) for row in rows)
 
 
+def test_a_group_that_chance_flatters_is_named(tmp_path):
+    (y, a), noise = agreeing(6000, 30), agreeing(6000, 30, seed=1)[0]
+    site = np.where(np.arange(6000) < 64, "broken", "ok")
+    pd.DataFrame({"y": y, "a": np.where(site == "ok", a, noise), "site": site}).to_csv(
+        tmp_path / "f"
+    )
+    said = run("score", tmp_path / "f", "--true", "y", "--pred", "a", "--by", "site").stderr
+    assert "much of the NMI of 'broken', which" in said
+
+
 def test_a_model_skips_only_its_own_gaps(tmp_path):
     (path := tmp_path / "gaps.csv").write_text("y,a,b\n0,0,\n1,,1\n1,1,1\n,0,0\n0,0,\n")
     found = readings("score", path, "--true", "y", "--pred", "a", "--pred", "b")
@@ -138,4 +149,6 @@ def test_a_reading_for_each_period(frame, tmp_path):
     assert [each["scores"]["nmi"] for each in found[:4]] == expected
     local = run("score", *options, "--timezone", "America/New_York").stdout
     assert "2023-12-31T00:00:00-05:00" in local
+    frame[::-1].to_csv(path, index=False)
+    assert "sort the file by time" in run("score", *options).stderr
     assert "--time" in refusal("score", *options[:5], "--every", "1d")

@@ -222,3 +222,15 @@ def test_a_table_shows_itself_in_a_notebook():
     assert "nmi <b>1.0000" in table._repr_html_()
     assert "&lt;img" in table._repr_html_()
     assert "<img" not in table._repr_html_()
+
+
+def test_warnings_come_at_their_rows_however_the_rows_are_cut():
+    (true, pred), rows, found = agreeing(6000, 3), np.arange(6000), []
+    true = np.where((rows // 1000 == 1) | ((rows > 2500) & (rows < 5500)), None, true)
+    for size in (6000, 777, 10):
+        monitor = Monitor(drift=["price"])
+        for part in (slice(start, start + size) for start in range(0, 6000, size)):
+            monitor.update_many(true[part], pred[part], t=rows[part], id=rows[part])
+        found.append([(x["warning"]["kind"], x["row"]) for x in monitor.events()])
+    expected = [("column_absent", 3), ("labels_stopped", 1050), ("labels_stopped", 4503)]
+    assert found == [expected] * 3

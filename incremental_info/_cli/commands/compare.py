@@ -16,7 +16,7 @@ from incremental_info._reading.times import TimeFormat
 from incremental_info._reports.text import printable
 from incremental_info._sources.files import naming, open_input, read_blocks
 
-_BLOCKS, _LEVEL = 30, 0.95
+_BLOCKS, _LEVEL, _WIDE_GAP = 30, 0.95, 0.1
 
 
 def _measure(text: str) -> Measure:
@@ -31,7 +31,9 @@ def _verdict(results: list[dict[str, Any]], measure: Measure, is_sparse: bool) -
     low, high = sorted(sign * best[end] for end in ("difference_low", "difference_high"))
     champion, challenger = printable(first["model"]), printable(best["model"])
     closest = f"{challenger}, the best of the rest," if others[1:] else challenger
-    if is_sparse:
+    # Adjusted measures have most of that bias taken out, and it cannot explain a wide gap.
+    is_plain = measure.low < 0 and min(abs(low), abs(high)) > _WIDE_GAP and low * high > 0
+    if is_sparse and not is_plain:
         return f"These rows cannot tell which is better, as {SPARSE}."
     if best["p_value"] * (len(others) if low > 0 else 1) >= 1 - _LEVEL:
         return (

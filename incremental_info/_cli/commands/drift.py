@@ -15,6 +15,7 @@ from incremental_info._cli.notices import (
     notice_text_among_numbers,
 )
 from incremental_info._cli.output import notice, print_csv, print_json, print_table
+from incremental_info._data.threads import in_threads
 from incremental_info._measures.registry import DIVERGENCES
 from incremental_info._profiling.chance import p_value
 from incremental_info._profiling.comparing import excess, moved_most, side_by_side
@@ -29,6 +30,7 @@ from incremental_info._sources.files import naming, open_input
 from incremental_info._sources.profiles import (
     blocks_of_numbers,
     count_columns,
+    count_surveyed,
     is_binned,
     rereadable,
     survey_columns,
@@ -44,9 +46,10 @@ _LAST_KEYS = ("excess", "missing", "reference_missing")
 
 def _compare(now: Profile, before: Profile, pseudocount: float, base: float) -> dict[str, Any]:
     p, q = now.counts, before.counts
+    sides = side_by_side(p, q).T
     scores = {
         name: getattr(batch, _BATCH_NAMES.get(name, name))(
-            p, q, pseudocount=pseudocount, **({"base": base} if measure.option else {})
+            *sides, pseudocount=pseudocount, **({"base": base} if measure.option else {})
         )
         for name, measure in DIVERGENCES.items()
     }
@@ -161,7 +164,8 @@ def drift(
     request = Request(list(dict.fromkeys([*(columns or []), *kinds])), others=not columns)
     with rereadable(reference, encoding) as source:
         surveys = survey_columns(source, request, kinds)
-        natures = {name: survey.nature(bins, kinds.get(name)) for name, survey in surveys.items()}
+        found = in_threads(lambda name: surveys[name].nature(bins, kinds.get(name)), list(surveys))
+        natures = dict(zip(surveys, found, strict=True))
         left_out = {
             n: x.objection for n, x in natures.items() if x.objection and n not in request.names
         }
@@ -172,7 +176,7 @@ def drift(
         notice_left_out(left_out, "--columns")
         if not binners:
             raise click.ClickException("no column is left to compare")
-        before = count_columns(source.blocks(request, is_binned(binners)), binners).profiles
+        before = count_surveyed(source, request, surveys, binners)
     few = {
         n: Survey(n)
         for n, x in binners.items()

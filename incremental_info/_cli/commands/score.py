@@ -10,7 +10,7 @@ import click
 from incremental_info._cli import models as saved
 from incremental_info._cli import options
 from incremental_info._cli.models import Readout
-from incremental_info._cli.notices import notice_chance
+from incremental_info._cli.notices import notice_chance, notice_flattered_groups
 from incremental_info._cli.output import notice, with_progress
 from incremental_info._cli.plot import Curves, plot_path, write_plot
 from incremental_info._cli.readings import ScorePrinter, shown_measures
@@ -121,6 +121,8 @@ def score(
     for model in models if "nmi" in board.names else ():
         if isinstance(model.counted, Contingency):
             notice_chance(model.counted)
+        elif board.headline.name == "nmi" and model is models[0]:
+            notice_flattered_groups(model.counted)
     if check and not interrupted:
         _check(models, readout)
     if save:

@@ -12,10 +12,11 @@ from click.core import ParameterSource
 
 from incremental_info._cli import options
 from incremental_info._cli.output import notice
-from incremental_info._cli.readings import ScorePrinter
+from incremental_info._cli.readings import ScorePrinter, shown_measures
 from incremental_info._cli.serving import serve, serving_options, stopping_on_signals
 from incremental_info._reading.blocks import plain_name
 from incremental_info._reading.rows import Columns, RowReader
+from incremental_info._reports.scoreboard import Scoreboard
 from incremental_info._sources.files import naming
 from incremental_info._sources.profiles import rereadable
 from incremental_info._watch.checkpoint import Checkpoint
@@ -25,7 +26,7 @@ from incremental_info._watch.source import Source
 from incremental_info._windows import Fading, Sliding, goes_by_time
 from incremental_info.monitor import Monitor
 from incremental_info.monitor._monitor import feed_of
-from incremental_info.monitor._settings import drift_features
+from incremental_info.monitor._settings import drift_features, scoreboard_of
 
 
 def _relation(text: str) -> tuple[str, ...]:
@@ -39,6 +40,20 @@ def _print_event(event: dict[str, Any]) -> None:
         click.echo(
             f"{event['kind'].capitalize()} at row {event['row']:,}: {event['text']}", err=True
         )
+
+
+def _print_result(snapshot: dict[str, Any], board: Scoreboard, flags: dict[str, Any]) -> None:
+    reading = {key: snapshot[key] for key in ("rows", "skipped", "total", "scores")}
+    if flags["form"] == "json":
+        reading |= {key: snapshot[key] for key in ("groups", "challengers") if snapshot[key]}
+    names = list(snapshot["scores"])
+    ScorePrinter(flags["form"], names, many=False).print([reading])
+    rivals = [{"model": name, **each} for name, each in snapshot["challengers"].items()]
+    for entries in (snapshot["groups"], rivals) if flags["form"] == "table" else ():
+        shown = shown_measures(board, flags["measures"], "table", is_wide=True)
+        lines = [{key: x for key, x in each.items() if key != "agreement"} for each in entries]
+        click.echo("\n" * bool(lines), nl=False)
+        ScorePrinter("table", shown or names, many=False).print(lines)
 
 
 def _kafka_settings(path: Path | None, pairs: tuple[str, ...]) -> dict[str, str]:
@@ -209,9 +224,7 @@ def watch(
     runner = Runner(origin, feed, reader, checkpoint, progress, url, notice)
 
     def report() -> None:
-        snapshot = monitor.snapshot()
-        printer = ScorePrinter(flags["form"], list(snapshot["scores"]), many=False)
-        printer.print([{key: snapshot[key] for key in ("rows", "skipped", "total", "scores")}])
+        _print_result(monitor.snapshot(), scoreboard_of(feed.settings), flags)
         sys.stdout.flush()
         if flags["report"]:
             monitor.report(flags["report"])

@@ -59,7 +59,7 @@ export class Chart {
     const axis = { stroke: style("--muted"), grid: line, ticks: line };
     // Away from the pointer, the legend gives the last values in view.
     const legend = (format) => (plot, value, place, pointed) => {
-      const shown = pointed == null ? plot.data?.[place]?.at(-1) : value;
+      const shown = pointed == null ? plot.data?.[place]?.[plot.data[0].findLastIndex((x) => x <= this.shown.range[1])] : value;
       return shown == null ? "–" : format(shown);
     };
     const isAlone = (values, n) => values[n] !== null && (values[n - 1] ?? null) === null && (values[n + 1] ?? null) === null;

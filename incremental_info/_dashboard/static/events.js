@@ -46,7 +46,7 @@ export function showRules({ rules }) {
   byId("rules-card").hidden = !rules.length;
   const order = Object.keys(STATES);
   fill(byId("rules"), rules.toSorted((a, b) => order.indexOf(a.state) - order.indexOf(b.state)), (sorted) => sorted.map((rule) => {
-    const [level, words] = rule.value === null && rule.state === "ok" ? ["muted", "… too few rows"] : STATES[rule.state];
+    const [level, words] = rule.value === null && rule.state === "ok" ? ["muted", "… no value yet"] : STATES[rule.state];
     return element("li", [element("b", words, { className: level }), ` ${rule.text} `, span("muted", `now ${score(rule.value)}`)]);
   }));
 }
