@@ -12,11 +12,14 @@ from contextlib import contextmanager
 from pathlib import Path
 from urllib.parse import urlsplit
 
+import numpy as np
 import polars as pl
 from playwright.sync_api import sync_playwright
 
+from benchmarks.busy_stream import HOUR, MIDNIGHT, busy_monitor, busy_rows
 from benchmarks.harness import agreeing, duration, resident_megabytes, row, table
 from benchmarks.processes import COMMAND, running
+from incremental_info._state.saving import pack
 
 ROWS = 10**7
 OPTIONS = "--true", "y", "--pred", "c", "--window", "10000"
@@ -58,6 +61,41 @@ def latency(page, path):
     return max(times)
 
 
+def page_costs(page):
+    """With everything open and in view, while rows keep coming."""
+    monitor, costs, sizes = busy_monitor(columns=100), [], []
+    page.set_viewport_size({"width": 1360, "height": 3000})
+    session = page.context.new_cdp_session(page)
+    session.send("Performance.enable")
+
+    def seconds_busy():
+        metrics = session.send("Performance.getMetrics")["metrics"]
+        return next(each["value"] for each in metrics if each["name"] == "TaskDuration")
+
+    with monitor.serve(port=0) as server:
+        page.goto(server.url)
+        for card in ("#map-card", "#measures-card"):
+            page.click(f"{card} summary")
+        page.wait_for_timeout(3000)
+        for step in range(30):
+            times = MIDNIGHT + 18 * HOUR + 10 * step + np.arange(10)
+            monitor.update_many(**busy_rows(times, 100, seed=step + 1))
+            before = seconds_busy()
+            with page.expect_response("**/api/view?*") as answer:
+                pass
+            page.wait_for_timeout(150)
+            costs.append(seconds_busy() - before)
+            sizes.append(len(answer.value.body()))
+    name = "An update of the page with 100 columns: median, worst (target 50 ms)"
+    row(name, f"{duration(np.median(costs))}, {duration(max(costs))}")
+    row("Its size: median, largest", f"{np.median(sizes) / 1e3:.0f} KB, {max(sizes) / 1e3:.0f} KB")
+    history = len(pack("", monitor._feed.state()["pipeline"]["curves"]))
+    row(
+        "That monitor's state, and the history in it",
+        f"{len(monitor.to_bytes()) / 1e6:.1f} MB, {history / 1e6:.1f} MB",
+    )
+
+
 def run():
     table("The monitor, on 10^7 rows of JSON Lines", "What", "Measured")
     with tempfile.TemporaryDirectory() as folder, sync_playwright() as playwright:
@@ -83,6 +121,7 @@ def run():
                 "From a new row to the page, worst of 20 (target 1 s)",
                 duration(latency(page, path)),
             )
+        page_costs(page)
         page.close()
         path.write_text("")
         with watching(path) as (pid, url), socket.socket() as stalled:

@@ -10,7 +10,7 @@ import numpy as np
 from incremental_info._core.base.labels import canonical
 from incremental_info._core.tables import bulk
 from incremental_info._core.tables.table import PairTable, Reader, SingleTable, Table
-from incremental_info._data.cells import Cells, count_in_parts
+from incremental_info._data.cells import Cells, count_in_parts, faded_cells
 from incremental_info._data.samples import Samples
 from incremental_info._data.types import (
     Array,
@@ -48,7 +48,6 @@ from incremental_info._state.table_state import (
     weighed_cells,
 )
 from incremental_info._windows import (
-    Fading,
     Sliding,
     Window,
     check_mergeable,
@@ -61,6 +60,7 @@ from incremental_info._windows import (
 WORTH_COUNTING = 1024
 # Older samples together weigh less than fading counts can resolve.
 _HALF_LIVES_KEPT = 128
+_WORTH_FADING_APART = 1 << 15
 
 
 class BaseTable(Table, saving.SavedAsBytes):
@@ -114,35 +114,31 @@ class BaseTable(Table, saving.SavedAsBytes):
             add_cells(self, count_in_parts(samples))
             return
         with self._guard:
-            skipped = self._outlived(samples)
-            if skipped > 0 and not samples.may_overflow(self.total):
-                samples = samples.take(slice(skipped, None))
-                if not self._timed:
-                    steps = self._clock + skipped + 1 + np.arange(samples.length)
-                    samples = samples._replace(times=steps)
-            self._feed(samples, [], None)
+            is_safe = not samples.may_overflow(self.total)
+            self._feed(self._shortened(samples) if is_safe else samples, [], None)
 
-    def _outlived(self, samples: Samples) -> int:
-        """How many of its first samples the batch itself pushes out, and so need only count off."""
+    def _shortened(self, samples: Samples) -> Samples:
+        """Fewer samples with the same effect on the window, where that is quick to see."""
         state, times = window_state(self._window), samples.times
-        is_fading = isinstance(self._window, Fading)
-        if state is None or samples.length < 2 or (is_fading and samples.weights is not None):
-            return 0
-        span = (
-            math.ceil(min(_HALF_LIVES_KEPT * state["length"], 2.0**62))
-            if is_fading
-            else state["length"]
-        )
+        if state is None or samples.length < 2:
+            return samples
+        fades, span = state["kind"] == "fading", state["length"]
+        if fades and (samples.weights is not None or samples.length < _WORTH_FADING_APART):
+            return samples
+        span = math.ceil(min(_HALF_LIVES_KEPT * span, 2.0**62)) if fades else span
+        # Those that the batch itself pushes out need only be counted off.
         if times is None:
-            return int(samples.length - span)
-        # A sample out of order may be late, which has to be counted.
-        if (
-            int(times[-1]) - span < times[0]
-            or times[0] < self._clock
-            or (times[1:] < times[:-1]).any()
-        ):
-            return 0
-        return int(times.searchsorted(int(times[-1]) - span, "right"))
+            if (skipped := max(0, samples.length - span)) or fades:
+                steps = np.arange(self._clock + skipped + 1, self._clock + samples.length + 1)
+                samples = samples.take(slice(skipped, None))._replace(times=steps)
+        elif fades or int(times[-1]) - span >= times[0]:
+            if times[0] < self._clock or (times[1:] < times[:-1]).any():
+                return samples  # Some may be late, which has to be counted.
+            skipped = int(times.searchsorted(int(times[-1]) - span, "right"))
+            samples = samples.take(slice(skipped, None))
+        if fades and samples.times is not None:
+            return faded_cells(samples, samples.times, state["length"]) or samples
+        return samples
 
     def _feed(
         self,

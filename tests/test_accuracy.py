@@ -104,3 +104,11 @@ def test_ami_does_not_drift_in_a_window(size, k):
     curve = table.trace(*agreeing(20_000, k), ["ami"])["ami"]
     assert np.isfinite(curve).all()
     assert abs(curve[-1] - exact.chance_scores(table.cells())["ami"]) <= 1e-13
+
+
+@pytest.mark.parametrize("rows", [150_000, 600_000])
+def test_batch_expected_information_by_strides_equals_the_engines_series(rows):
+    labels, table = agreeing(rows, 50), ii.Contingency()
+    table.update_many(*labels)
+    found = batch.scores(*labels, ["expected_mutual_info"])
+    assert found == pytest.approx(table.scores(["expected_mutual_info"]), rel=1e-12)

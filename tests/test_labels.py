@@ -143,3 +143,16 @@ def test_long_text_columns(holder):
 def test_what_is_not_a_column_is_refused(values, error):
     with pytest.raises(error):
         ii.Counts().update_many(values)
+
+
+@pytest.mark.parametrize("distinct", [3, 500, 9000])
+@pytest.mark.parametrize("null", [False, True])
+def test_long_polars_text_in_chunks_and_slices(distinct, null):
+    texts = ["é" * (n % 9) + "x" * (n % 4 * 5) + str(n)[: n % 5] for n in range(distinct)] + [
+        None
+    ] * null
+    random = np.random.default_rng(0)
+    parts = [pl.Series(texts).gather(random.integers(len(texts), size=60_000)) for _ in range(2)]
+    column, counts = pl.concat([parts[0][7:], parts[1]], rechunk=False), ii.Counts()
+    counts.update_many(column)
+    assert counts.cells() == Counter(column.to_list())

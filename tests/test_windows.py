@@ -259,3 +259,27 @@ def test_a_long_batch_with_a_few_odd_samples_equals_the_loop(kind, window, k):
         expected += [looped.score(measure)] * (seen % 100 == 0)
     assert bulk.trace(*labels, [measure], 100, weights, times)[measure].tolist() == expected
     assert (bulk.cells(), bulk.late, repr(bulk)) == (looped.cells(), looped.late, repr(looped))
+
+
+@pytest.mark.parametrize(
+    "length", [300, 30_000, timedelta(seconds=30), timedelta(hours=1)], ids=str
+)
+@pytest.mark.parametrize("kind", [ii.Sliding, ii.Fading])
+@pytest.mark.parametrize("k", [5, 700])
+def test_long_batches_equal_the_loop(kind, length, k):
+    (true, pred), t = agreeing(90_000, k), np.arange(90_000) // 3 / 4
+    pred += np.arange(90_000) // 20_000  # Labels come and go.
+    t[80_000] -= 1000
+    table, looped = ii.Contingency(kind(length)), ii.Contingency(kind(length))
+    for part in (slice(40_000), slice(40_000, 75_000), slice(75_000, None)):
+        table.update_many(true[part], pred[part], t=t[part])
+        for row in zip(
+            true[part].tolist(), pred[part].tolist(), [1] * 40_000, t[part].tolist(), strict=False
+        ):
+            looped.update(*row)
+        names, slack = ["nmi", "joint_entropy", "purity"], 1e-12 * (kind is ii.Fading)
+        found, expected = (
+            {**x.scores(names), "total": x.total, "late": x.late} for x in (table, looped)
+        )
+        assert found == pytest.approx(expected, rel=slack, abs=slack)
+        assert kind is ii.Fading or (table.cells(), repr(table)) == (looped.cells(), repr(looped))

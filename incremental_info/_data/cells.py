@@ -133,3 +133,25 @@ def count_in_parts(samples: Samples) -> list[Cells]:
             parts = [_cells_at(filled, spans, counts[filled])]
             return [*parts, count_cells(samples.take(spilled))] if len(spilled) else parts
     return [count_cells(samples)]
+
+
+def faded_cells(samples: Samples, times: Integers, half_life: float) -> Samples | None:
+    """A sample for each cell, with its weight at the last of the times; None for a large grid.
+
+    The samples are unweighted and in order.
+    """
+    columns = samples.columns()
+    sizes = [len(column.labels) for column in columns]
+    if math.prod(sizes) > 4 * _BLOCK:
+        return None
+    sums = np.zeros(math.prod(sizes))
+    for start in range(0, samples.length, 2 * _BLOCK):
+        part = slice(start, start + 2 * _BLOCK)
+        places = columns[0].codes[part].astype(np.int64)
+        if len(columns) == 2:
+            places *= sizes[1]
+            places += columns[1].codes[part]
+        sums += np.bincount(places, np.exp2((times[part] - times[-1]) / half_life), len(sums))
+    filled = np.flatnonzero(sums)
+    cells = _cells_at(filled, [column.labels for column in columns], filled)
+    return Samples(cells.variables, sums[filled], np.full(len(filled), times[-1]))

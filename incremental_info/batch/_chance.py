@@ -1,12 +1,15 @@
 """Expected mutual information, by walking every cell's hypergeometric distribution at once."""
 
+import math
+from collections.abc import Iterator
+
 import numpy as np
 
 from incremental_info._data.types import Floats
 
 # Cells times steps in one round of array operations; this many stay in cache.
 _ROUND = 1 << 13
-_NEGLIGIBLE = 1e-18
+_NEGLIGIBLE = 1e-17
 # Below this, `log` loses no digit that matters, and it is faster than `log1p`.
 _SMALL_MEAN = 1000
 
@@ -19,33 +22,48 @@ def _surprise(n: Floats, mean: Floats) -> Floats:
     return n * np.log1p(np.maximum(excess / mean, -1 + 2.0**-53)) - excess
 
 
+def _stride(a: Floats, b: Floats, total: float) -> int:
+    """A wide distribution is so smooth that every so-manieth count gives the same mean.
+
+    The error is about exp(-variance (1 - cos(2 pi / stride))), which this keeps under e^-50.
+    """
+    variance = float((a * b / total * (1 - a / total) * (1 - b / total)).min())
+    return int(2 * math.pi / math.acos(1 - 50 / variance)) if variance > 40 else 1
+
+
+def _walk(
+    n: Floats, corners: Floats, direction: int, stride: int
+) -> Iterator[tuple[Floats, Floats]]:
+    """Every `stride`-th count beyond `n`, a row for each, with its chance relative to n's.
+
+    `corners` are those of the cell's 2 x 2 table: the two that a step lessens, then the two that
+    it raises. Its odds are zero at the edge of the support, which zeroes all beyond it.
+    """
+    steps = np.arange(max(1, _ROUND // len(n)) if stride == 1 else 1, dtype=np.float64)[:, None]
+    falling, rising = corners[:2, None] - steps, corners[2:, None] + steps + 1
+    n, chances = n + direction * (steps + stride), np.ones((1, len(n)))
+    while chances[-1].max() > _NEGLIGIBLE:
+        for _ in range(stride):
+            odds = falling[0] * falling[1]
+            odds /= rising[0] * rising[1]
+            odds[0] *= chances[-1]  # First, or odds from beyond the edge would overflow.
+            chances = np.cumprod(odds, axis=0) if len(steps) > 1 else odds
+            falling -= len(steps)
+            rising += len(steps)
+        yield n, chances
+        n = n + direction * len(steps) * stride
+
+
 def _expected_surprise(a: Floats, b: Floats, total: float) -> Floats:
     mean, rest = a * b / total, total - a - b
     start = np.clip(np.rint(mean), -rest, np.minimum(a, b))
     mass, result = np.ones_like(a), _surprise(start, mean)
-    steps = np.arange(max(1, _ROUND // len(a)), dtype=np.float64)[:, None]
+    corners = np.array([a - start, b - start, start, rest + start])
+    stride = _stride(a, b, total) if len(a) > _ROUND // 8 else 1
     for direction in (1, -1):
-        n, chance = start + direction * steps, np.ones_like(a)
-        while chance.max() > _NEGLIGIBLE:
-            # The odds are zero at the edge of the support, which zeroes all beyond it.
-            if direction > 0:
-                after = n + 1
-                odds = (a - n) * (b - n) / (after * (rest + after))
-            else:
-                after = n - 1
-                odds = n * (rest + n) / ((a - after) * (b - after))
-            if len(steps) == 1:
-                chance = chance * odds[0]
-                mass += chance
-                result += chance * _surprise(after[0], mean)
-                n = after
-            else:
-                # First, or a finished walk's odds from beyond the edge would overflow.
-                odds[0] *= chance
-                chances = np.cumprod(odds, axis=0)
-                mass += chances.sum(axis=0)
-                result += (chances * _surprise(after, mean)).sum(axis=0)
-                chance, n = chances[-1], n + direction * len(steps)
+        for n, chances in _walk(start, corners[::direction], direction, stride):
+            mass += chances.sum(axis=0)
+            result += (chances * _surprise(n, mean)).sum(axis=0)
     return result / mass
 
 

@@ -63,10 +63,13 @@ def pairwise(
         raise ValueError("the columns differ in length")
     is_symmetric = chosen[0].symmetric and settings["beta"] == 1
     result = np.empty((len(columns), len(columns)))
-    for row, true in enumerate(columns):
-        for place, pred in enumerate(columns):
-            if is_symmetric and place < row:
-                result[row, place] = result[place, row]
-            else:
-                result[row, place] = _table(true, pred).scores([measure], **settings)[measure]
+
+    def fill(row: int) -> None:
+        for place in range(row if is_symmetric else 0, len(columns)):
+            table = _table(columns[row], columns[place])
+            result[row, place] = table.scores([measure], **settings)[measure]
+            if is_symmetric:
+                result[place, row] = result[row, place]
+
+    in_threads(fill, range(len(columns)))
     return result

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from incremental_info._core.measures.formulas import AVERAGES
-from incremental_info._data.cells import MAX_TOTAL, TOTAL_TOO_LARGE, count_cells
+from incremental_info._data.cells import MAX_TOTAL, TOTAL_TOO_LARGE, count_cells, count_in_parts
 from incremental_info._data.samples import Samples
 from incremental_info._data.types import Array, Floats, Values, Weights
 from incremental_info._measures.registry import (
@@ -66,7 +66,9 @@ class Table:
 
     @classmethod
     def from_labels(cls, y_true: Values, y_pred: Values, weights: Weights) -> "Table":
-        cells = count_cells(Samples.of([y_true, y_pred], weights))
+        samples = Samples.of([y_true, y_pred], weights)
+        cells, *stragglers = count_in_parts(samples)
+        cells = count_cells(samples) if stragglers else cells  # Their codes would differ.
         rows, columns = (variable.codes for variable in cells.variables)
         return cls(rows, columns, cells.weights(), whole=not cells.fractions.any())
 

@@ -58,7 +58,7 @@ class InfoDrift(Detector, SavedDetector, DriftAndWarningDetector):
     def _state(self) -> State:
         with self._guard:
             settings = {"mean_run_length": float(self.mean_run_length), "thin": int(self.thin)}
-            return {**settings, **self._state()}
+            return {**settings, **self._export()}
 
     def _restore(self, state: State) -> None:
         InfoDrift.__init__(self, mean_run_length=state["mean_run_length"], thin=state["thin"])

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable
 from typing import Any
 
+from incremental_info._core.tables.scorers import ReportScorer
 from incremental_info._core.tables.table import Reader
 from incremental_info._data.types import Floats, Times, Values, Weights
 from incremental_info._measures.registry import PAIR_MEASURES, find_measures, make_readers
@@ -29,7 +30,7 @@ class Scores(dict[str, float]):
         return dict, (dict(self),)
 
 
-class Report(ClusteringScore):
+class Report(ReportScorer, ClusteringScore):  # type: ignore[misc]
     """Several measures for the price of one update. The first decides comparisons.
 
     Each option goes to the measures that take it. A read costs the sum of theirs.
@@ -39,9 +40,6 @@ class Report(ClusteringScore):
     >>> report.get()
     {'nmi': 0.8, 'purity': 1.0}
     """
-
-    # Out of the instance's dict, which is what gets pickled and cloned.
-    __slots__ = ("_readers",)
 
     def __init__(
         self,
@@ -73,15 +71,12 @@ class Report(ClusteringScore):
         return make, arguments, state
 
     def _make_reader(self, table: BaseTable) -> Reader:
-        self._readers = make_readers(find_measures(PAIR_MEASURES, self.measures), self._options())
+        measures = find_measures(PAIR_MEASURES, self.measures)
+        self._bind_all(make_readers(measures, self._options()), Scores)
         return self._readers[self.measures[0]]
 
     def _deciding_measure(self) -> str:
         return next(iter(self._readers))
-
-    def get(self) -> dict[str, float]:  # type: ignore[override]
-        """Every measure's current value, by name."""
-        return self._table._read_each(self._readers, Scores())
 
     def trace(  # type: ignore[override]
         self, y_true: Values, y_pred: Values, *, every: int = 1, w: Weights = None, t: Times = None

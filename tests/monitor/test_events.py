@@ -229,7 +229,7 @@ def test_warnings_come_at_their_rows_however_the_rows_are_cut():
     true = np.where((rows // 1000 == 1) | ((rows > 2500) & (rows < 5500)), None, true)
     for size in (6000, 777, 10):
         monitor = Monitor(drift=["price"])
-        for part in (slice(start, start + size) for start in range(0, 6000, size)):
+        for part in (slice(first, first + size) for first in range(0, 6000, size)):
             monitor.update_many(true[part], pred[part], t=rows[part], id=rows[part])
         found.append([(x["warning"]["kind"], x["row"]) for x in monitor.events()])
     expected = [("column_absent", 3), ("labels_stopped", 1050), ("labels_stopped", 4503)]

@@ -243,7 +243,7 @@ cdef class Detector:
         with self._guard:
             return self.change
 
-    def _state(self):
+    def _export(self):
         """Hold the guard."""
         cdef int64_t step, first = max(0, self.seen - RING)
         cdef int32_t id

@@ -30,8 +30,15 @@ cdef inline double gap(Fixed larger, Fixed smaller) noexcept:
     return max(0.0, to_double(minus(larger, smaller)))
 
 
+# Several measures of one table would each take the same logarithm.
+cdef Fixed last_total, last_total_sum
+
+
 cdef inline Fixed total_sum(Table table) noexcept:
-    return from_term(n_log_n(table.weight))
+    global last_total, last_total_sum
+    if not is_zero(minus(table.weight, last_total)):
+        last_total, last_total_sum = table.weight, from_term(n_log_n(table.weight))
+    return last_total_sum
 
 
 cdef inline double per_sample(Table table, double amount) noexcept:

@@ -9,6 +9,9 @@ from ..base.fixed cimport Fixed, minus, replaced, to_double
 from ..base.labels cimport Labels
 from ..tables.table cimport CLASS_CODES, Table, Tracker, TrackerKind
 
+cdef enum:
+    REMEMBERED = 64
+
 # ln n! less Stirling's formula, for n below 16, where the series is too coarse.
 cdef double[16] REMAINDERS = [
     0.0, 0.08106146679532726, 0.0413406959554093, 0.02767792568499834,
@@ -48,6 +51,9 @@ cdef class CodeSum(Tracker):
     cdef Labels groups
     cdef int64_t spare
     cdef Fixed total
+    # Recent terms, by group: a group's old term is as a rule the one last made for it.
+    cdef int64_t[REMEMBERED] sizes
+    cdef double[REMEMBERED] terms
 
     def __cinit__(self, Table table, bint by_row):
         self.by_row = by_row
@@ -62,11 +68,13 @@ cdef class CodeSum(Tracker):
     cdef int changed(self, Table table, uint64_t key, Fixed cell, Fixed weight) except -1:
         cdef int32_t group = row_of(key) if self.by_row else column_of(key)
         cdef Fixed size = self.groups.slots[group].tally.count
-        self.total = replaced(
-            self.total,
-            log_binomial(minus(size, weight).whole, self.spare),
-            log_binomial(size.whole, self.spare),
-        )
+        cdef int64_t old_size = minus(size, weight).whole
+        cdef int place = group & (REMEMBERED - 1)
+        cdef double old_term = self.terms[place]
+        if self.sizes[place] != old_size:
+            old_term = log_binomial(old_size, self.spare)
+        self.sizes[place], self.terms[place] = size.whole, log_binomial(size.whole, self.spare)
+        self.total = replaced(self.total, old_term, self.terms[place])
         return 0
 
 

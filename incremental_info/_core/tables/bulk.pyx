@@ -2,8 +2,10 @@
 
 cimport cython
 from cpython.list cimport PyList_GET_ITEM
+from cpython.object cimport PyObject
+from cpython.sequence cimport PySequence_Fast_ITEMS
 from libc.math cimport sqrt
-from libc.stdint cimport int32_t, int64_t, uint64_t
+from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
 from libc.string cimport memset
 
 from ..base.cellmap cimport Cell, column_of, fit, home_of, is_vacant, pair_key, row_of
@@ -11,9 +13,9 @@ from ..base.fixed cimport Fixed, fixed
 from ..base.guard cimport enter, leave
 from ..base.labels cimport Labels
 from ..base.memory cimport free, prefetch, zeroed
-from ..base.window_buffer cimport Sample, resize
+from ..base.window_buffer cimport Buffer, Sample, resize, sample_at
 from ..base.windowed cimport SLIDE
-from .pending cimport Pending, catch_up, close_pending, defer, open_pending
+from .pending cimport Pending, catch_up, close_pending, defer, defer_evictions, in_use, open_pending
 from .table cimport Reader, Table
 
 import numpy as np
@@ -86,7 +88,62 @@ cdef int64_t side_for(Translation labels, int64_t most) except -1:
     return min(most, 8 + max(len(labels.labels), len(labels.target.objects)) * 9 // 8)
 
 
-cdef int take_samples(
+cdef struct Known:
+    # A translation's ids so far, in pointers that the compiler can keep in registers.
+    const int64_t* codes
+    int32_t* ids
+    PyObject** objects
+    PyObject** owners
+
+
+cdef inline Known known_of(Translation labels):
+    return Known(
+        &labels.codes[0],
+        labels.ids,
+        PySequence_Fast_ITEMS(labels.target.objects),
+        PySequence_Fast_ITEMS(labels.owners),
+    )
+
+
+cdef inline uint32_t known_id(Known* known, Py_ssize_t sample) noexcept:
+    """Beyond any grid if it has yet to be looked up."""
+    cdef int64_t code = known.codes[sample]
+    cdef int32_t id = known.ids[code] - 1
+    return id if id >= 0 and known.objects[id] == known.owners[code] else <uint32_t>-1
+
+
+cdef Py_ssize_t slide_plainly(
+    Table table,
+    Pending* pending,
+    Translation rows,
+    Translation columns,
+    const int64_t* times,
+    Py_ssize_t sample,
+    Py_ssize_t end,
+) except -1:
+    """`defer` into a sliding window for as long as nothing is unusual; gives where it stopped."""
+    cdef Known row_ids = known_of(rows), column_ids = known_of(rows if columns is None else columns)
+    cdef Buffer ring = table.ring
+    cdef Pending grid = pending[0]
+    cdef int64_t time, clock = table._clock, span = table.span
+    cdef uint32_t row, column
+    cdef uint64_t key
+    while sample < end and ring.count < ring.capacity:
+        time = clock + 1 if times == NULL else times[sample]
+        row = known_id(&row_ids, sample)
+        column = 0 if columns is None else known_id(&column_ids, sample)
+        if time < clock or row >= grid.height or column >= grid.width:
+            break
+        key = pair_key(row, column)
+        in_use(&grid, &grid.places[row * grid.width + column], key).arrived.whole += 1
+        sample_at(&ring, ring.count)[0] = Sample(key, 1, time)
+        ring.count, clock, sample = ring.count + 1, time, sample + 1
+        defer_evictions(&grid, &ring, time - span)
+    table.ring, table._clock, pending[0] = ring, clock, grid
+    return sample
+
+
+cdef int defer_samples(
     Table table,
     Pending* pending,
     Translation rows,
@@ -96,11 +153,17 @@ cdef int take_samples(
     Py_ssize_t start,
     Py_ssize_t end,
 ) except -1:
-    cdef Py_ssize_t sample
+    cdef Py_ssize_t sample = start - 1
     cdef double weight
     cdef int64_t time
     cdef uint64_t key
-    for sample in range(start, end):
+    cdef bint is_plain = weights == NULL and table.retention == SLIDE
+    while sample + 1 < end:
+        sample += 1
+        if is_plain:
+            sample = slide_plainly(table, pending, rows, columns, times, sample, end)
+            if sample == end:
+                break
         weight = 1.0 if weights == NULL else weights[sample]
         time = table._clock + 1 if times == NULL else times[sample]
         key = key_at(rows, columns, sample)
@@ -127,7 +190,7 @@ def feed(
     A stop is a number of samples, and none is below the one before it. `wanted` has the
     result's shape; where it is 0, nothing is read and the value means nothing.
     """
-    cdef Py_ssize_t done = 0, which, stop, end, count = len(variables[0].codes)
+    cdef Py_ssize_t sample, done = 0, which, stop, end, count = len(variables[0].codes)
     cdef Py_ssize_t stop_count = 0 if stops is None else stops.shape[0]
     readers = [<Reader?>reader for reader in readers or ()]
     result = np.empty((len(readers), stop_count))
@@ -160,7 +223,15 @@ def feed(
                 resize(&table.ring, held)
         for stop in range(stop_count + 1):
             end = count if stop == stop_count else min(stops[stop], count)
-            take_samples(table, &pending, rows, columns, each_weight, each_time, done, end)
+            if pending.height:
+                defer_samples(table, &pending, rows, columns, each_weight, each_time, done, end)
+            else:
+                for sample in range(done, end):
+                    table.settle(
+                        key_at(rows, columns, sample),
+                        1.0 if each_weight == NULL else each_weight[sample],
+                        table._clock + 1 if each_time == NULL else each_time[sample],
+                    )
             done = max(done, end)
             for which in range(len(readers) if stop < stop_count else 0):
                 if wanted is None or wanted[which, stop]:

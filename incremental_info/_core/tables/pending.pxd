@@ -7,7 +7,7 @@ from libc.stdint cimport int64_t, uint64_t
 from ..base.cellmap cimport column_of, row_of
 from ..base.fixed cimport MAX_TOTAL, Fixed, fixed, from_weight, is_zero, plus, to_double
 from ..base.memory cimport free, zeroed
-from ..base.window_buffer cimport Sample, ring_pop, ring_push
+from ..base.window_buffer cimport Buffer, Sample, ring_pop, ring_push
 from ..base.windowed cimport FADE, FADING_CEILING, SLIDE, faded_in
 from .table cimport Table
 
@@ -50,6 +50,18 @@ cdef inline Place* in_use(Pending* pending, Place* place, uint64_t key) noexcept
     return place
 
 
+cdef inline void defer_evictions(Pending* pending, Buffer* ring, int64_t horizon) noexcept:
+    # The newest sample is past the horizon. One that cannot be deferred leaves at `catch_up`.
+    cdef Sample* oldest = &ring.samples[ring.start]
+    cdef Place* place
+    while oldest.time <= horizon and oldest.weight == 1:
+        place = place_of(pending, oldest.key)
+        if place == NULL:
+            break
+        in_use(pending, place, ring_pop(ring).key).left += 1
+        oldest = &ring.samples[ring.start]
+
+
 cdef inline bint defer_fading(
     Pending* pending, Table table, Place* place, uint64_t key, double weight, int64_t time
 ) noexcept:
@@ -70,7 +82,6 @@ cdef inline bint defer(
 ) except -1:
     # Tells whether it took the sample. No id is freed until `catch_up`.
     cdef Place* place = place_of(pending, key)
-    cdef Sample* oldest
     if place == NULL:
         return False
     if table.retention == FADE:
@@ -81,14 +92,7 @@ cdef inline bint defer(
     if table.retention == SLIDE:
         ring_push(&table.ring, Sample(key, 1, time))
         table._clock = time
-        oldest = &table.ring.samples[table.ring.start]
-        # One that cannot be deferred stops this, and leaves at `catch_up`.
-        while oldest.time <= time - table.span and oldest.weight == 1:
-            place = place_of(pending, oldest.key)
-            if place == NULL:
-                break
-            in_use(pending, place, ring_pop(&table.ring).key).left += 1
-            oldest = &table.ring.samples[table.ring.start]
+        defer_evictions(pending, &table.ring, time - table.span)
     return True
 
 

@@ -24,6 +24,13 @@ class MetricScorer(Scorer):
     def revert(self, y_true: Hashable, y_pred: Hashable, w: float = 1.0) -> None: ...
 
 @disjoint_base
+class ReportScorer(MetricScorer):
+    @property
+    def _readers(self) -> dict[str, Reader]: ...
+    def _bind_all(self, readers: dict[str, Reader], result_type: type) -> None: ...
+    def get(self) -> dict[str, float]: ...  # type: ignore[override]
+
+@disjoint_base
 class UnivariateScorer(Scorer):
     _binner: Callable[[Any], Hashable] | None
     def update(self, x: Hashable, w: float = 1.0, t: Time | None = None) -> None: ...

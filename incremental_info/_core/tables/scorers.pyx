@@ -1,5 +1,8 @@
 """The per-sample methods of the River classes, which inherit them to save a call."""
 
+from cpython.dict cimport PyDict_SetItem, PyDict_Update
+
+from ..base.guard cimport enter, leave
 from .table cimport Reader, Table
 
 
@@ -30,6 +33,31 @@ cdef class MetricScorer(Scorer):
     def revert(self, y_true, y_pred, w=1.0):
         """Take back an earlier `update` exactly, in O(1). A window refuses this."""
         table_of(self).remove(y_true, y_pred, w)
+
+
+cdef class ReportScorer(MetricScorer):
+    cdef readonly dict _readers
+    cdef list listed
+    cdef type result_type
+
+    def _bind_all(self, dict readers not None, type result_type not None):
+        """`result_type` is a subclass of dict."""
+        self.listed = [(name, <Reader?>reader) for name, reader in readers.items()]
+        self._readers, self.result_type = readers, result_type
+
+    def get(self):
+        """Every measure's current value, by name."""
+        cdef Table table = table_of(self)
+        cdef tuple entry
+        values = self.result_type()
+        PyDict_Update(values, self._readers)  # Copies the keys whole, which saves growing.
+        enter(table._guard)
+        try:
+            for entry in self.listed:
+                PyDict_SetItem(values, entry[0], (<Reader>entry[1]).read(table))
+        finally:
+            leave(table._guard)
+        return values
 
 
 cdef class UnivariateScorer(Scorer):

@@ -1,6 +1,5 @@
 """Counts of one or two variables, with their sums of n ln n kept exact."""
 
-from cpython.dict cimport PyDict_SetItem
 from cpython.list cimport PyList_GET_ITEM
 from libc.stdint cimport int32_t, int64_t, uint64_t
 
@@ -296,13 +295,13 @@ cdef class Table(Windowed):
                 reader = self.readers[measure] = self._reader(measure, options)
         return (<Reader?>reader).read_guarded(self)
 
-    def _read_each(self, dict readers not None, values=None):
-        """The readers' values at one moment, under the same keys, in a dict of any class."""
-        values = {} if values is None else values
+    def _read_each(self, dict readers not None):
+        """The readers' values at one moment, under the same keys."""
+        cdef dict values = {}
         enter(self._guard)
         try:
             for name, reader in readers.items():
-                PyDict_SetItem(values, name, (<Reader?>reader).read(self))
+                values[name] = (<Reader?>reader).read(self)
             return values
         finally:
             leave(self._guard)

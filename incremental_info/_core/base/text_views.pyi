@@ -1,0 +1,3 @@
+from incremental_info._data.types import Array, Integers, Words
+
+def number_views(views: Words, addresses: Words, codes: Array) -> Integers | None: ...
