@@ -13,6 +13,7 @@ from pathlib import Path
 import incremental_info as ii
 from incremental_info import drift, feature_selection, metrics, stats
 from incremental_info.monitor import Monitor
+from incremental_info.sklearn import InformationSelector
 from tests.cli.running import write_csv
 from tests.monitor.watching import watching
 
@@ -70,6 +71,15 @@ def lasting_part(snapshot):
             for column, each in snapshot["drift"].items()
             for name, value in (each["scores"] or {}).items()
         },
+    }
+
+
+def _segments_and_events(monitor):
+    snapshot = monitor.snapshot()
+    return {
+        **{group["group"]: group["scores"]["nmi"] for group in snapshot["groups"]},
+        **snapshot["challengers"]["member"]["agreement"],
+        **{event["kind"]: event["row"] for event in monitor.events() if "rule" in event},
     }
 
 
@@ -150,6 +160,20 @@ def every_class():
             ),
             _halves,
             watched,
+        ),
+        "monitor.Monitor, with groups, a challenger and a rule": (
+            Monitor(
+                window=window, by="site", challengers=["member"], alerts=["nmi < 0.5 for 11min"]
+            ),
+            _halves,
+            _segments_and_events,
+        ),
+        "sklearn.InformationSelector": (
+            InformationSelector(1, n_bins=4),
+            lambda each, n: (
+                each.partial_fit([[n % 3, n * n % 59 / 2]], [n % 6]) if n > 600 else None
+            ),
+            lambda each: each.scores_.tolist(),
         ),
         "monitor.Monitor, at a leap": (
             Monitor(window=window, drift=columns[:1]),

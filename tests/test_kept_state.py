@@ -30,6 +30,7 @@ PICKLED_MODULES = {
     "metrics._losses",
     "metrics._report",
     "monitor._monitor",
+    "sklearn",
     "stats._conditional",
     "stats._one_variable",
     "stats._two_variables",

@@ -15,10 +15,12 @@ const SHOWN_IN = {
   classes: "classes", clusters: "clusters", groups: "groups-card", challengers: "challengers-card",
   drift: "drift-card", map: "map-box", measures: "measures",
 };
+// The curves and the map are the most to draw, so they come less often, and in turns.
 const CURVES_EVERY = 1500;
+const MAP_EVERY = 2000;
 const data = {};
 const inView = new Set();
-let curvesAskedAt = -Infinity;
+let [curvesAskedAt, mapAskedAt] = [-Infinity, -Infinity];
 
 function wanted() {
   const isShown = (id) => byId(id).checkVisibility();
@@ -31,7 +33,9 @@ function wanted() {
     parts.push("curves");
     askForCurves(query, data);
   }
-  query.set("parts", ["top", "events", ...parts].join());
+  const isMapDue = parts.includes("map") && !parts.includes("curves") && performance.now() > mapAskedAt + MAP_EVERY;
+  if (isMapDue) mapAskedAt = performance.now();
+  query.set("parts", ["top", "events", ...parts.filter((part) => part !== "map" || isMapDue)].join());
   return query;
 }
 
