@@ -20,6 +20,11 @@ assert assert_type(metrics.VBeta(beta=2, window=ii.Fading(10)).get(), float) == 
 assert assert_type(stats.Entropy(base=2).get(), float) == 0
 assert assert_type(drift.Divergence(Counter("ab")).score("kl"), float) == 0
 assert assert_type(drift.InfoDrift().update_many([1, 2]), list[int]) == []
+assert assert_type(table.estimate("nmi"), ii.Estimate).score == 1
+assert ii.compare([0, 1] * 50, {"model": [5, 6] * 50})[0]["score"] == 1
+groups = ii.Grouped()
+groups.update("fr", "cat", 0)
+assert assert_type(groups["fr"], ii.Contingency).total == 1
 selector = feature_selection.EntropySelector(2, method="medoids")
 selector.learn_many([[0, 0, 0], [0, 0, 1], [1, 1, 0], [1, 1, 1]])
 assert selector.selected == [0, 2]

@@ -27,6 +27,14 @@ def _past(values: Floats) -> Floats:
     return np.nextafter(values, np.inf)
 
 
+def _quantiles(ascending: Floats, n_bins: int) -> Floats:
+    """NumPy's, to the bit, without its cost of ordering the values again."""
+    places = (len(ascending) - 1) * (np.arange(1, n_bins) / n_bins)
+    below = places.astype(np.int64)
+    low, high, part = ascending[below], ascending[below + 1], places - below
+    return np.where(part < 0.5, low + (high - low) * part, high - (high - low) * (1 - part))
+
+
 def _runs(is_light: Array) -> Array:
     """Rows of where each run of True starts and stops."""
     return np.flatnonzero(np.diff(is_light, prepend=False, append=False)).reshape(-1, 2)
@@ -51,7 +59,7 @@ def _edges_with_ties(values: Floats, counts: Integers, n_bins: int, open_ends: b
     if not is_heavy.any():
         if len(values) <= n_bins:
             return values[1:] if len(values) > 1 else _past(values)
-        edges = np.quantile(np.repeat(values, counts), np.arange(1, n_bins) / n_bins)
+        edges = _quantiles(np.repeat(values, counts), n_bins)
         edges = np.where(edges == values[0], _past(edges), edges)
         return edges[np.unique(np.searchsorted(values, edges), return_index=True)[1]]
     runs = _runs(~is_heavy)
@@ -73,7 +81,7 @@ def _edges_with_ties(values: Floats, counts: Integers, n_bins: int, open_ends: b
 def quantile_edges(values: Floats, counts: Integers, n_bins: int) -> Floats:
     """For distinct, sorted values."""
     if len(values) == counts.sum() > 1:
-        return np.unique(np.quantile(values, np.arange(1, n_bins) / n_bins))
+        return np.unique(_quantiles(values, n_bins))
     return _edges_with_ties(values, counts, n_bins, open_ends=True)
 
 

@@ -17,6 +17,7 @@ from benchmarks.harness import agreeing
 from incremental_info._core.tables import table
 from incremental_info._measures.registry import PAIR_MEASURES
 from incremental_info.monitor import Monitor
+from tests import reference
 from tests.monitor.watching import watching
 
 ROOT = Path(__file__).parents[1]
@@ -67,7 +68,9 @@ def test_commands(page, tmp_path, monkeypatch, kafka):
     send(Path("predictions.jsonl").read_text().splitlines())
     for line in "".join(blocks(page, "sh")).splitlines():
         words = shlex.split(re.sub(r"kafka://\S+", address, line))
-        if words[1] == "watch" or "--dashboard" in words:
+        if "--once" in words:
+            assert subprocess.check_output(line, shell=True)
+        elif words[1] == "watch" or "--dashboard" in words:
             with watching(*words[2:], command=words[1]) as watch:
                 assert watch.until(**{} if words[1] == "demo" else {"rows": 2000})["stream"]
         elif words[0] not in ("make", "pip"):
@@ -76,7 +79,7 @@ def test_commands(page, tmp_path, monkeypatch, kafka):
 
 @pytest.mark.parametrize(
     ("name", "expected"),
-    [("rank_clusterers", "CluStream"), ("changing_features", "8000  gh        gh")],
+    [("rank_clusterers", "Verdict: "), ("changing_features", "8000  gh        gh")],
 )
 def test_examples(name, expected, capsys):
     runpy.run_path(str(ROOT / "examples" / f"{name}.py"))
@@ -94,6 +97,10 @@ def test_the_table_of_measures_follows_the_registry():
             "yes" * measure.needs_whole,
             measure.cost,
         ]
+
+
+def test_the_reference_is_current():
+    assert (ROOT / "docs" / "reference.md").read_text() == reference.page()
 
 
 def test_every_snapshot_key_is_documented():

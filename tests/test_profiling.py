@@ -284,3 +284,11 @@ def test_noise_with_many_values_comes_after_a_weak_signal(rows, levels):
 def test_a_sparse_matrix_is_refused_by_name():
     with pytest.raises(TypeError, match="sparse"):
         MutualInfoSelector(1).learn_many(sparse.csr_matrix(np.eye(3)), [0, 1, 0])
+
+
+@pytest.mark.parametrize("size", [2, 11, 1000])
+@pytest.mark.parametrize("n_bins", [2, 7, 10])
+def test_edges_are_numpys_quantiles_to_the_bit(size, n_bins):
+    sample = np.random.default_rng(size).lognormal(size=size)
+    expected = np.quantile(sample, np.arange(1, n_bins) / n_bins)
+    assert ii.Bins.from_quantiles(sample, n_bins).edges == tuple(expected)

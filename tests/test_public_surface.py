@@ -40,11 +40,15 @@ def public_objects():
             )
 
 
+def own_members(thing):
+    ours = [c for c in getattr(thing, "__mro__", []) if c.__module__.startswith(ii.__name__)]
+    return sorted({member for c in ours for member in vars(c) if not member.startswith("_")})
+
+
 def surface():
     for name, thing in public_objects():
         yield name + signature(thing.__init__ if inspect.isclass(thing) else thing)
-        ours = [c for c in getattr(thing, "__mro__", []) if c.__module__.startswith(ii.__name__)]
-        for member in sorted({m for c in ours for m in vars(c) if not m.startswith("_")}):
+        for member in own_members(thing):
             value = getattr(thing, member)
             yield f"  {member}{signature(value) if callable(value) else ''}"
     for node in ast.parse((PACKAGE / "spark.py").read_text()).body:

@@ -136,7 +136,7 @@ class BlockEstimate(NamedTuple):
 def estimate_by_blocks(
     value: float, without_each: Floats, sizes: Sequence[int], level: float
 ) -> BlockEstimate:
-    """The jackknife for blocks of unequal size (Busing, Meijer and van der Leeden, 1999)."""
+    """The jackknife, with each block weighed by its size."""
     from scipy.special import stdtr, stdtrit
 
     if max(abs(value), np.abs(without_each).max()) < _ROUNDING:

@@ -59,14 +59,13 @@ class Nature(NamedTuple):
 def _merged_levels(numbers: Floats) -> tuple[Floats, Integers, Floats]:
     """The distinct numbers and their counts; and those of them that are levels with a fraction."""
     values, counts = np.unique(numbers, return_counts=True)
-    has_fraction = has_float32_fraction(values)
-    recurring = values[has_fraction & (counts > 1)]
-    if not len(recurring):
+    recurring = values[counts > 1]
+    if not len(recurring := recurring[has_float32_fraction(recurring)]):
         return values, counts, recurring
     keys, firsts = np.unique(recurring.astype(np.float32), return_index=True)
     # Spelling a level out is slow, and matters only where it may name a bin.
     levels = np.array([*map(as_level, keys)]) if len(keys) <= 1000 else recurring[firsts]
-    singles = np.where(has_fraction, values, 0).astype(np.float32)
+    singles = np.where(has_float32_fraction(values), values, 0).astype(np.float32)
     places = np.searchsorted(keys, singles).clip(max=len(keys) - 1)
     merged = np.where(keys[places] == singles, levels[places], values)
     if (merged[1:] > merged[:-1]).all():
