@@ -52,7 +52,7 @@ def _count_triples(keys: Column, true: Column, pred: Column, samples: Samples) -
     return cells._replace(variables=variables)
 
 
-class Grouped(Groups, saving.SavedAsBytes):
+class Grouped(Groups, saving.SavedTable):
     """A `Contingency` for each key, such as a country. A key is any label.
 
     A window by samples is each group's own, and windows by time share one clock. A group
@@ -202,15 +202,6 @@ class Grouped(Groups, saving.SavedAsBytes):
     def _restore(self, state: State) -> None:
         Grouped.__init__(self, window_from_state(state["window"]))
         import_groups(self, self._window, state)
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        attributes = {name: value for name, value in vars(self).items() if name != "_window"}
-        return saving.reduced(self, {"groups": self._state(), "attributes": attributes})
-
-    def __setstate__(self, state: State) -> None:
-        state = saving.unpickled(self._KIND, state)
-        self._restore(state["groups"])
-        saving.set_attributes(self, state)
 
     def __repr__(self) -> str:
         count, window = len(self), f", {self._window}" if self._window else ""

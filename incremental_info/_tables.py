@@ -1,7 +1,6 @@
 """`Contingency` and `Counts`: the public faces of the engine's table."""
 
 import copy
-import math
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Any, ClassVar, Self, Unpack
 
@@ -10,8 +9,9 @@ import numpy as np
 from incremental_info._core.base.labels import canonical
 from incremental_info._core.tables import bulk
 from incremental_info._core.tables.table import PairTable, Reader, SingleTable, Table
-from incremental_info._data.cells import Cells, count_in_parts, faded_cells
+from incremental_info._data.cells import Cells, count_in_parts
 from incremental_info._data.samples import Samples
+from incremental_info._data.shortening import shortened
 from incremental_info._data.types import (
     Array,
     Floats,
@@ -58,12 +58,9 @@ from incremental_info._windows import (
 
 # Counting a batch apart from the table pays from about this many samples.
 WORTH_COUNTING = 1024
-# Older samples together weigh less than fading counts can resolve.
-_HALF_LIVES_KEPT = 128
-_WORTH_FADING_APART = 1 << 15
 
 
-class BaseTable(Table, saving.SavedAsBytes):
+class BaseTable(Table, saving.SavedTable):
     """What does not depend on the number of variables."""
 
     _MEASURES: ClassVar[Mapping[str, Measure]]
@@ -114,31 +111,9 @@ class BaseTable(Table, saving.SavedAsBytes):
             add_cells(self, count_in_parts(samples))
             return
         with self._guard:
-            is_safe = not samples.may_overflow(self.total)
-            self._feed(self._shortened(samples) if is_safe else samples, [], None)
-
-    def _shortened(self, samples: Samples) -> Samples:
-        """Fewer samples with the same effect on the window, where that is quick to see."""
-        state, times = window_state(self._window), samples.times
-        if state is None or samples.length < 2:
-            return samples
-        fades, span = state["kind"] == "fading", state["length"]
-        if fades and (samples.weights is not None or samples.length < _WORTH_FADING_APART):
-            return samples
-        span = math.ceil(min(_HALF_LIVES_KEPT * span, 2.0**62)) if fades else span
-        # Those that the batch itself pushes out need only be counted off.
-        if times is None:
-            if (skipped := max(0, samples.length - span)) or fades:
-                steps = np.arange(self._clock + skipped + 1, self._clock + samples.length + 1)
-                samples = samples.take(slice(skipped, None))._replace(times=steps)
-        elif fades or int(times[-1]) - span >= times[0]:
-            if times[0] < self._clock or (times[1:] < times[:-1]).any():
-                return samples  # Some may be late, which has to be counted.
-            skipped = int(times.searchsorted(int(times[-1]) - span, "right"))
-            samples = samples.take(slice(skipped, None))
-        if fades and samples.times is not None:
-            return faded_cells(samples, samples.times, state["length"]) or samples
-        return samples
+            if (window := window_state(self._window)) and not samples.may_overflow(self.total):
+                samples = shortened(samples, window, self._clock)
+            self._feed(samples, [], None)
 
     def _feed(
         self,
@@ -250,15 +225,6 @@ class BaseTable(Table, saving.SavedAsBytes):
     def _restore(self, state: State) -> None:
         BaseTable.__init__(self, window_from_state(state["window"]))
         import_table(self, self._window, state, self._VARIABLES)
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        attributes = {name: value for name, value in vars(self).items() if name != "_window"}
-        return saving.reduced(self, {"table": self._state(), "attributes": attributes})
-
-    def __setstate__(self, state: State) -> None:
-        state = saving.unpickled(self._KIND, state)
-        self._restore(state["table"])
-        saving.set_attributes(self, state)
 
     def __repr__(self) -> str:
         with self._guard:

@@ -35,7 +35,8 @@ def members_of(kind):
     for name in own_members(kind):
         member = getattr(kind, name)
         docstring = inspect.getdoc(member) if member is not None else "The setting of that name."
-        yield f"| `{called(name, member) if callable(member) else name}` | {cell(summary(docstring))} |"
+        shown = called(name, member) if callable(member) else name
+        yield f"| `{shown}` | {cell(summary(docstring))} |"
 
 
 def entry(name, thing, listed):

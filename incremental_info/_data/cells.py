@@ -76,7 +76,7 @@ def _count_on_grid(arrays: Sequence[Array], spans: Sequence[range]) -> tuple[Arr
     return counts, np.concatenate([places for _, spilled in results for places in spilled])
 
 
-def _cells_at(
+def cells_at(
     keys: Array, labels: Sequence[Sequence[Hashable]], wholes: Array, fractions: Words | None = None
 ) -> Cells:
     codes = np.divmod(keys, len(labels[1])) if len(labels) == 2 else (keys,)
@@ -96,7 +96,7 @@ def count_cells(samples: Samples) -> Cells:
     if dense and samples.weights is None:
         counts, _ = _count_on_grid([c.codes for c in columns], [range(size) for size in sizes])
         filled = np.flatnonzero(counts)
-        return _cells_at(filled, labels, counts[filled])
+        return cells_at(filled, labels, counts[filled])
 
     places = np.ascontiguousarray(columns[0].codes, np.int64)
     if len(columns) == 2:
@@ -104,7 +104,7 @@ def count_cells(samples: Samples) -> Cells:
         places += columns[1].codes.astype(np.int64, copy=False)
     if samples.weights is None:
         keys, counts = np.unique(places, return_counts=True)
-        return _cells_at(keys, labels, counts)
+        return cells_at(keys, labels, counts)
     if dense:
         keys = np.arange(math.prod(sizes))
     else:
@@ -113,7 +113,7 @@ def count_cells(samples: Samples) -> Cells:
     if sums is None:
         raise ValueError(TOTAL_TOO_LARGE)
     filled = np.flatnonzero(sums[:, 0] | sums[:, 1])
-    return _cells_at(keys[filled], labels, sums[filled, 0], sums[filled, 1])
+    return cells_at(keys[filled], labels, sums[filled, 0], sums[filled, 1])
 
 
 def count_in_parts(samples: Samples) -> list[Cells]:
@@ -130,28 +130,6 @@ def count_in_parts(samples: Samples) -> list[Cells]:
         if _fits_grid(sizes, samples.length) and all(span.stop <= 2**63 for span in spans):
             counts, spilled = _count_on_grid(arrays, spans)
             filled = np.flatnonzero(counts)
-            parts = [_cells_at(filled, spans, counts[filled])]
+            parts = [cells_at(filled, spans, counts[filled])]
             return [*parts, count_cells(samples.take(spilled))] if len(spilled) else parts
     return [count_cells(samples)]
-
-
-def faded_cells(samples: Samples, times: Integers, half_life: float) -> Samples | None:
-    """A sample for each cell, with its weight at the last of the times; None for a large grid.
-
-    The samples are unweighted and in order.
-    """
-    columns = samples.columns()
-    sizes = [len(column.labels) for column in columns]
-    if math.prod(sizes) > 4 * _BLOCK:
-        return None
-    sums = np.zeros(math.prod(sizes))
-    for start in range(0, samples.length, 2 * _BLOCK):
-        part = slice(start, start + 2 * _BLOCK)
-        places = columns[0].codes[part].astype(np.int64)
-        if len(columns) == 2:
-            places *= sizes[1]
-            places += columns[1].codes[part]
-        sums += np.bincount(places, np.exp2((times[part] - times[-1]) / half_life), len(sums))
-    filled = np.flatnonzero(sums)
-    cells = _cells_at(filled, [column.labels for column in columns], filled)
-    return Samples(cells.variables, sums[filled], np.full(len(filled), times[-1]))

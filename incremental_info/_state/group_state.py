@@ -5,7 +5,7 @@ from collections.abc import Hashable, Sequence
 import numpy as np
 
 from incremental_info._core.base.counting import in_order_of_appearance, number_objects
-from incremental_info._core.tables import bulk
+from incremental_info._core.tables.export import export_cells, export_labels, export_samples
 from incremental_info._core.tables.groups import Groups
 from incremental_info._core.tables.table import Table
 from incremental_info._data.cells import Cells
@@ -40,11 +40,11 @@ def add_group_cells(groups: Groups, cells: Cells, order: Array) -> None:
 def _records_of(tables: Sequence[Table], name: str) -> tuple[Array, list[int]]:
     """With the codes of each table's own labels; and how many each table has."""
     if name == "cells":
-        parts = [bulk.export_cells(table) for table in tables]
+        parts = [export_cells(table) for table in tables]
         rows = np.concatenate([np.empty((0, 4), np.uint64), *parts])
         fields, sizes = [rows[:, :2], rows[:, 2], rows[:, 3]], list(map(len, parts))
     else:
-        held = [bulk.export_samples(table) for table in tables]
+        held = [export_samples(table) for table in tables]
         fields = [np.concatenate(each) for each in zip(*held, strict=True)]
         sizes = [len(weights) for _, weights, _ in held]
     records = np.zeros(sum(sizes), LAYOUTS[name])
@@ -59,7 +59,7 @@ def export_groups(groups: Groups, window: Window) -> State:
         state, keys = clock_state(groups, window), groups._keys()
         tables = [table for table in map(groups._table, keys) if table is not None]
         records, sizes = _records_of(tables, name)
-        own_labels = [bulk.export_labels(table) for table in tables]
+        own_labels = [export_labels(table) for table in tables]
         clocks = [(table._clock, table._origin, table._scale) for table in tables]
     heads = np.array([(size, *clock) for size, clock in zip(sizes, clocks, strict=True)], _HEADS)
     owners = np.repeat(np.arange(len(keys)), sizes)

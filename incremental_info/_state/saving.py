@@ -166,6 +166,19 @@ class SavedAsBytes:
             return cls._from_state(state)
 
 
+class SavedTable(SavedAsBytes):
+    """Pickles as its state, with whatever attributes a user has given it."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        attributes = {name: value for name, value in vars(self).items() if name != "_window"}
+        return reduced(self, {"table": self._state(), "attributes": attributes})
+
+    def __setstate__(self, state: State) -> None:
+        state = unpickled(self._KIND, state)
+        self._restore(state["table"])
+        set_attributes(self, state)
+
+
 def with_lists(value: Any) -> Any:
     """Saved lists load as tuples."""
     if isinstance(value, dict):

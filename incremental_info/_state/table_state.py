@@ -7,6 +7,7 @@ import numpy as np
 
 from incremental_info._core.base.windowed import NEVER, Windowed
 from incremental_info._core.tables import bulk
+from incremental_info._core.tables.export import export_cells, export_labels, export_samples
 from incremental_info._core.tables.table import Table
 from incremental_info._data.cells import MAX_TOTAL, TOTAL_TOO_LARGE, Cells
 from incremental_info._data.columns import Column
@@ -27,7 +28,7 @@ def _variables(codes: Array, labels: Sequence[Sequence[Hashable]]) -> list[Colum
 def cells_of(table: Table) -> Cells:
     """The counts as stored, which for a fading table are in units of `_unit()`."""
     with table._guard:
-        labels, rows = bulk.export_labels(table), bulk.export_cells(table)
+        labels, rows = export_labels(table), export_cells(table)
     # Put into another table in hash order, cells would pile up in one corner of it.
     rows = rows[np.argsort(rows[:, 0] << 32 | rows[:, 1])]
     return Cells(_variables(rows, labels), rows[:, 2].astype(np.int64), rows[:, 3].copy())
@@ -42,7 +43,7 @@ def weighed_cells(table: Table) -> tuple[Cells, float]:
 def samples_of(table: Table) -> Samples:
     """A sliding window's contents, oldest first."""
     with table._guard:
-        labels, (codes, weights, times) = bulk.export_labels(table), bulk.export_samples(table)
+        labels, (codes, weights, times) = export_labels(table), export_samples(table)
     order = np.argsort(times, kind="stable")
     return Samples(_variables(codes[order], labels), weights[order], times[order])
 

@@ -11,7 +11,7 @@ from incremental_info._cli.models import Counted, Readout
 from incremental_info._cli.notices import notice_chance
 from incremental_info._cli.output import notice
 from incremental_info._cli.readings import ScorePrinter, shown_measures
-from incremental_info._core.tables.bulk import export_labels
+from incremental_info._core.tables.export import export_labels
 from incremental_info._groups import Grouped
 from incremental_info._reading.lookalikes import Lookalikes
 from incremental_info._reports.scoreboard import Scoreboard

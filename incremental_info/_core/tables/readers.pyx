@@ -6,7 +6,7 @@ from ..base.fixed cimport is_zero, to_double
 from ..base.windowed cimport SLIDE
 from .table cimport Reader, Table
 
-from .bulk import export_cells
+from .export import export_cells
 
 
 cdef int refuse_fractions(str name) except -1:

@@ -1,0 +1,9 @@
+from collections.abc import Hashable
+
+from incremental_info._data.types import Floats, Integers, Words
+
+from .table import Table
+
+def export_labels(table: Table) -> list[list[Hashable]]: ...
+def export_cells(table: Table) -> Words: ...
+def export_samples(table: Table) -> tuple[Integers, Floats, Integers]: ...
