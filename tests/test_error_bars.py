@@ -62,6 +62,7 @@ def test_every_measure_has_an_estimate_that_leaves_a_window_as_it_was(measure):
     [
         ("nmi", ([], [])),
         ("ami", ([0], [0])),
+        ("ami", (np.arange(990) % 30, np.r_[np.arange(900) % 30, np.arange(90) // 3])),
         ("nmi", agreeing(200, 50)),
         ("nmi", (np.arange(5000) % 4, np.arange(5000) % 4)),
         ("completeness", (np.arange(5000) % 4, np.arange(5000) % 2)),

@@ -91,8 +91,13 @@ def _doubt(measure: Measure, cells: Cells, error: float, high: float) -> str | N
         return TOO_FEW_ROWS
     if total > _MOST_ROWS:
         return TOO_HEAVY
-    if total - _two_largest(cells, 1)[0].sum() < _FEWEST_ERRORS or error < _ROUNDING:
+    errors = total - _two_largest(cells, 1)[0].sum()
+    if errors < _FEWEST_ERRORS or error < _ROUNDING:
         return TOO_FEW_ERRORS
+    # Where most errors are alone in their cells, AMI has a bias that its correction hides.
+    is_sparse = total < 2 * math.prod(len(side.labels) for side in cells.variables)
+    if measure.name == "ami" and is_sparse and np.count_nonzero(cells.wholes == 1) > 0.7 * errors:
+        return TOO_FEW_ROWS
     # At the least that an adjusted score can be, it stands still, and so looks far too sure.
     if high < 0:
         return NEAR_CHANCE

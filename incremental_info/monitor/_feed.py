@@ -3,6 +3,7 @@
 import threading
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -45,7 +46,18 @@ class Feed:
         self.features = feature_names(settings)
         self.zone: str | None = None  # That of the stream's times, for the page.
         self.lock, self.log = threading.RLock(), EventLog()
+        self._next_in_line = threading.Lock()
         self._start()
+
+    @contextmanager
+    def _in_turn(self) -> Iterator[None]:
+        """A plain lock is not fair, so a long batch would keep taking it from a waiting reader."""
+        with self._next_in_line:
+            self.lock.acquire()
+        try:
+            yield
+        finally:
+            self.lock.release()
 
     def _start(self) -> None:
         settings = self.settings
@@ -95,10 +107,8 @@ class Feed:
     def add(self, rows: Rows) -> None:
         size = max(256, min(_SLICE_ROWS, _SLICE_VALUES // (1 + len(rows.features))))
         for start in range(0, rows.length, size):
-            if start:
-                time.sleep(0)  # A lock is not fair: this lets a waiting reader take it.
             part = rows if rows.length <= size else rows.take(slice(start, start + size))
-            with self.lock:
+            with self._in_turn():
                 self._flush()
                 self._count(part, time.monotonic())
             self.log.deliver()
@@ -265,11 +275,11 @@ class Feed:
         }
 
     def snapshot(self) -> dict[str, Any]:
-        with self.lock:
+        with self._in_turn():
             return self._shown().summary(ended=self._throughput.ended) | self._condition()
 
     def events(self, after: int, most: int | None = None) -> list[Event]:
-        with self.lock:
+        with self._in_turn():
             self._flush()
             return self.log.after(after, most)
 
@@ -277,7 +287,7 @@ class Feed:
         self, start: int | None, end: int | None, points: int, names: Sequence[str] | None = None
     ) -> dict[str, Any]:
         """The ends are in microseconds, which for a stream without times are millionths of rows."""
-        with self.lock:
+        with self._in_turn():
             pipeline = self._shown()
             history = pipeline.curves.history
             if not history.by_time:
@@ -286,13 +296,13 @@ class Feed:
 
     def view(self, part: str) -> Any:
         """One part of what the page shows."""
-        with self.lock:
+        with self._in_turn():
             seen = Seen(self._shown(), self._condition(), self.log, self.zone)
             return PARTS[part](seen)
 
     def unreadiness(self) -> list[str]:
         """Why rows cannot be read or kept now."""
-        with self.lock:
+        with self._in_turn():
             return self._health.reported()
 
     def collect(self) -> Iterator["Metric"]:
