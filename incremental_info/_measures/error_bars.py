@@ -4,7 +4,6 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from numbers import Real
-from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
@@ -114,6 +113,8 @@ def estimate(
     measure: Measure, cells: Cells, score: float, without_one: Floats, level: float
 ) -> tuple[Estimate, str | None]:
     """`without_one` has the score less one sample of each cell. Also gives why it is unreliable."""
+    from statistics import NormalDist
+
     counts, total = cells.wholes, int(cells.wholes.sum())
     if total < 2:
         return Estimate(score, score, float(measure.low), float(measure.high), False), TOO_FEW_ROWS

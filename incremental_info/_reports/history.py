@@ -1,7 +1,9 @@
 """The curves of a stream: the lowest, highest and last reading of each bucket, in bounded memory.
 
 A row's position is its time in microseconds or, in a stream without times, the rows before it.
-When readings are due depends on the rows alone, not on how they are cut into batches.
+Regular readings, a few in each window, give a bucket its lowest and highest. Its last is read at
+its own last row, and is let go when it joins the next bucket. So a long batch need only read the
+ends of the buckets that are left, and the result does not depend on how the rows are cut.
 """
 
 from collections.abc import Mapping, Sequence
@@ -10,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from incremental_info._core.base.windowed import NEVER
-from incremental_info._data.buckets import Buckets
+from incremental_info._data.buckets import HIGH, LAST, LOW, Buckets
 from incremental_info._data.types import Array, Floats, Integers, State
 from incremental_info._windows import Window, window_state
 
@@ -21,7 +23,8 @@ _MOST_BUCKETS, _NARROWEST = 598, _SECOND // 64
 _RECENT_BUCKETS = 150
 _RECENT_SECONDS, _RECENT_STEPS = (1, 10, 60, 600), (1, 10, 100)
 # No score moves faster than its window turns over, so a few readings a window catch any dip.
-_READINGS_A_WINDOW, _FEWEST_ROWS_APART, _MOST_ROWS_APART = 3, 10, 1000
+_READINGS_A_WINDOW, _READINGS_A_PERIOD = 3, 6
+_FEWEST_ROWS_APART, _MOST_ROWS_APART = 10, 1000
 
 
 class Plan(NamedTuple):
@@ -30,13 +33,14 @@ class Plan(NamedTuple):
     stops: Integers
     positions: Integers
     rows: Integers
-    # For each level, the stops that it keeps; 0 means the last row of the batch before.
+    # The regular stops, and those that each level keeps. 0 means the last row of the batch before.
+    regular: Integers
     kept: list[Integers]
 
 
-def _lasts(positions: Integers, width: int, start: int = 0, stop: int | None = None) -> Integers:
+def _lasts(positions: Integers, width: int, start: int = 0) -> Integers:
     """The places, from `start`, after which the next position is in another bucket."""
-    buckets = positions[start:stop] // width
+    buckets = positions[start:] // width
     return start + np.flatnonzero(buckets[1:] != buckets[:-1])
 
 
@@ -47,8 +51,9 @@ def _listed(values: Array) -> list[float | None]:
 class History:
     def __init__(self, names: Sequence[str], window: Window) -> None:
         self.names, state = list(names), window_state(window)
-        apart = int(state["length"] // _READINGS_A_WINDOW) if state else _MOST_ROWS_APART
         timed = bool(state and state["timed"])
+        readings = _READINGS_A_PERIOD if timed else _READINGS_A_WINDOW
+        apart = int(state["length"] // readings) if state else _MOST_ROWS_APART
         self._time_apart = max(1, apart) if timed else None
         rows_apart = min(max(apart, _FEWEST_ROWS_APART), _MOST_ROWS_APART)
         self._rows_apart = _MOST_ROWS_APART if timed else rows_apart
@@ -81,19 +86,16 @@ class History:
         regular = [np.arange(-rows_before % step if len(self._latest.rows) else step, count, step)]
         if self._time_apart and self.by_time:
             regular.append(_lasts(positions, self._time_apart))
-        width, start = self._widths[0], 0
-        while start <= count:
-            stop = int(positions.searchsorted(self._first + _MOST_BUCKETS * width))
-            regular.append(_lasts(positions, width, start, stop + 1)[: None if stop > start else 0])
-            width, start = 2 * width, stop
-        kept = [np.unique(np.concatenate(regular))]
-        for level in range(1, len(self._widths)):
-            start = int(positions.searchsorted(self._kept_from(level, int(own[-1]))))
-            lasts = _lasts(positions, self._widths[level], start)
-            kept.append(np.union1d(lasts, kept[0][kept[0] >= start]))
+        regular_stops, kept = np.unique(np.concatenate(regular)), []
+        self._make_room(latest := int(own[-1]))
+        for level, width in enumerate(self._widths):
+            start = int(positions.searchsorted(self._kept_from(level, latest)))
+            kept.append(
+                np.union1d(_lasts(positions, width, start), regular_stops[regular_stops >= start])
+            )
         stops = np.unique(np.concatenate([*kept, [count]]))
         stops = stops[stops > 0]
-        return Plan(stops, positions[stops], rows_before + stops, kept)
+        return Plan(stops, positions[stops], rows_before + stops, regular_stops, kept)
 
     def add(self, plan: Plan, curves: Floats) -> None:
         """`curves` has a row for each name, and a column for each stop."""
@@ -101,7 +103,7 @@ class History:
         stops = np.append([0] * len(self._latest.rows), plan.stops)
         self._latest = Buckets(*(each[-1:].copy() for each in readings))
         latest = int(plan.positions[-1])
-        self._make_room(latest)
+        readings.values[~np.isin(stops, plan.regular), :LAST] = np.nan
         for level, kept in enumerate(plan.kept):
             buckets, width = self._levels[level], self._widths[level]
             if len(kept):
@@ -142,7 +144,10 @@ class History:
         buckets = buckets.then(self._latest._replace(values=self._latest.values[:, :, places]))
         first, stop = buckets.positions.searchsorted([start, end])
         earlier_rows = buckets.rows[first - 1] if first else 0
-        buckets = buckets.take(slice(first, stop)).widened(width, start)
+        buckets = buckets.take(slice(first, stop)).widened(self._widths[level])
+        for side, extreme in ((LOW, np.fmin), (HIGH, np.fmax)):
+            buckets.values[:, side] = extreme(buckets.values[:, side], buckets.values[:, LAST])
+        buckets = buckets.widened(width, start)
         values = np.full((len(starts), 3, len(names)), np.nan, np.float32)
         rows, filled = np.full(len(starts), earlier_rows), (buckets.positions - start) // width
         values[filled], rows[filled] = buckets.values, buckets.rows
