@@ -111,7 +111,8 @@ def _pieces(
 
 def _parsed_ahead(pieces: Iterable[Piece | None]) -> Iterator[tuple[Block, int]]:
     waiting: deque[tuple[Future[Block], int]] = deque()
-    with ThreadPoolExecutor(WORKERS) as pool:
+    pool = ThreadPoolExecutor(WORKERS)
+    try:
         for piece in pieces:
             if piece:
                 waiting.append((pool.submit(piece.parse), piece.end))
@@ -121,6 +122,9 @@ def _parsed_ahead(pieces: Iterable[Piece | None]) -> Iterator[tuple[Block, int]]
                 yield future.result(), end
         for future, end in waiting:
             yield future.result(), end
+    finally:
+        # An abandoned reader may be collected on a worker's thread, which cannot wait for itself.
+        pool.shutdown(wait=False, cancel_futures=True)
 
 
 def _parquet(file: io.BufferedReader, request: Request, start: int) -> Iterator[tuple[Block, int]]:
