@@ -283,3 +283,16 @@ def test_long_batches_equal_the_loop(kind, length, k):
         )
         assert found == pytest.approx(expected, rel=slack, abs=slack)
         assert kind is ii.Fading or (table.cells(), repr(table)) == (looped.cells(), repr(looped))
+
+
+@pytest.mark.parametrize("window", [None, ii.Sliding(700)], ids=str)
+def test_a_sparse_trace_equals_the_loop_for_every_measure(window):
+    y_true, y_pred = agreeing(4000, 9)
+    curves = ii.Contingency(window).trace(
+        y_true, y_pred, list(table_of([(0, 0, 1)]).scores()), every=400
+    )
+    table = ii.Contingency(window)
+    for row, pair in enumerate(zip(y_true, y_pred, strict=True), 1):
+        table.update(*pair)
+        if row % 400 == 0:
+            assert table.scores() == {name: curve[row // 400 - 1] for name, curve in curves.items()}

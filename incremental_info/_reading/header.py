@@ -125,26 +125,35 @@ class _Head:
         rows = self._records(record.next_line, record.separator, _HEADER_WITHIN)
         return [row for row in rows if "".join(row.cells).strip()]
 
-    def _roles(self, record: _Record) -> list[str | None]:
+    def _roles(self, record: _Record) -> Iterator[str | None]:
+        """Of its cells, in no order. They come one by one, as the first name often settles it."""
         cells = [cell.strip() for cell in record.cells]
         most = max(_FEWEST_ROWS_JUDGED, _MOST_CELLS_JUDGED // max(1, len(cells)))
         rows = [[cell.strip() for cell in row.cells] for row in self._below(record)[:most]]
         # Files that were joined repeat their header.
         rows = [row for row in rows if len(row) == len(cells) and (row != cells or len(row) == 1)]
-        roles = [_role(cell, [row[place] for row in rows]) for place, cell in enumerate(cells)]
+        numbers = 0
+        for place, cell in enumerate(cells):
+            if (role := _role(cell, [row[place] for row in rows])) == "number":
+                numbers += 1
+            else:
+                yield role
         scales = [
             _is_scale([number for number in map(_number, row) if number is not None])
             for row in (cells, *rows)
         ]
-        if "number" in roles and scales[0] and 2 * sum(scales[1:]) <= len(rows):
-            return ["name" if role == "number" else role for role in roles]
-        return roles
+        is_scale = scales[0] and 2 * sum(scales[1:]) <= len(rows)
+        yield from ["name" if is_scale else "number"] * numbers
 
     def is_data(self, record: _Record) -> bool:
-        roles = Counter(self._roles(record))
+        roles: Counter[str | None] = Counter()
+        for role in self._roles(record):
+            if role == "name":
+                return False
+            roles[role] += 1
         has_fraction = any((_number(cell.strip()) or 0) % 1 for cell in record.cells)
         has_gap = any(cell.strip().casefold() in _PLACEHOLDERS - {""} for cell in record.cells)
-        if roles["name"] or (roles["probably a name"] and not (has_fraction or has_gap)):
+        if roles["probably a name"] and not (has_fraction or has_gap):
             return False
         if not roles["number"] and _is_series([cell.strip() for cell in record.cells]):
             return False
@@ -244,9 +253,8 @@ class _Head:
                 "or if it is the header, name one of its columns in an option"
             )
         # For the message: the line that comes nearest to having the names, if it is no data.
-        nearest = max(
-            [header, *candidates], key=lambda c: len(wanted & {*map(plain_name, c.cells)})
-        )
+        rivals = [header, *candidates] if wanted else [header]
+        nearest = max(rivals, key=lambda c: len(wanted & {*map(plain_name, c.cells)}))
         return header if nearest is header or self.is_data(nearest) else nearest
 
 

@@ -13,23 +13,6 @@ from incremental_info._windows import Window
 from incremental_info.metrics._base import ClusteringScore
 
 
-class Scores(dict[str, float]):
-    """A dict that is ordered by its first value, as River's model selection needs."""
-
-    __slots__ = ()
-
-    def __lt__(self, other: dict[str, float]) -> bool:
-        name = next(iter(self))
-        return self[name] < other[name]
-
-    def __gt__(self, other: dict[str, float]) -> bool:
-        name = next(iter(self))
-        return self[name] > other[name]
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return dict, (dict(self),)
-
-
 class Report(ReportScorer, ClusteringScore):  # type: ignore[misc]
     """Several measures for the price of one update. The first decides comparisons.
 
@@ -72,7 +55,7 @@ class Report(ReportScorer, ClusteringScore):  # type: ignore[misc]
 
     def _make_reader(self, table: BaseTable) -> Reader:
         measures = find_measures(PAIR_MEASURES, self.measures)
-        self._bind_all(make_readers(measures, self._options()), Scores)
+        self._bind_all(make_readers(measures, self._options()))
         return self._readers[self.measures[0]]
 
     def _deciding_measure(self) -> str:

@@ -11,6 +11,7 @@ from ..tables.table cimport CLASS_CODES, Table, Tracker, TrackerKind
 
 cdef enum:
     REMEMBERED = 64
+    MOST_FACTORS = 18  # So many counts of up to 2^53 multiply within a double's range.
 
 # ln n! less Stirling's formula, for n below 16, where the series is too coarse.
 cdef double[16] REMAINDERS = [
@@ -34,7 +35,13 @@ cdef double log_binomial(int64_t first, int64_t second) noexcept:
     """ln binom(n + m, m). A difference of `lgamma`s would lose five digits at 10^12."""
     if first == 0 or second == 0:
         return 0
-    cdef double n = first, m = second
+    cdef double n = first, m = second, product = 1, factorial = 1
+    cdef int64_t step
+    if second <= MOST_FACTORS:
+        for step in range(1, second + 1):
+            product *= n + step
+            factorial *= step
+        return log(product / factorial)
     return (
         n * log1p(m / n) + m * log1p(n / m) + 0.5 * log((n + m) / (2 * M_PI * n * m))
         + stirling_remainder(first + second)

@@ -100,6 +100,8 @@ cdef inline int catch_up(Pending* pending, Table table) except -1:
     # Gains go first, so that no label's count passes through zero on the way.
     cdef int64_t which
     cdef Place* place
+    if table.tracking and table.paired and 2 * <size_t>pending.used > table.pairs.used + 16:
+        table.drop_trackers()  # Starting them again is cheaper than telling them of most cells.
     for which in range(pending.used):
         place = place_of(pending, pending.keys[which])
         place.arrived.whole -= place.left

@@ -1,5 +1,5 @@
 from collections.abc import Callable, Hashable
-from typing import Any
+from typing import Any, final
 
 from typing_extensions import disjoint_base
 
@@ -23,11 +23,14 @@ class MetricScorer(Scorer):
     ) -> None: ...
     def revert(self, y_true: Hashable, y_pred: Hashable, w: float = 1.0) -> None: ...
 
+@final
+class Scores(dict[str, float]): ...
+
 @disjoint_base
 class ReportScorer(MetricScorer):
     @property
     def _readers(self) -> dict[str, Reader]: ...
-    def _bind_all(self, readers: dict[str, Reader], result_type: type) -> None: ...
+    def _bind_all(self, readers: dict[str, Reader]) -> None: ...
     def get(self) -> dict[str, float]: ...  # type: ignore[override]
 
 @disjoint_base

@@ -1,5 +1,6 @@
 """The per-sample methods of the River classes, which inherit them to save a call."""
 
+cimport cython
 from cpython.dict cimport PyDict_SetItem, PyDict_Update
 
 from ..base.guard cimport enter, leave
@@ -35,26 +36,41 @@ cdef class MetricScorer(Scorer):
         table_of(self).remove(y_true, y_pred, w)
 
 
+@cython.final
+cdef class Scores(dict):
+    """A dict that is ordered by its first value, as River's model selection needs."""
+
+    def __lt__(self, other):
+        name = next(iter(self))
+        return self[name] < other[name]
+
+    def __gt__(self, other):
+        name = next(iter(self))
+        return self[name] > other[name]
+
+    def __reduce__(self):
+        return dict, (dict(self),)
+
+
 cdef class ReportScorer(MetricScorer):
     cdef readonly dict _readers
-    cdef list listed
-    cdef type result_type
+    cdef tuple names, listed
 
-    def _bind_all(self, dict readers not None, type result_type not None):
-        """`result_type` is a subclass of dict."""
-        self.listed = [(name, <Reader?>reader) for name, reader in readers.items()]
-        self._readers, self.result_type = readers, result_type
+    def _bind_all(self, dict readers not None):
+        self.listed = tuple([<Reader?>reader for reader in readers.values()])
+        self._readers, self.names = readers, tuple(readers)
 
     def get(self):
         """Every measure's current value, by name."""
         cdef Table table = table_of(self)
-        cdef tuple entry
-        values = self.result_type()
+        cdef tuple names = self.names, listed = self.listed
+        cdef Py_ssize_t place
+        values = Scores.__new__(Scores)
         PyDict_Update(values, self._readers)  # Copies the keys whole, which saves growing.
         enter(table._guard)
         try:
-            for entry in self.listed:
-                PyDict_SetItem(values, entry[0], (<Reader>entry[1]).read(table))
+            for place in range(len(listed)):
+                PyDict_SetItem(values, names[place], (<Reader>listed[place]).read(table))
         finally:
             leave(table._guard)
         return values
