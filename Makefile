@@ -5,6 +5,7 @@ BIN := $(abspath $(VENV))/bin
 CORE := $(wildcard incremental_info/_core/*/*.pyx incremental_info/_core/*/*.pxd) setup.py
 SANITIZERS := -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all
 CORE_TESTS := $(filter-out %spark.py %docs.py %surface.py,$(wildcard tests/test_*.py))
+CORE_TESTS += $(addprefix tests/monitor/test_,alarms.py feeding.py history.py segments.py)
 
 .PHONY: build demo test spark lint benchmark sanitize leaks lowest wheel-check
 .PRECIOUS: $(VENV)/extra-%
