@@ -9,6 +9,8 @@ from benchmarks.harness import agreeing, best_times, duration, row, table
 
 RUNS = 100
 CASES = list(product((2, 5, 10, 30), (100, 1000, 10_000), (0, 0.5, 0.9, 0.995), (False, True)))
+# Many classes and few errors, so that most cells are never seen.
+CASES += product((100,), (1000, 3000), (0.8, 0.95), (False, True))
 
 
 def population(k, agreement, zipf):

@@ -2,19 +2,23 @@
 
 import warnings
 from collections.abc import Hashable, Mapping, Sequence
+from functools import partial
 from itertools import pairwise
 from typing import Any, Unpack
 
 import numpy as np
 
 from incremental_info._core.tables import bulk
+from incremental_info._data.cells import Cells
 from incremental_info._data.samples import Samples, is_count
 from incremental_info._data.types import Floats, Options, Values
 from incremental_info._measures.error_bars import (
+    BlockEstimate,
     checked_level,
     clipped,
+    could_be_bias,
     estimate_by_blocks,
-    has_too_few_rows,
+    is_too_sparse,
 )
 from incremental_info._measures.registry import PAIR_MEASURES
 from incremental_info._state.table_state import add_cells, cells_of
@@ -23,6 +27,7 @@ from incremental_info._tables import Contingency
 _FEWEST_IN_A_BLOCK = 2
 _DIFFERENCE = ("difference", "difference_low", "difference_high", "p_value")
 SPARSE = "there are too few rows for so many labels, so the scores are biased"
+MAY_MISS = f"{SPARSE}, and their intervals may miss"
 
 
 class Comparison:
@@ -45,6 +50,8 @@ class Comparison:
         self._block_size = _FEWEST_IN_A_BLOCK
         self.rows = 0
         self.is_sparse = False
+        # The models whose difference from the first could be due to that bias.
+        self.doubted: set[Hashable] = set()
 
     def start_block(self) -> None:
         self._blocks.append([Contingency() for _ in self._models])
@@ -81,17 +88,24 @@ class Comparison:
                 f"{self._fewest_blocks:,} blocks need {fewest:,} or more"
             )
 
-    def _scores(self, model: int) -> tuple[float, Floats]:
-        """Over all the rows, and less each block."""
+    def _scores(self, model: int) -> tuple[float, Floats, Cells]:
+        """Over all the rows, and less each block; and the cells of all the rows."""
         whole, parts = Contingency(), [cells_of(block[model]) for block in self._blocks]
         add_cells(whole, parts)
-        self.is_sparse |= has_too_few_rows(cells_of(whole))
         score, without_each = self._reader(whole), []
         for part in parts:
             bulk.add_cells(whole, part.variables, -part.wholes, part.fractions)
             without_each.append(self._reader(whole))
             bulk.add_cells(whole, *part)
-        return score, np.array(without_each)
+        return score, np.array(without_each), cells_of(whole)
+
+    def _weigh_bias(self, model: Hashable, gain: BlockEstimate, own: Cells, first: Cells) -> None:
+        lead = max(gain.low, -gain.high)
+        has_won = (gain.low > 0) == bool(self._measure.bigger_is_better)
+        winner, loser = (own, first) if has_won else (first, own)
+        if lead > 0 and could_be_bias(self._measure, lead, winner, loser):
+            self.doubted.add(model)
+            self.is_sparse = True
 
     def results(self) -> list[dict[str, Any]]:
         self.check_rows(self.rows)
@@ -99,12 +113,15 @@ class Comparison:
             self._join(len(self._blocks) - 2)  # A stub of a block would be mostly noise.
         sizes = [int(block[0].total) for block in self._blocks]
         scored = [self._scores(model) for model in range(len(self._models))]
+        first_score, first_without_each, first_cells = scored[0]
+        interval = partial(estimate_by_blocks, self._measure, sizes=sizes, level=self._level)
         results: list[dict[str, Any]] = []
-        for model, (score, without_each) in zip(self._models, scored, strict=True):
-            own = estimate_by_blocks(score, without_each, sizes, self._level)
-            low, high = (clipped(end, self._measure) for end in own[:2])
-            gain = score - scored[0][0]
-            versus = estimate_by_blocks(gain, without_each - scored[0][1], sizes, self._level)
+        for model, (score, without_each, cells) in zip(self._models, scored, strict=True):
+            low, high = (clipped(end, self._measure) for end in interval(score, without_each)[:2])
+            gain = score - first_score
+            versus = interval(gain, without_each - first_without_each)
+            self.is_sparse |= is_too_sparse(self._measure, cells)
+            self._weigh_bias(model, versus, cells, first_cells)
             figures = (gain if any(versus[:2]) else 0.0, *versus) if results else (None,) * 4
             against_first = dict(zip(_DIFFERENCE, figures, strict=True))
             results.append({"model": model, "score": score, "low": low, "high": high})
@@ -145,5 +162,5 @@ def compare(
         comparison.add_to_block(samples.take(slice(start, stop)))
     results = comparison.results()
     if comparison.is_sparse:
-        warnings.warn(f"{SPARSE}, and their intervals may miss", stacklevel=2)
+        warnings.warn(MAY_MISS, stacklevel=2)
     return results

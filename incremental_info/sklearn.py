@@ -14,9 +14,10 @@ except ImportError as error:
         "incremental_info.sklearn needs its extra: pip install '.[sklearn]'"
     ) from error
 
-from incremental_info._data.frames import columns_of, is_frame
+from incremental_info._data.frames import categorical_kinds, columns_of, is_frame
 from incremental_info._data.types import Array
 from incremental_info._measures.registry import checked_choice
+from incremental_info._profiling.survey import checked_kinds
 from incremental_info.feature_selection import EntropySelector, MutualInfoSelector
 from incremental_info.feature_selection._methods import TARGET_METHODS
 
@@ -39,6 +40,7 @@ class InformationSelector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
     and "medoids" need none, as `EntropySelector`. "top" and "entropy" cost O(features) a row;
     the others cost O(features^2), and take up to 256. Numbers are cut into `n_bins` at the
     quantiles of the first batch, and `kinds` says where a feature is "labels" or "numbers".
+    A categorical column is "labels".
 
     `ranking_` has each feature's place in the order chosen, from 1. `scores_` has its own
     information about the target, or else its entropy, in nats. Ids and times come last, with 0.
@@ -62,11 +64,14 @@ class InformationSelector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
         self.n_bins = n_bins
         self.kinds = kinds
 
-    def _new_selector(self) -> EntropySelector | MutualInfoSelector:
+    def _new_selector(
+        self, columns: Mapping[Hashable, Any]
+    ) -> EntropySelector | MutualInfoSelector:
         method = checked_choice("method", self.method, [*TARGET_METHODS, *_WITHOUT_TARGET])
         kind = MutualInfoSelector if method in TARGET_METHODS else EntropySelector
         method = _WITHOUT_TARGET.get(method, method)
-        return kind(self.k, method=method, n_bins=self.n_bins, kinds=self.kinds)
+        kinds = categorical_kinds(columns) | checked_kinds(self.kinds)
+        return kind(self.k, method=method, n_bins=self.n_bins, kinds=kinds or None)
 
     def _columns(self, X: Any, *, is_first: bool) -> dict[Hashable, Any]:
         if is_frame(X) and all(X.shape):
@@ -78,8 +83,7 @@ class InformationSelector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
         names = getattr(self, "feature_names_in_", range(self.n_features_in_))
         return dict(zip(names, map(_hashable, columns_of(X).values()), strict=True))
 
-    def _learn(self, selector: Any, X: Any, y: Any, *, is_first: bool) -> Self:
-        columns = self._columns(X, is_first=is_first)
+    def _learn(self, selector: Any, columns: dict[Hashable, Any], y: Any) -> Self:
         if selector._supervised and y is None:
             raise ValueError(
                 f"the method {self.method!r} requires y to be passed, but the target y is None"
@@ -100,13 +104,14 @@ class InformationSelector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn from these rows alone."""
-        return self._learn(self._new_selector(), X, y, is_first=True)
+        columns = self._columns(X, is_first=True)
+        return self._learn(self._new_selector(columns), columns, y)
 
     def partial_fit(self, X: Any, y: Any = None) -> Self:
         """Learn from these rows too, in memory that does not grow with them."""
         if not hasattr(self, "_selector"):
             return self.fit(X, y)
-        return self._learn(self._selector, X, y, is_first=False)
+        return self._learn(self._selector, self._columns(X, is_first=False), y)
 
     def _get_support_mask(self) -> Array:
         check_is_fitted(self, "ranking_")

@@ -25,6 +25,11 @@ def filled(true, pred, window=None, w=None):
     return table
 
 
+def with_scattered_errors(rows, classes):
+    true, noise = np.random.default_rng(0).integers(classes, size=(2, rows))
+    return true, np.where(np.arange(rows) % 10, true, noise)
+
+
 @pytest.mark.parametrize("name", ORACLES)
 def test_the_interval_is_the_jackknife_over_rows(name):
     true, pred = agreeing(200, 3)
@@ -64,6 +69,8 @@ def test_every_measure_has_an_estimate_that_leaves_a_window_as_it_was(measure):
         ("ami", ([0], [0])),
         ("ami", (np.arange(990) % 30, np.r_[np.arange(900) % 30, np.arange(90) // 3])),
         ("nmi", agreeing(200, 50)),
+        ("nmi", with_scattered_errors(1000, 100)),
+        ("homogeneity", with_scattered_errors(20_000, 500)),
         ("nmi", (np.arange(5000) % 4, np.arange(5000) % 4)),
         ("completeness", (np.arange(5000) % 4, np.arange(5000) % 2)),
         ("purity", np.random.default_rng(0).integers(5, size=(2, 5000))),
@@ -131,3 +138,20 @@ def test_a_comparison_is_the_jackknife_over_blocks():
 @pytest.mark.parametrize("repeats", [1, 8])
 def test_equal_models_are_seldom_told_apart(repeats):
     assert calibration.told_apart("ami", 2400, repeats, 0, runs=150) <= 0.1
+
+
+@pytest.mark.parametrize("name", ["homogeneity", "mutual_info"])
+@pytest.mark.parametrize(("rows", "classes", "parts"), [(2000, 7, 40), (5000, 60, 3)])
+def test_a_lead_from_splitting_clusters_at_random_is_doubted(name, rows, classes, parts):
+    true, pred = with_scattered_errors(rows, classes)
+    split = pred * parts + np.random.default_rng(1).integers(parts, size=rows)
+    with pytest.warns(UserWarning, match="too few rows"):
+        ii.compare(true, {"whole": pred, "split": split}, name)
+
+
+@pytest.mark.parametrize("name", ["q0", "reduced_nmi"])
+def test_a_charge_for_many_clusters_stays_in_the_comparison(name):
+    true, pred = agreeing(3000, 4)
+    _, split = ii.compare(true, {"whole": pred, "split": pred * 5 + np.arange(3000) % 5}, name)
+    middle = (split["difference_low"] + split["difference_high"]) / 2
+    assert middle == pytest.approx(split["difference"])

@@ -113,3 +113,11 @@ def test_pairwise_bins_numbers_and_keeps_labels(shop, form):
     ]
     expected = [[metrics.normalized_mutual_info_score(a, b) for b in labels] for a in labels]
     np.testing.assert_allclose(batch.pairwise(form(X), n_bins=4), expected, atol=1e-3)
+
+
+def test_categorical_numbers_are_labels():
+    codes = np.random.default_rng(0).integers(60, size=6000)
+    X = pd.DataFrame({"shop": pd.Categorical(codes), "y": codes % 2})
+    expected = metrics.mutual_info_score(codes, codes % 2)
+    assert batch.pairwise(X, "mutual_info")[0, 1] == pytest.approx(expected)
+    assert InformationSelector(1).fit(X, X.y).scores_[0] == pytest.approx(expected)

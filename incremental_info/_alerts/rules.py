@@ -92,10 +92,16 @@ class RuleWatch:
     """Fires once its rule has held for long enough, and clears once it has not for as long."""
 
     def __init__(self, rule: Rule) -> None:
-        self.rule, self.is_firing = rule, False
+        self.rule = rule
+        # While it fires: the row and the time at which it began to.
+        self._fired: dict[str, Any] | None = None
         self._value: float | None = None
         # The row or the time from which the readings have all spoken for a change.
         self._since: int | None = None
+
+    @property
+    def is_firing(self) -> bool:
+        return self._fired is not None
 
     def _next_change(self, values: Floats, places: Integers) -> int | None:
         rule = self.rule
@@ -120,12 +126,14 @@ class RuleWatch:
             if (found := self._next_change(values[part], places[part])) is None:
                 done, stretch = done + stretch, 4 * stretch
                 continue
-            done, stretch, self.is_firing = done + found + 1, 64, not self.is_firing
-            yield self._event(float(values[done - 1]), int(rows[done - 1]), int(clocks[done - 1]))
+            done, stretch = done + found + 1, 64
+            moment = {"row": int(rows[done - 1]), "time": int(clocks[done - 1]) / 1e6}
+            self._fired = None if self.is_firing else moment
+            yield self._event(float(values[done - 1]), moment)
         if len(values):
             self._value = None if math.isnan(values[-1]) else float(values[-1])
 
-    def _event(self, value: float, row: int, clock: int) -> State:
+    def _event(self, value: float, moment: Mapping[str, Any]) -> State:
         kind, rule = "firing" if self.is_firing else "cleared", self.rule
         now = f"{value:,.0f} s" if rule.name == SILENCE else f"{value:.3g}"
         words = "is firing" if self.is_firing else "has cleared"
@@ -133,8 +141,7 @@ class RuleWatch:
         return {
             "kind": kind,
             "text": f'The rule "{text}" {words}: {printable(rule.name)} is {now}.',
-            "row": row,
-            "time": clock / 1e6,
+            **moment,
             "rule": {
                 "text": rule.text,
                 "name": rule.name,
@@ -150,14 +157,11 @@ class RuleWatch:
             "name": self.rule.name,
             "state": state,
             "value": self._value,
+            "fired": self._fired and dict(self._fired),
         }
 
     def state(self) -> State:
-        return {"is_firing": self.is_firing, "since": self._since, "value": self._value}
+        return {"fired": self._fired, "since": self._since, "value": self._value}
 
     def restore(self, state: State) -> None:
-        self.is_firing, self._since, self._value = (
-            state["is_firing"],
-            state["since"],
-            state["value"],
-        )
+        self._fired, self._since, self._value = state["fired"], state["since"], state["value"]

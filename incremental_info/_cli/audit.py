@@ -63,6 +63,10 @@ class Audit:
         self._rows["weight"] = np.bincount(places, weights)
         self._rows["time"] = newest[self._rows["group"]]
 
+    def move_clock(self, time: int) -> None:
+        if self._window["kind"] == "sliding" and self._window["timed"]:
+            self._rows = self._rows[self._rows["time"] > time - self._window["length"]]
+
     def check(
         self, scores: Mapping[Hashable, Mapping[str, float | None]], options: Mapping[str, Any]
     ) -> float:
@@ -95,8 +99,12 @@ class Audit:
         # A ratio is only as accurate as its denominator allows.
         least = min(expected["entropy_true"] or 1, expected["entropy_pred"] or 1)
         largest = 0.0
+        # The weights here are relative to the newest row, so they never fade out altogether.
+        may_be_empty = not weights.any() or (
+            self._window["kind"] == "fading" and self._window["timed"]
+        )
         for name, value in scores.items():
-            if value is None and not weights.any():
+            if value is None and may_be_empty:
                 continue
             difference = np.inf if value is None else abs(value - expected[name])
             if not difference <= TOLERANCE + 1e-12 / least:

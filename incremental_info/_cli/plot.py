@@ -24,8 +24,8 @@ from incremental_info._state.atomic_write import write_atomically
 from incremental_info._tables import Contingency
 from incremental_info._windows import Window
 
-# A line breaks at a silence of this many times the usual step.
-_GAP = 4
+# A line breaks at a silence of this many times the usual step, or at any among buckets this busy.
+_GAP, _BUSY = 4, 10
 
 
 def plot_path(text: str) -> Path:
@@ -68,10 +68,11 @@ class Curves:
     def draw(self, axes: Any) -> None:
         history = self._history.read()
         xs = np.array(history["time" if self._history.by_time else "row"], float)
-        has_rows = np.diff(history["row"], prepend=0) > 0
-        drawn = has_rows | _in_a_gap(has_rows)
+        sizes = np.diff(history["row"], prepend=0)
+        drawn = (sizes > 0) | _in_a_gap(sizes)
         if self._history.by_time:
-            xs = (1e6 * xs).astype(np.int64).astype("datetime64[us]")
+            ends = np.append(1e6 * xs[1:], self._clock)  # Where each last reading was taken.
+            xs = ends.astype(np.int64).astype("datetime64[us]")
         for place, (name, curve) in enumerate(history["curves"].items()):
             low, high, last = (np.array(curve[key], float)[drawn] for key in curve)
             if not np.isnan(last).all():
@@ -96,16 +97,17 @@ class Curves:
             axes.legend(loc="upper center", bbox_to_anchor=(0.5, -0.13), ncols=3, frameon=False)
 
 
-def _in_a_gap(has_rows: Array) -> Array:
+def _in_a_gap(sizes: Array) -> Array:
     """The first bucket of each silence that is far longer than those on either side of it."""
     from scipy.ndimage import median_filter
 
-    places = np.flatnonzero(has_rows)
+    places = np.flatnonzero(sizes)
     steps = np.diff(places)
-    gaps = np.zeros(len(has_rows), bool)
+    gaps = np.zeros(len(sizes), bool)
     if len(steps):
         usual = median_filter(steps, 9, mode="mirror")
-        gaps[places[:-1][steps > _GAP * usual] + 1] = True
+        is_busy = (usual == 1) & (median_filter(sizes[places[:-1]], 9, mode="mirror") >= _BUSY)
+        gaps[places[:-1][steps > np.where(is_busy, 1, _GAP * usual)] + 1] = True
     return gaps
 
 

@@ -11,6 +11,7 @@ from incremental_info._cli.models import Counted, Reading, Readout
 from incremental_info._cli.output import notice
 from incremental_info._cli.periods import period_of
 from incremental_info._cli.readings import ScorePrinter
+from incremental_info._core.base.windowed import NEVER
 from incremental_info._data.columns import Column
 from incremental_info._data.rows import Rows, has_label
 from incremental_info._data.samples import Samples
@@ -18,7 +19,7 @@ from incremental_info._data.types import Array
 from incremental_info._groups import Grouped
 from incremental_info._reading.blocks import listed
 from incremental_info._tables import Contingency
-from incremental_info._windows import Window
+from incremental_info._windows import Sliding, Window
 
 _MOST_EMPTY_PERIODS = 1000
 
@@ -69,6 +70,8 @@ class Model:
         for counted in (self.counted, self.with_noise):
             if counted is not None and counted._timed:
                 counted._move_clock(time)
+        if self.audit:
+            self.audit.move_clock(time)
 
 
 class Run:
@@ -84,7 +87,7 @@ class Run:
         self._every, self._zone = every, zone
         # The rows that some model could score, and all the rows.
         self._usable = self._read = 0
-        self._belated = 0
+        self._belated, self._clock = 0, NEVER
         self._period: tuple[int, int] | None = None
         self._printed: tuple[int, int] | None = None
 
@@ -100,8 +103,7 @@ class Run:
         for empty_periods in range(_MOST_EMPTY_PERIODS + 1):
             if self._period is None or moment < self._period[1]:
                 break
-            for model in self.models:
-                model.move_clock(self._period[1] - 1)
+            self._clock = self._period[1] - 1
             self._print()
             self._period = period_of(self._period[1], length, self._zone)
             if empty_periods == _MOST_EMPTY_PERIODS:
@@ -117,8 +119,10 @@ class Run:
         done, read_before = 0, self._read
         while done < rows.length:
             size = self._rows_until_due(rows, done, clocks)
-            if self._period and rows.times is not None:
-                self._belated += int((rows.times[done : done + size] < self._period[0]).sum())
+            if rows.times is not None:
+                times = rows.times[done : done + size]
+                self._clock = max(self._clock, int(times.max()))
+                self._belated += int((times < self._period[0]).sum()) if self._period else 0
             for model in self.models:
                 model.add(rows if size == rows.length else rows.take(slice(done, done + size)))
             done, self._usable = done + size, self._usable + size
@@ -138,11 +142,16 @@ class Run:
 
     def _print(self) -> None:
         self._printed = self._usable, self._read
+        for model in self.models:  # One that has stopped predicting must not keep its old score.
+            model.move_clock(self._clock)
         self._printer.print(
             self._readout.worst_groups_first([*map(self._readings_of, self.models)])
         )
 
     def finish(self) -> None:
+        window = self.models[0].counted.window
+        if self._period and isinstance(window, Sliding) and window.size == self._every:
+            self._clock = self._period[1] - 1  # The last period is scored alone, like the others.
         if self._printed != (self._usable, self._read):
             self._print()
         sys.stdout.flush()
@@ -151,7 +160,7 @@ class Run:
                 f"{self._belated:,} of the rows came after a row of a later period, and count in "
                 "that one: sort the file by time, and look for a time that is far ahead"
             )
-        if self._period and self.models[0].counted.window is None:
+        if self._period and window is None:
             notice("each reading covers all rows so far; for its period alone, add that --window")
         for model in self.models:
             of = f"for {listed([model.name])}, " * (len(self.models) > 1)

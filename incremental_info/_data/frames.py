@@ -51,6 +51,13 @@ def columns_of(frame: Any) -> dict[Hashable, Any]:
     return dict(enumerate(np.require(as_matrix(frame).T, requirements="C")))
 
 
+def categorical_kinds(columns: Mapping[Hashable, Any]) -> dict[Hashable, str]:
+    """A column that its library calls categorical holds labels, even if they are numbers."""
+    types = {name: getattr(x, "dtype", getattr(x, "type", "")) for name, x in columns.items()}
+    marks = ("category", "dictionary")
+    return {name: "labels" for name, kind in types.items() if str(kind).startswith(marks)}
+
+
 def select_columns(frame: Any, names: list[Any]) -> Any:
     """Those of the named columns that it has, in its own order and type."""
     wanted = set(names)

@@ -16,6 +16,7 @@ NO_NUMBER = frozenset({"nan", "na", "n/a", "#n/a", "null", "none"})
 ABSENT = object()
 
 _NUMERIC_TYPES = ("float", "double", "halffloat", "int", "uint")
+_BOOLEANS = frozenset({bool, np.bool_})
 
 
 def _number_in(label: Hashable) -> float:
@@ -69,10 +70,18 @@ class MixedColumn(NamedTuple):
                 return cls._of_objects(filled)._replace(absent=absent)
         if kinds <= {float, np.float64, np.float32, type(None)}:
             return cls(np.array(values, np.float64))
-        if kinds & {bool, np.bool_} and not kinds <= {bool, np.bool_, str, type(None)}:
-            # Or True would be one label with 1, under whichever came first.
-            values = [str(x) if type(x) in (bool, np.bool_) else x for x in values]
+        if kinds & _BOOLEANS and not kinds <= {*_BOOLEANS, str, type(None)}:
+            return cls._of_booleans_and_others(values)
         return cls._of_column(as_column(values))
+
+    @classmethod
+    def _of_booleans_and_others(cls, values: Sequence[Any]) -> Self:
+        """True stays apart from 1, or both would be of whichever kind came first."""
+        is_boolean = np.array([type(x) in _BOOLEANS for x in values])
+        parts = np.flatnonzero(is_boolean), np.flatnonzero(~is_boolean)
+        columns = (as_column([values[place] for place in part.tolist()]) for part in parts)
+        both = cls.chained([*map(cls._of_column, columns)])
+        return both.take(np.argsort(np.concatenate(parts)))
 
     @classmethod
     def _of_column(cls, column: Column) -> Self:

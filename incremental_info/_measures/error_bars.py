@@ -25,6 +25,7 @@ _FEWEST_ROWS, _FEWEST_ERRORS = 30, 10
 _MOST_CELLS = 2500
 # Scores that differ by less are equal but for rounding.
 _ROUNDING = 1e-12
+_WIDE_GAP = 0.1
 
 
 @dataclass(frozen=True)
@@ -66,7 +67,7 @@ def clipped(value: float, measure: Measure) -> float:
     return float(min(max(value, measure.low), measure.high))
 
 
-def has_too_few_rows(cells: Cells) -> bool:
+def _has_too_few_rows(cells: Cells) -> bool:
     total = cells.wholes.sum()
     return bool(total < _FEWEST_ROWS or np.count_nonzero(cells.wholes == 1) > total / 4)
 
@@ -82,31 +83,51 @@ def _two_largest(cells: Cells, side: int) -> tuple[Floats, Floats]:
     return sizes[0], sizes[1]
 
 
-def _doubt(measure: Measure, cells: Cells, error: float, high: float) -> str | None:
-    total = cells.wholes.sum()
-    if not measure.has_interval:
-        return BIASED
-    if has_too_few_rows(cells):
-        return TOO_FEW_ROWS
-    if total > _MOST_ROWS:
-        return TOO_HEAVY
-    errors = total - _two_largest(cells, 1)[0].sum()
-    if errors < _FEWEST_ERRORS or error < _ROUNDING:
-        return TOO_FEW_ERRORS
-    # Where most errors are alone in their cells, AMI has a bias that its correction hides.
-    is_sparse = total < 2 * math.prod(len(side.labels) for side in cells.variables)
-    if measure.name == "ami" and is_sparse and np.count_nonzero(cells.wholes == 1) > 0.7 * errors:
-        return TOO_FEW_ROWS
-    # At the least that an adjusted score can be, it stands still, and so looks far too sure.
-    if high < 0:
-        return NEAR_CHANCE
-    # The larger of two like cells owes its lead to luck, which no sample left out reveals.
+def _errors(cells: Cells, side: int) -> float:
+    """The rows outside the largest cell of their label."""
+    return float(cells.wholes.sum() - _two_largest(cells, side)[0].sum())
+
+
+def is_too_sparse(measure: Measure, cells: Cells) -> bool:
+    """Where most errors are alone in their cells, the cells never seen leave a bias."""
+    if _has_too_few_rows(cells):
+        return True
+    alone = np.count_nonzero(cells.wholes == 1)
+    possible = math.prod(len(side.labels) for side in cells.variables)
+    # AMI's own correction hides that bias, so its interval is not stretched for it.
+    is_thin = cells.wholes.sum() < 2 * possible if measure.name == "ami" else False
+    is_thin |= measure.weighs_each_cell and alone < possible / 20
+    return bool(
+        is_thin and alone > 0.7 * max(_FEWEST_ERRORS, min(_errors(cells, 0), _errors(cells, 1)))
+    )
+
+
+def _luck_of_largest_cells(measure: Measure, cells: Cells) -> float:
+    """The larger of two like cells owes its lead to luck, which no sample left out reveals."""
     luck = 0.0
     for side in measure.takes_largest_of:
         first, second = _two_largest(cells, side)
         noise = np.sqrt(first + second)
         luck += noise[(second > 0) & (first - second < 3 * noise)].sum()
-    return TOO_CLOSE if luck > total * error / 2 else None
+    return float(luck / cells.wholes.sum())
+
+
+def _doubt(measure: Measure, cells: Cells, error: float, high: float) -> str | None:
+    total = cells.wholes.sum()
+    if not measure.has_interval:
+        return BIASED
+    if _has_too_few_rows(cells):
+        return TOO_FEW_ROWS
+    if total > _MOST_ROWS:
+        return TOO_HEAVY
+    if _errors(cells, 1) < _FEWEST_ERRORS or error < _ROUNDING:
+        return TOO_FEW_ERRORS
+    if is_too_sparse(measure, cells):
+        return TOO_FEW_ROWS
+    # At the least that an adjusted score can be, it stands still, and so looks far too sure.
+    if high < 0:
+        return NEAR_CHANCE
+    return TOO_CLOSE if _luck_of_largest_cells(measure, cells) > error / 2 else None
 
 
 def estimate(
@@ -132,6 +153,21 @@ def estimate(
     return Estimate(score, corrected, low, high, doubt is None), doubt
 
 
+def could_be_bias(measure: Measure, lead: float, winner: Cells, loser: Cells) -> bool:
+    """Whether few rows alone could give one model this lead over another."""
+    if _has_too_few_rows(winner) or _has_too_few_rows(loser):
+        # Adjusted measures have most of that bias taken out, and it cannot explain a wide gap.
+        return measure.low >= 0 or lead <= _WIDE_GAP
+    luck, rivals_luck = (_luck_of_largest_cells(measure, each) for each in (winner, loser))
+    if lead < abs(luck - rivals_luck) / 4:
+        return True
+    # Models with as many clusters have much the same bias, and it cancels.
+    has_more_clusters = len(winner.variables[1].labels) > 1.5 * len(loser.variables[1].labels)
+    alone = np.count_nonzero(winner.wholes == 1) / winner.wholes.sum()
+    is_flattered = measure.weighs_each_cell and measure.has_interval and measure.low >= 0
+    return bool(is_flattered and has_more_clusters and lead < 2 * alone)
+
+
 class BlockEstimate(NamedTuple):
     low: float
     high: float
@@ -140,7 +176,7 @@ class BlockEstimate(NamedTuple):
 
 
 def estimate_by_blocks(
-    value: float, without_each: Floats, sizes: Sequence[int], level: float
+    measure: Measure, value: float, without_each: Floats, sizes: Sequence[int], level: float
 ) -> BlockEstimate:
     """The jackknife, with each block weighed by its size."""
     from scipy.special import stdtr, stdtrit
@@ -152,6 +188,8 @@ def estimate_by_blocks(
     pseudo_values = value + odds * (value - without_each)
     corrected = float(shares @ pseudo_values)
     error = math.sqrt(np.mean((pseudo_values - corrected) ** 2 / odds))
+    if not measure.has_interval:
+        corrected = value  # What it charges for few rows is no bias, so it stays in.
     margin = float(stdtrit(freedom, (1 + level) / 2)) * error
     p_value = float(2 * stdtr(freedom, -abs(corrected) / error)) if error else 0.0
     return BlockEstimate(corrected - margin, corrected + margin, p_value)

@@ -29,6 +29,8 @@ class Measure(NamedTuple):
     from_cells: Callable[[Integers, Integers, Floats], float] | None = None
     # False for one that depends on the number of rows by design, and so has no true value.
     has_interval: bool = True
+    # False for one that does not depend on how the errors spread over their cells.
+    weighs_each_cell: bool = True
     # The sides, 0 for classes and 1 for clusters, whose labels count by their largest cell.
     takes_largest_of: tuple[int, ...] = ()
 
@@ -53,10 +55,16 @@ _CODE_LENGTH: dict[str, Any] = {
     "cost": "O(1); O(k) when the number of classes changes",
     "has_interval": False,
 }
+_OF_ONE_SIDE: dict[str, Any] = {
+    "bigger_is_better": None,
+    "symmetric": False,
+    "weighs_each_cell": False,
+}
+_OF_PAIRS: dict[str, Any] = {"needs_whole": True, "weighs_each_cell": False}
 
 PAIR_MEASURES = _by_name(
-    _amount("entropy_true", "Entropy of the classes", bigger_is_better=None, symmetric=False),
-    _amount("entropy_pred", "Entropy of the clusters", bigger_is_better=None, symmetric=False),
+    _amount("entropy_true", "Entropy of the classes", **_OF_ONE_SIDE),
+    _amount("entropy_pred", "Entropy of the clusters", **_OF_ONE_SIDE),
     _amount("joint_entropy", "Joint entropy", bigger_is_better=None),
     _amount(
         "entropy_true_given_pred",
@@ -96,14 +104,15 @@ PAIR_MEASURES = _by_name(
     Measure("normalized_vi", "Normalised variation of information", bigger_is_better=False),
     _amount("q0", "Dom's Q0", bigger_is_better=False, **_CODE_LENGTH),
     Measure("q2", "Dom's Q2", **_CODE_LENGTH),
-    Measure("rand", "Rand index", needs_whole=True),
-    Measure("ari", "Adjusted Rand index", low=-0.5, needs_whole=True),
-    Measure("fowlkes_mallows", "Fowlkes-Mallows index", needs_whole=True),
+    Measure("rand", "Rand index", **_OF_PAIRS),
+    Measure("ari", "Adjusted Rand index", low=-0.5, **_OF_PAIRS),
+    Measure("fowlkes_mallows", "Fowlkes-Mallows index", **_OF_PAIRS),
     Measure(
         "purity",
         "Purity",
         symmetric=False,
         cost="O(1) as a rule; O(log k) at worst",
+        weighs_each_cell=False,
         takes_largest_of=(1,),
     ),
     Measure(
@@ -111,6 +120,7 @@ PAIR_MEASURES = _by_name(
         "Accuracy under the best one-to-one matching",
         cost="An assignment problem on the cells",
         from_cells=matched_accuracy,
+        weighs_each_cell=False,
         takes_largest_of=(0, 1),
     ),
     Measure(

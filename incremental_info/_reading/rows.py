@@ -29,6 +29,12 @@ class Columns(NamedTuple):
     challengers: Sequence[str] = ()
 
 
+def _run_backwards(times: Integers) -> bool:
+    first = times[:10_000]
+    falls, rises = (first[1:] < first[:-1]).sum(), (first[1:] > first[:-1]).sum()
+    return bool(falls > 10 + 10 * rises)
+
+
 class RowReader:
     """Remembers how its stream spells numbers and dates."""
 
@@ -47,7 +53,7 @@ class RowReader:
         self._needs_time, self._lenient = needs_time, lenient
         self._times = TimeReader(time_format, notice)
         self._separator_roles: dict[str, dict[str, str]] = {}
-        self._has_missed_a_time = False
+        self._has_missed_a_time = self._has_run_backwards = False
         self._more_labels = [*filter(None, [columns.by]), *columns.challengers]
         labels = [*filter(None, (columns.true, columns.pred, columns.id)), *self._more_labels]
         self._lookalikes = {name: Lookalikes(name, notice) for name in labels}
@@ -68,6 +74,12 @@ class RowReader:
 
     def _read_times(self, block: Block, name: str, usable: Array) -> tuple[Integers, Array]:
         times, problems = self._times.read(block, name)
+        if not self._has_run_backwards and _run_backwards(times):
+            self._has_run_backwards = True
+            self._notice(
+                f"the times in {shown(name)} run backwards, and curves and windows follow the "
+                "order of the rows: sort them, oldest first"
+            )
         if self._needs_time:
             return times, usable & ~report(block, name, problems, usable, "bad_time")
         if problems and not self._has_missed_a_time:

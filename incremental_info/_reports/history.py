@@ -116,6 +116,10 @@ class History:
             self._widths[0] *= 2
             self._levels[0] = self._levels[0].widened(self._widths[0])
 
+    def widest_bucket(self) -> float:
+        """In seconds or in rows."""
+        return self._widths[0] / (_SECOND if self.by_time else 1)
+
     def read(
         self,
         start: int | None = None,

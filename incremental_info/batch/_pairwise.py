@@ -9,7 +9,7 @@ import numpy as np
 from incremental_info._bins import checked_bin_count
 from incremental_info._core.base.counting import count_grid
 from incremental_info._data.columns import Column, as_column
-from incremental_info._data.frames import columns_of
+from incremental_info._data.frames import categorical_kinds, columns_of
 from incremental_info._data.mixed_column import MixedColumn
 from incremental_info._data.threads import in_threads
 from incremental_info._data.types import Floats, Options
@@ -26,7 +26,8 @@ def _labels(name: Hashable, values: Any, n_bins: int | None) -> Column:
         column = as_column(values)
     else:
         (survey := Survey(name)).see(mixed := MixedColumn.of(values))
-        column = survey.nature(n_bins).binner.column(mixed)
+        kind = categorical_kinds({name: values}).get(name)
+        column = survey.nature(n_bins, kind).binner.column(mixed)
     return Column(np.ascontiguousarray(column.codes, np.int64), column.labels)
 
 
@@ -47,7 +48,8 @@ def pairwise(
     """A square array, with column i as the classes and column j as the clusters at [i, j].
 
     `X` is an array or a dataframe. Numbers are cut into `n_bins` at their quantiles, unless they
-    have 20 values or fewer; with None, every value is a label. Costs O(rows) for each pair.
+    are categorical or have 20 values or fewer; with None, every value is a label. Costs O(rows)
+    for each pair.
 
     >>> pairwise([[0, "a", 0], [0, "a", 1], [1, "b", 0], [1, "b", 1]]).tolist()
     [[1.0, 1.0, 0.0], [1.0, 1.0, 0.0], [0.0, 0.0, 1.0]]

@@ -1,12 +1,14 @@
 """Reduced mutual information, term by term as in arXiv 2405.05393."""
 
 import math
+from itertools import pairwise
 
 import numpy as np
 
 from incremental_info._data.types import Floats
 
-_BOUNDS = math.log(1e-4), math.log(1e4)
+# The cost can have several valleys, so each of these stretches is searched on its own.
+_LOG_ALPHAS = np.linspace(math.log(1e-4), math.log(1e4), 9)
 
 
 def reduced_information(classes: Floats, clusters: Floats, cells: Floats) -> float:
@@ -25,8 +27,11 @@ def reduced_information(classes: Floats, clusters: Floats, cells: Floats) -> flo
             alpha = math.exp(log_alpha)
             return log_binomials(sums, len(classes) * alpha) - log_binomials(parts, alpha)
 
-        found = minimize_scalar(cost, bounds=_BOUNDS, method="bounded", options={"xatol": 1e-7})
-        return float(min(found.fun, *map(cost, _BOUNDS)))
+        searches = (
+            minimize_scalar(cost, bounds=bounds, method="bounded", options={"xatol": 1e-7})
+            for bounds in pairwise(_LOG_ALPHAS)
+        )
+        return float(min(*(found.fun for found in searches), *map(cost, _LOG_ALPHAS)))
 
     total = np.array([classes.sum()])
     plain = log_factorials(np.append(total, cells)) - log_factorials(np.append(classes, clusters))

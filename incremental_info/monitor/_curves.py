@@ -7,7 +7,7 @@ import numpy as np
 
 from incremental_info._alerts.events import Event
 from incremental_info._alerts.rules import FEWEST_SAMPLES, SILENCE, Rule, RuleWatch
-from incremental_info._data.types import Array, Integers, State
+from incremental_info._data.types import Integers, State
 from incremental_info._measures.registry import PAIR_MEASURES
 from incremental_info._reports.history import History
 from incremental_info._windows import window_from_state
@@ -51,11 +51,6 @@ class Curves:
                 readings.append(Readings(stops, {watch.rule.name: values}, samples))
         return Timeline(rows_before, clocks, readings)
 
-    def blank_scores(self, at_stops: Array) -> None:
-        if at_stops.any():
-            scores = [name.partition(" of ")[0] in PAIR_MEASURES for name in self.history.names]
-            self._values[np.ix_(np.array(scores), at_stops)] = np.nan
-
     def take(self, timeline: Timeline) -> list[Event]:
         self.history.add(self._plan, self._values)
         events: list[Event] = []
@@ -64,6 +59,9 @@ class Curves:
         ):
             assert samples is not None
             values = np.where(samples >= FEWEST_SAMPLES, curves[watch.rule.name], np.nan)
+            # Labels may come in batches, so a wait for them must not restart a rule's count.
+            if (is_old := np.isnan(values) & (samples >= FEWEST_SAMPLES)).any():
+                values, stops = values[~is_old], stops[~is_old]
             events += watch.see(values, timeline.rows_before + stops, timeline.clocks[stops - 1])
         return events
 

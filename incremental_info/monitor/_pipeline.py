@@ -12,7 +12,7 @@ from incremental_info._core.tables.table import Reader
 from incremental_info._data.columns import Column, joined
 from incremental_info._data.rows import Rows, has_label, no_labels
 from incremental_info._data.types import Array, Integers, State
-from incremental_info._measures.registry import make_readers
+from incremental_info._measures.registry import PAIR_MEASURES, make_readers
 from incremental_info._profiling.reference import PREDICTIONS
 from incremental_info._profiling.relation import relation_name
 from incremental_info._tables import Contingency, Counts
@@ -172,13 +172,18 @@ class Pipeline:
         return self._pairs.feed_pairs(joined(pairs), stamps, predicted_at)
 
     def _note_scored(self, rows: Integers, timeline: Timeline) -> None:
-        """Long after the last pair, the scores are old, and the history has a gap instead."""
-        stops = timeline.rows_before + timeline.readings[0].stops
-        pairs = rows.searchsorted(stops, "right")
-        latest = np.append(self._scored_at, rows)[pairs]
-        usual_wait = latest / np.maximum(1, self.scored + pairs)
-        self.curves.blank_scores(stops - latest > np.maximum(_ROWS_UNTIL_OLD, 20 * usual_wait))
-        self.scored, self._scored_at = self.scored + len(rows), int(latest[-1])
+        """Long after the last pair, the scores are old, so history and rules have no value."""
+        scored_at = np.append(self._scored_at, rows)
+        longest_wait = np.diff(scored_at, append=self.received).max()
+        for stops, curves, _ in timeline.readings if longest_wait > _ROWS_UNTIL_OLD else ():
+            pairs = rows.searchsorted(timeline.rows_before + stops, "right")
+            usual_wait = scored_at[pairs] / np.maximum(1, self.scored + pairs)
+            wait = timeline.rows_before + stops - scored_at[pairs]
+            is_old = wait > np.maximum(_ROWS_UNTIL_OLD, 20 * usual_wait)
+            for name, values in curves.items():
+                if name.partition(" of ")[0] in PAIR_MEASURES:
+                    values[is_old] = np.nan
+        self.scored, self._scored_at = self.scored + len(rows), int(scored_at[-1])
 
     def _windows(self) -> Iterator[Windowed | ColumnDrift]:
         yield from (self.table, self._clusters)

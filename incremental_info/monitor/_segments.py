@@ -4,8 +4,6 @@ import logging
 from collections.abc import Hashable
 from typing import Any
 
-import numpy as np
-
 from incremental_info._core.tables.readers import OrNan
 from incremental_info._data.columns import Column
 from incremental_info._data.rows import has_label
@@ -65,7 +63,7 @@ class Segments:
 
 
 class Challenger:
-    """A row for which it has no prediction is none of its own."""
+    """A row that it has no prediction for weighs nothing, and keeps its place in the window."""
 
     def __init__(self, name: str, settings: Settings) -> None:
         window, options = window_from_state(settings["window"]), options_of(settings)
@@ -74,7 +72,6 @@ class Challenger:
         self._agreement_board = Scoreboard(names, options, window, lenient=True)
         ((measure, reader),) = make_readers([self._board.headline], options).items()
         self._curves = {challenger_curve(measure, name): OrNan(reader)}
-        self._missed_at = 0
         # Against the true labels, and against the champion's predictions.
         self.tables = {"scored": Contingency(window), "agreement": Contingency(window)}
 
@@ -82,18 +79,13 @@ class Challenger:
         self, table: str, against: Column, own: Column, stamps: Stamps, timeline: Timeline
     ) -> None:
         if not (predicted := has_label(own)).all():
-            places = np.flatnonzero(predicted)
-            if table == "scored":
-                self._missed_at = int(stamps.rows[~predicted][-1])
-            against, own, stamps = against.take(places), own.take(places), stamps.take(places)
+            stamps = stamps._replace(weights=stamps.all_weights() * predicted)
         curves = self._curves if table == "scored" else {}
         timeline.feed(self.tables[table], [against, own], stamps, curves)
 
-    def has_gaps(self, champion: Contingency, latest_row: int) -> bool:
+    def has_gaps(self, champion: Contingency) -> bool:
         """Whether it lacks rows that the champion has, so that their scores do not compare."""
-        missed_lately = self._missed_at and latest_row - self._missed_at < champion.total
-        is_by_rows = champion.window is not None and not champion._timed
-        return bool(is_by_rows and missed_lately) or self.scored().total < 0.99 * champion.total
+        return self.scored().total < 0.99 * champion.total
 
     def scored(self) -> Contingency:
         return self.tables["scored" if self._labelled else "agreement"]
@@ -110,9 +102,7 @@ class Challenger:
         }
 
     def state(self) -> State:
-        tables = {name: table._state() for name, table in self.tables.items()}
-        return {**tables, "missed_at": self._missed_at}
+        return {name: table._state() for name, table in self.tables.items()}
 
     def restore(self, state: State) -> None:
-        self._missed_at = int(state["missed_at"])
         self.tables = {name: Contingency._from_state(state[name]) for name in self.tables}

@@ -82,6 +82,7 @@ def _top(seen: Seen) -> dict[str, Any]:
         "settings": {key: settings[key] for key in _SETTINGS},
         "zone": seen.zone,
         "by_time": pipeline.curves.history.by_time,
+        "widest_bucket": pipeline.curves.history.widest_bucket(),
         "headline": _described(seen.headline, settings["base"]) | value,
         "curves": [*curves, "total", "clusters"],
         "challenger_curves": [
@@ -176,7 +177,7 @@ def _challengers(seen: Seen) -> dict[str, Any]:
     for name, challenger in zip(distinct_names(challengers), challengers.values(), strict=True):
         table = challenger.scored()
         value = _with_interval(seen, table)
-        value["has_gaps"] = challenger.has_gaps(seen.pipeline.table, seen.pipeline.received)
+        value["has_gaps"] = challenger.has_gaps(seen.pipeline.table)
         rows.append({"name": name, "weight": table.total, **value, **challenger.agreement()})
     return {"rows": rows, "count": len(rows)}
 

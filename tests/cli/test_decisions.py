@@ -123,6 +123,22 @@ def test_a_model_skips_only_its_own_gaps(tmp_path):
     assert [(each["rows"], each["skipped"]) for each in found] == [(3, 2), (2, 3)]
 
 
+@pytest.mark.parametrize("window", ["--window 1h", "--half-life 1min", "--window 1h --by site"])
+def test_a_model_that_has_stopped_keeps_no_old_score(frame, tmp_path, window):
+    frame.assign(b=frame.b.astype(str).where(frame.index < 1000)).to_csv(path := tmp_path / "f")
+    options = f"--true y --pred a --pred b --time t --check {window}".split()
+    scored = [x["model"] for x in readings("score", path, *options) if x["scores"]["nmi"]]
+    assert set(scored) == {"a"}
+
+
+def test_a_file_with_the_newest_row_first_gets_a_notice(frame, tmp_path):
+    options = tmp_path / "f", "--true", "y", "--pred", "a", "--time", "t", "--plot"
+    for step in (1, -1):
+        frame[::step].to_csv(tmp_path / "f")
+        said = run("score", *options, tmp_path / "plot.svg").stderr
+        assert ("run backwards" in said) == (step < 0)
+
+
 @pytest.mark.parametrize(
     "options", ["--by site", "--pred b", "--by site --pred b --window 3d --time t"]
 )
@@ -146,7 +162,7 @@ def test_a_reading_for_each_period(frame, tmp_path):
     found = readings("score", *options, "--window", "1d", "--check")
     assert [each["time"] for each in found] == [MIDNIGHT + 86_400 * n for n in range(5)]
     expected = [nmi(frame[day == 0]), nmi(frame[day == 1]), None, nmi(frame[day == 3])]
-    assert [each["scores"]["nmi"] for each in found[:4]] == expected
+    assert [each["scores"]["nmi"] for each in found] == [*expected, nmi(frame[day == 4])]
     local = run("score", *options, "--timezone", "America/New_York").stdout
     assert "2023-12-31T00:00:00-05:00" in local
     frame[::-1].to_csv(path, index=False)

@@ -234,3 +234,13 @@ def test_warnings_come_at_their_rows_however_the_rows_are_cut():
         found.append([(x["warning"]["kind"], x["row"]) for x in monitor.events()])
     expected = [("column_absent", 3), ("labels_stopped", 1050), ("labels_stopped", 4503)]
     assert found == [expected] * 3
+
+
+def test_old_scores_fire_no_rule_and_a_firing_one_says_since_when():
+    monitor, (true, pred) = Monitor(alerts=["nmi < 0.5 for 1000"]), phases(0, rows=100)
+    monitor.update_many(true, pred)
+    monitor.update_many(None, [0] * 5000, id=range(5000))
+    assert (kinds(monitor), monitor.snapshot()["rules"][0]["fired"]) == ([], None)
+    monitor.update_many(*phases(0, 0))
+    assert kinds(monitor) == ["firing"]
+    assert monitor.snapshot()["rules"][0]["fired"]["row"] == 5101

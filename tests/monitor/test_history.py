@@ -130,3 +130,12 @@ def test_the_routes():
             "event-log?after=x",
         ):
             assert fetch(f"{server.url}api/{query}")[0] == 400
+
+
+def test_a_short_silence_in_a_busy_stream_breaks_the_line():
+    seconds = np.r_[: 10 * HOUR, 10 * HOUR + 600 : DAY]
+    curves, axes = Curves(["nmi"], {}, ii.Sliding(1000), None), Figure().subplots()
+    true, pred, _, t = stream(seconds, False)
+    curves.add(Samples.of([true, pred], None, t, timed=True))
+    curves.draw(axes)
+    assert np.isnan(axes.lines[0].get_ydata()).sum() == 1

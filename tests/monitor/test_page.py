@@ -221,3 +221,17 @@ def test_the_demo_dashboard(page):
         expect(names_in(page, "groups").first).to_have_text("west")
         demo.process.terminate()
         assert demo.process.wait(30) == 0
+
+
+@pytest.mark.parametrize(
+    ("clean_shares", "verdict"),
+    [([0.9, 0.4, 0.55], "Needs a look: the model changed at row 20,"), ([0.9, 0.4, 0.9], "All is")],
+)
+def test_a_fall_stands_until_the_score_has_recovered(page, clean_shares, verdict):
+    random, monitor = np.random.default_rng(0), Monitor(window=ii.Sliding(1000))
+    true, noise = random.integers(5, size=(2, 60_600))
+    is_clean = random.random(60_600) < np.repeat(clean_shares, 20_200)
+    monitor.update_many(true, np.where(is_clean, true, noise))
+    with monitor.serve(port=0) as server:
+        page.goto(server.url)
+        expect(page.locator("#verdict")).to_contain_text(verdict)

@@ -82,3 +82,22 @@ def test_ids_are_pooled_and_do_not_flood_prometheus(caplog, need):
     series = [line.rsplit(" ", 1)[0] for line in text.splitlines() if not line.startswith("#")]
     assert len(set(series)) == len(series) < 500
     assert sum(each.startswith("incremental_info_nmi{") for each in series) == 1
+
+
+def test_a_challenger_that_has_stopped_keeps_no_old_score():
+    monitor = Monitor(challengers=["new"], window=ii.Sliding(1000))
+    monitor.update_many(TRUE, PRED, features={"new": TRUE})
+    for total, score in ((500, 1), (0, None)):
+        monitor.update_many(TRUE[:500], PRED[:500], features={"new": [None] * 500})
+        challenger = monitor.snapshot()["challengers"]["new"]
+        assert (challenger["total"], challenger["scores"]["nmi"]) == (total, score)
+
+
+@pytest.mark.parametrize("odd_one", [np.nan, None, 1, 2.5, "n"])
+def test_booleans_are_the_same_groups_in_any_company(odd_one):
+    keys, whole, in_parts = [True, False] * 50 + [odd_one], Monitor(by="k"), Monitor(by="k")
+    whole.update_many(TRUE[:101], PRED[:101], features={"k": keys})
+    for part in (slice(60), slice(60, 101)):
+        in_parts.update_many(TRUE[part], PRED[part], features={"k": keys[part]})
+    assert whole.snapshot()["groups"] == in_parts.snapshot()["groups"]
+    assert len(whole.snapshot()["groups"]) == len(set(keys))

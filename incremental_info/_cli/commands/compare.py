@@ -1,5 +1,6 @@
 """`incremental-info compare`."""
 
+from collections.abc import Container
 from typing import Any
 
 import click
@@ -7,7 +8,7 @@ import numpy as np
 
 from incremental_info._cli import options
 from incremental_info._cli.output import notice, print_csv, print_json, print_table, with_progress
-from incremental_info._comparing import SPARSE, Comparison
+from incremental_info._comparing import MAY_MISS, SPARSE, Comparison
 from incremental_info._data.rows import has_label
 from incremental_info._data.samples import Samples
 from incremental_info._measures.registry import PAIR_MEASURES, Measure, checked_choice
@@ -16,7 +17,7 @@ from incremental_info._reading.times import TimeFormat
 from incremental_info._reports.text import printable
 from incremental_info._sources.files import naming, open_input, read_blocks
 
-_BLOCKS, _LEVEL, _WIDE_GAP = 30, 0.95, 0.1
+_BLOCKS, _LEVEL = 30, 0.95
 
 
 def _measure(text: str) -> Measure:
@@ -24,27 +25,28 @@ def _measure(text: str) -> Measure:
     return PAIR_MEASURES[checked_choice("measure", text.strip().lower(), judging)]
 
 
-def _verdict(results: list[dict[str, Any]], measure: Measure, is_sparse: bool) -> str:
+def _verdict(results: list[dict[str, Any]], measure: Measure, doubted: Container[object]) -> str:
     """On the strongest challenger. With several, it must win by more, as one may be lucky."""
     sign, (first, *others) = 1 if measure.bigger_is_better else -1, results
     best = max(others, key=lambda each: sign * (each["difference_low"] + each["difference_high"]))
     low, high = sorted(sign * best[end] for end in ("difference_low", "difference_high"))
     champion, challenger = printable(first["model"]), printable(best["model"])
     closest = f"{challenger}, the best of the rest," if others[1:] else challenger
-    # Adjusted measures have most of that bias taken out, and it cannot explain a wide gap.
-    is_plain = measure.low < 0 and min(abs(low), abs(high)) > _WIDE_GAP and low * high > 0
-    if is_sparse and not is_plain:
+    if best["model"] in doubted:
         return f"These rows cannot tell which is better, as {SPARSE}."
     if best["p_value"] * (len(others) if low > 0 else 1) >= 1 - _LEVEL:
         return (
             f"These rows cannot tell {closest} from {champion} in {measure.name}: "
-            f"it is between {low:+.4f} and {high:+.4f} better."
+            f"its gain is between {low:+.4f} and {high:+.4f}."
         )
     winner, loser = (closest, champion) if low > 0 else (champion, closest)
     least, most = sorted(map(abs, (low, high)))
+    gain, proviso = sign * best["difference"], ""
+    if not low <= gain <= high:
+        gain, proviso = (low + high) / 2, ", once the bias of few rows is taken out"
     return (
-        f"{winner} is better than {loser} by {abs(best['difference']):.4f} in {measure.name} "
-        f"(95% interval {least:.4f} to {most:.4f})."
+        f"{winner} is better than {loser} by {abs(gain):.4f} in {measure.name} "
+        f"(95% interval {least:.4f} to {most:.4f}){proviso}."
     )
 
 
@@ -91,13 +93,12 @@ def compare(
     if skipped:
         notice(f"skipped {skipped:,} of the rows for an empty label, for all the models alike")
     results = comparison.results()
+    if comparison.is_sparse:
+        notice(MAY_MISS)
     if form == "table":
         print_table(list(results[0]), [list(each.values()) for each in results])
-        click.echo(f"\n{_verdict(results, measure, comparison.is_sparse)}")
-        return
-    if comparison.is_sparse:
-        notice(f"{SPARSE}, and their intervals may miss")
-    if form == "json":
+        click.echo(f"\n{_verdict(results, measure, comparison.doubted)}")
+    elif form == "json":
         print_json(results)
     else:
         print_csv([results[0], *(each.values() for each in results)])

@@ -3,6 +3,7 @@
 import sys
 from contextlib import nullcontext
 from datetime import timedelta
+from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,7 @@ from click.core import ParameterSource
 
 from incremental_info._cli import options
 from incremental_info._cli.output import notice
+from incremental_info._cli.periods import local_time
 from incremental_info._cli.readings import ScorePrinter, shown_measures
 from incremental_info._cli.serving import serve, serving_options, stopping_on_signals
 from incremental_info._reading.blocks import plain_name
@@ -35,11 +37,13 @@ def _relation(text: str) -> tuple[str, ...]:
     return tuple(names)
 
 
-def _print_event(event: dict[str, Any]) -> None:
-    if event["kind"] != "warning":  # The monitor logs those itself.
-        click.echo(
-            f"{event['kind'].capitalize()} at row {event['row']:,}: {event['text']}", err=True
-        )
+def _print_event(event: dict[str, Any], *, has_times: bool, zone: str | None) -> None:
+    if event["kind"] == "warning":  # The monitor logs those itself.
+        return
+    moment = f"row {event['row']:,}"
+    if has_times:
+        moment += f" ({local_time(round(event['time'] * 1e6), zone):%Y-%m-%d %H:%M:%S %Z})"
+    click.echo(f"{event['kind'].capitalize()} at {moment}: {event['text']}", err=True)
 
 
 def _print_result(snapshot: dict[str, Any], board: Scoreboard, flags: dict[str, Any]) -> None:
@@ -185,7 +189,7 @@ def watch(
         by=flags["by"] and own_name(flags["by"]),
         challengers=challengers,
         alerts=flags["alert"],
-        on_event=_print_event,
+        on_event=partial(_print_event, has_times=bool(flags["time"]), zone=time_format.zone),
         **{name: flags[name] for name in shared},
     )
     feed = feed_of(monitor)

@@ -1,4 +1,4 @@
-from libc.math cimport log
+from libc.math cimport fabs, log
 from libc.stdint cimport uint64_t
 
 from .fixed cimport Fixed, Tally, plus, replaced, to_double
@@ -17,7 +17,7 @@ cdef inline double n_log_n(Fixed count) noexcept:
         return TERMS[count.whole]
     else:
         n = count.whole
-    return n * log(n)
+    return n * log(fabs(n))  # Damaged state can make a count negative, and no sum may hold NaN.
 
 
 cdef inline void bump(Tally* tally, Fixed weight, Fixed* total) noexcept:

@@ -4,25 +4,29 @@ import { byId, count, score, short } from "./text.js";
 const style = (name) => getComputedStyle(document.documentElement).getPropertyValue(name).trim();
 const compact = new Intl.NumberFormat("en-US", { notation: "compact", maximumSignificantDigits: 6 });
 const DASHES = [[], [7, 4], [2, 3], [9, 3, 2, 3], [12, 6]];
-// A line breaks at a silence of this many times the usual step.
+// A line breaks at a silence of this many times the usual step, or at any where buckets are this busy.
 const GAP = 4;
+const BUSY = 10;
+
+function medianNear(values, place) {
+  const near = values.slice(Math.max(0, place - 4), place + 5).sort((a, b) => a - b);
+  return near[(near.length - 1) >> 1];
+}
 
 // The buckets to draw: those with rows, and the first of each unusual silence, which breaks the line.
 function drawnBuckets({ row }) {
   const filled = [...row.keys()].filter((place) => !place || row[place] > row[place - 1]);
   const steps = filled.map((place, n) => (filled[n + 1] ?? place + 1) - place);
-  const usual = (n) => {
-    const near = steps.slice(Math.max(0, n - 4), n + 5).sort((a, b) => a - b);
-    return near[(near.length - 1) >> 1];
-  };
-  return filled.flatMap((place, n) => (clock.byTime && steps[n] > GAP * usual(n) ? [place, place + 1] : [place]));
+  const sizes = filled.map((place) => row[place] - (row[place - 1] ?? 0));
+  const isGap = (n) => steps[n] > medianNear(steps, n) * (medianNear(steps, n) === 1 && medianNear(sizes, n) >= BUSY ? 1 : GAP);
+  return filled.flatMap((place, n) => (clock.byTime && isGap(n) ? [place, place + 1] : [place]));
 }
 
 function timeTicks(_, ticks, __, ___, step) {
   return ticks.map((tick, place) => {
     const [day, time] = clock.text(tick).split(" ");
-    const isNewDay = !place || !clock.text(ticks[place - 1]).startsWith(day);
-    return step >= 86400 ? `${day.slice(5)}${place ? "" : `\n${day.slice(0, 4)}`}` : `${time.slice(0, step < 60 ? 8 : 5)}${isNewDay ? `\n${day}` : ""}`;
+    const [own, wider] = step >= 86400 ? [day.slice(5), day.slice(0, 4)] : [time.slice(0, step < 60 ? 8 : 5), day];
+    return place && clock.text(ticks[place - 1]).startsWith(wider) ? own : `${own}\n${wider}`;
   });
 }
 
@@ -40,11 +44,11 @@ export class Chart {
 
   // `curves` are [name, label] pairs, and `top` is the least height of the scale.
   show(shown) {
-    const { history, curves } = (this.shown = shown);
+    const { history, ends, curves } = (this.shown = shown);
     const places = drawnBuckets(history);
     const pick = (values) => places.map((place) => (typeof values?.[place] === "number" ? values[place] : null));
     const sides = ["last", "high", "low"].flatMap((side) => curves.map(([name]) => pick(history.curves[name]?.[side])));
-    const data = [pick(clock.byTime ? history.time : history.row), ...sides];
+    const data = [pick(ends), ...sides];
     const layout = JSON.stringify([curves, clock.byTime, clock.zone, style("--line")]);
     if (layout === this.layout) return this.plot.setData(data);
     this.layout = layout;

@@ -10,12 +10,18 @@ export const KINDS = {
   warning: { title: "Warning", level: "warn", sign: "!" },
 };
 const STATES = { firing: ["bad", "✕ firing"], pending: ["warn", "! about to fire"], ok: ["good", "✓ ok"] };
-let windowOf = null;
+let latestTop;
 
-// Shows a few windows on either side of it.
+export function ruleValue({ name, value }) {
+  if (value === null) return "unknown";
+  return ["clusters", "silence"].includes(name) ? count(value) : score(value);
+}
+
+// Shows a few windows on either side of it, and enough of the history's buckets to make a curve.
 function goTo(event) {
-  const own = windowOf?.timed === clock.byTime ? windowOf.length / (clock.byTime ? 1e6 : 1) : null;
-  const half = 4 * (own ?? (clock.byTime ? 900 : 1000));
+  const { window } = latestTop.settings;
+  const own = window?.timed === clock.byTime ? window.length / (clock.byTime ? 1e6 : 1) : null;
+  const half = Math.max(4 * (own ?? (clock.byTime ? 900 : 1000)), 10 * latestTop.widest_bucket);
   const [from, to] = [clock.x(event) - half, clock.x(event) + half].map((x) => Math.max(clock.byTime ? -Infinity : 0, Math.round(x)));
   place.set({ from, to, last: null, event: event.row, column: event.curve ?? null });
   byId(event.curve ? "drift-chart" : "history-card").scrollIntoView({ block: "nearest" });
@@ -28,8 +34,7 @@ function item(event) {
   return element("li", [element("p", [element("b", `${sign} ${title}`, { className: level }), " ", link]), element("p", event.text)]);
 }
 
-export function showEvents(events, top) {
-  windowOf = top.settings.window;
+export function showEvents(events) {
   const list = byId("events");
   // An event that is unchanged keeps its element, and so its focus.
   const old = new Map([...list.children].map((node) => [node.key, node]));
@@ -42,11 +47,12 @@ export function showEvents(events, top) {
   nodes.forEach((node, n) => list.children[n] === node || list.insertBefore(node, list.children[n] ?? null));
 }
 
-export function showRules({ rules }) {
+export function showRules(top) {
+  const { rules } = (latestTop = top);
   byId("rules-card").hidden = !rules.length;
   const order = Object.keys(STATES);
   fill(byId("rules"), rules.toSorted((a, b) => order.indexOf(a.state) - order.indexOf(b.state)), (sorted) => sorted.map((rule) => {
     const [level, words] = rule.value === null && rule.state === "ok" ? ["muted", "… no value yet"] : STATES[rule.state];
-    return element("li", [element("b", words, { className: level }), ` ${rule.text} `, span("muted", `now ${score(rule.value)}`)]);
+    return element("li", [element("b", words, { className: level }), ` ${rule.text} `, span("muted", `now ${ruleValue(rule)}`)]);
   }));
 }

@@ -2,7 +2,8 @@ import { Chart } from "./chart.js";
 import { clock } from "./clock.js";
 import { KINDS } from "./events.js";
 import { place } from "./place.js";
-import { byId, choose, count, exactDuration, fill } from "./text.js";
+import { report } from "./source.js";
+import { byId, choose, count, exactDuration, fill, roughDuration } from "./text.js";
 
 const SECONDS = [900, 6 * 3600, 86400, 7 * 86400];
 const ROWS = [10000, 100000, 1000000];
@@ -48,7 +49,9 @@ export function askForCurves(query, { top, drift }) {
 function showControls(top) {
   choose(byId("measure"), top.curves.map((name) => [name, CURVE_TITLES[name] ?? name]), scoreCurves(top)[0][0]);
   const last = place.number("last");
-  const spans = [...new Set([...(top.by_time ? SECONDS : ROWS), ...(last ? [last] : [])])];
+  // A report lacks the finer buckets of the recent past.
+  const offered = (top.by_time ? SECONDS : ROWS).filter((each) => !report || each >= 5 * top.widest_bucket);
+  const spans = [...new Set([...offered, ...(last ? [last] : [])])];
   const isZoomed = !last && (place.number("from") ?? place.number("to")) !== null;
   choose(byId("range"), [
     ["", "whole stream"],
@@ -61,6 +64,9 @@ export function showHistory({ top, drift, events = [], curves: history }) {
   showControls(top);
   if (!history) return;
   const xs = top.by_time ? history.time : history.row;
+  const width = xs.length > 1 ? xs[1] - xs[0] : 0;
+  // A bucket's last reading was taken at its end, and would seem to come before its cause if drawn sooner.
+  const ends = top.by_time ? xs.map((x) => Math.min(x + width, top.event_time)) : xs;
   const [start, end] = chosenRange(top);
   const from = (place.number("last") ? Math.max(start, xs[0] ?? start) : start) ?? (top.by_time ? xs[0] ?? 0 : 0);
   const latest = top.by_time ? top.event_time : top.received;
@@ -69,15 +75,15 @@ export function showHistory({ top, drift, events = [], curves: history }) {
     { x: clock.x(event), ...KINDS[event.kind], isChosen: event.row === place.number("event") }));
   const [scores, columns] = [scoreCurves(top), driftCurves(drift)];
   const isChosen = (event) => event.row === place.number("event");
-  charts.score.show({ history, curves: scores, range, top: 1, marks: marks((event) => !event.curve || isChosen(event)) });
+  charts.score.show({ history, ends, curves: scores, range, top: 1, marks: marks((event) => !event.curve || isChosen(event)) });
   byId("drift-chart").hidden = !columns.length;
   if (columns.length) {
-    charts.drift.show({ history, curves: columns, range, top: 0.05, marks: marks(({ curve }) => columns.some(([name]) => name === curve)) });
+    charts.drift.show({ history, ends, curves: columns, range, top: 0.05, marks: marks(({ curve }) => columns.some(([name]) => name === curve)) });
   }
   const isBlank = history.curves[scores[0][0]]?.last.every((value) => value === null);
   fill(byId("history-note"), isBlank
     ? "This curve has no values in this range."
-    : "The band runs from the lowest reading to the highest, and a gap means no rows or no labels. Drag to zoom.");
+    : `${top.by_time && width >= 2 ? `Each point covers ${roughDuration(width)}. ` : ""}The band runs from the lowest reading to the highest, and a gap means no rows or no labels. Drag to zoom.`);
 }
 
 function move(shift, scale) {

@@ -51,7 +51,7 @@ function show(changed) {
   if (changed.classes) classes.show(data.classes);
   if (changed.clusters) clusters.show(data.clusters);
   if (changed.drift) showDrift(data.drift);
-  if (changed.events) showEvents(data.events, top);
+  if (changed.events) showEvents(data.events);
   if (changed.map) showMap(data.map);
   if (changed.measures) showMeasures(data.measures);
   if (changed.curves || changed.events) showHistory(data);

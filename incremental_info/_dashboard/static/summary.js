@@ -1,4 +1,5 @@
 import { clock } from "./clock.js";
+import { ruleValue } from "./events.js";
 import { report } from "./source.js";
 import { byId, count, definitions, element, exactDuration, fill, interval, plural, roughDuration, score, short, span, weight } from "./text.js";
 
@@ -24,7 +25,7 @@ function concernsOf(top) {
   const silence = `no row for ${roughDuration(top.silence)}`;
   return [
     ...top.rules.filter(({ state }) => state === "firing").map((rule) =>
-      ["bad", `“${short(rule.text, 50)}” is firing`, `The rule “${rule.text}” is firing: ${rule.name} is ${score(rule.value)}.`]),
+      ["bad", `“${short(rule.text, 50)}” is firing`, `The rule “${rule.text}” has been firing since ${clock.when(rule.fired)}; ${rule.name} is now ${ruleValue(rule)}.`]),
     top.alarm && ["bad", `the model changed at ${clock.when(top.alarm)}`, top.alarm.text],
     ...top.warnings.map(({ kind, text }) => ["warn", kind.replaceAll("_", " "), text]),
     top.status === "stalled" && !report && ["warn", silence, `There has been ${silence}.`],
