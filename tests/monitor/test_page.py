@@ -60,7 +60,7 @@ def names_in(page, list_id):
 def test_the_worst_comes_first_and_detail_opens_by_keyboard(page, busy, form):
     page.goto(busy[form])
     expect(page.locator("#verdict")).to_contain_text("is firing; 2 columns drifted")
-    expect(page.locator("#headline")).to_contain_text(re.compile("interval .* from 3,600 rows"))
+    expect(page.locator("#headline")).to_contain_text("too few rows · from 3,600 rows")
     expect(names_in(page, "classes").first).to_have_text(SCATTERED)
     expect(names_in(page, "groups").first).to_have_text("region 5")
     expect(page.locator("#challengers")).to_contain_text(re.compile(r"candidate.*\+0\.0"))
