@@ -50,6 +50,13 @@ def test_reliable_intervals_cover_the_truth(name):
     assert 0.92 <= covered.mean() < 0.995
 
 
+@pytest.mark.parametrize("case", [(100, 3000, 0.8, True), (200, 10_000, 0.5, True)])
+def test_ami_on_many_classes_of_unequal_size_needs_more_rows(case):
+    """Its intervals cover the truth only about half to two thirds of the time here."""
+    reliable, _ = calibration.coverage("ami", *case, runs=3)
+    assert reliable == []
+
+
 @pytest.mark.parametrize("measure", PAIR_MEASURES.values(), ids=PAIR_MEASURES)
 def test_every_measure_has_an_estimate_that_leaves_a_window_as_it_was(measure):
     true, pred = agreeing(3000, 3)

@@ -93,13 +93,13 @@ def is_too_sparse(measure: Measure, cells: Cells) -> bool:
     if _has_too_few_rows(cells):
         return True
     alone = np.count_nonzero(cells.wholes == 1)
+    share_alone = alone / max(_FEWEST_ERRORS, min(_errors(cells, 0), _errors(cells, 1)))
     possible = math.prod(len(side.labels) for side in cells.variables)
+    rows_per_cell = cells.wholes.sum() / possible
     # AMI's own correction hides that bias, so its interval is not stretched for it.
-    is_thin = cells.wholes.sum() < 2 * possible if measure.name == "ami" else False
-    is_thin |= measure.weighs_each_cell and alone < possible / 20
-    return bool(
-        is_thin and alone > 0.7 * max(_FEWEST_ERRORS, min(_errors(cells, 0), _errors(cells, 1)))
-    )
+    if measure.name == "ami" and rows_per_cell < 2 and share_alone > min(0.7, rows_per_cell):
+        return True
+    return bool(measure.weighs_each_cell and alone < possible / 20 and share_alone > 0.7)
 
 
 def _luck_of_largest_cells(measure: Measure, cells: Cells) -> float:

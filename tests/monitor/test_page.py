@@ -235,3 +235,6 @@ def test_a_fall_stands_until_the_score_has_recovered(page, clean_shares, verdict
     with monitor.serve(port=0) as server:
         page.goto(server.url)
         expect(page.locator("#verdict")).to_contain_text(verdict)
+        expect(page.locator("#headline")).to_contain_text(
+            re.compile(r"interval.*0\.\d+.* 1,000 rows")
+        )
