@@ -101,6 +101,15 @@ def test_a_released_pickle_whose_settings_were_assigned_follows_its_counts():
     assert (loaded.method, loaded.window, loaded.scores) == ("top", None, taught("top").scores)
 
 
+@pytest.mark.parametrize("whole", [-1, 2**62])
+def test_an_impossible_count_of_a_pair_is_refused(whole):
+    state = taught("jmi").__reduce__()[2]
+    cells = state["learner"]["counts"]["joints"][0]
+    cells[0] = cells[0][0], whole, 0
+    with pytest.raises(ValueError, match="impossible weight"):
+        loaded_from(state)
+
+
 def altered(value, path, new):
     if not (path and isinstance(value, dict | list | tuple) and value):
         return new

@@ -5,7 +5,7 @@ from libc.stdint cimport uint64_t
 from libc.string cimport memset
 
 from .cellmap cimport Cell, CellMap, claim, fit, home_of, is_vacant, vacate
-from .fixed cimport Fixed, fixed, from_weight, is_zero, to_double
+from .fixed cimport MAX_TOTAL, Fixed, fixed, from_weight, is_zero, to_double
 from .memory cimport free, prefetch
 from .nlogn cimport bump
 
@@ -70,5 +70,7 @@ cdef inline list export_joint(Joint* joint):
 cdef inline int import_joint(Joint* joint, list cells) except -1:
     fit(&joint.cells, len(cells))
     for key, whole, fraction in cells:
+        if not 0 <= whole <= MAX_TOTAL:
+            raise ValueError("the saved counts have an impossible weight")
         add_to(joint, key, fixed(whole, fraction))
     return 0
