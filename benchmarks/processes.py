@@ -1,5 +1,6 @@
 """Whole processes, start-up included."""
 
+import compileall
 import os
 import subprocess
 import sys
@@ -8,6 +9,7 @@ import tempfile
 import numpy as np
 import polars as pl
 
+import incremental_info
 from benchmarks.harness import agreeing, at_most, best_times, duration, row, table
 
 COMMAND = [sys.executable, "-m", "incremental_info"]
@@ -45,6 +47,8 @@ def wide_drift(folder):
 
 def targets():
     table("Whole processes", "Work", "Ours", "Beside", "Ratio")
+    # Installing gives the peers their bytecode, which a checkout may lack.
+    compileall.compile_dir(incremental_info.__path__[0], quiet=1)
     imports = (running(sys.executable, "-c", f"import {n}") for n in ("incremental_info", "numpy"))
     ours, floor = best_times(*imports, seconds=3)
     row("import", duration(ours), f"import numpy {duration(floor)}", at_most(ours / floor, 1.5))
