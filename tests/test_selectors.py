@@ -204,6 +204,20 @@ def test_an_id_is_named_passed_over_and_bounded():
     assert selector.selected == ["parity"]
 
 
+def test_a_feature_is_left_out_only_while_it_holds_dates():
+    selector = MutualInfoSelector(1, method="top", window=ii.Sliding(40))
+
+    def chosen_after(values):
+        for row in range(40):
+            selector.learn_one({"changing": values[row % 2], "weak": row % 4 == 0}, row % 2)
+        return selector.selected
+
+    assert chosen_after(["red", "blue"]) == ["changing"]
+    with pytest.warns(UserWarning, match="'changing' is left out, as it holds dates"):
+        assert chosen_after(["2024-03-01", "2024-03-02"]) == ["weak"]
+    assert chosen_after([7, 8]) == ["changing"]
+
+
 @pytest.mark.parametrize("method", ["top", "jmi"])
 @pytest.mark.parametrize("window", [ii.Sliding(10), ii.Fading(1)])
 def test_vanished_features_are_freed(method, window):

@@ -11,7 +11,10 @@ from incremental_info._data.columns import library_of
 
 def by_name(name: Hashable) -> tuple[int, Any]:
     """A sort key for names of any type: numbers in their order, then the rest as text."""
-    return (0, name) if isinstance(name, Real) else (1 if isinstance(name, str) else 2, str(name))
+    if isinstance(name, str):
+        return 1, str(name)
+    # `int` comes first, as the test for `Real` is slow.
+    return (0, name) if isinstance(name, (int, Real)) else (2, str(name))
 
 
 def as_matrix(frame: Any) -> Any:

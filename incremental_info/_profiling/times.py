@@ -3,6 +3,7 @@
 import datetime
 import re
 from collections.abc import Hashable, Iterable
+from functools import lru_cache
 from itertools import islice
 
 import numpy as np
@@ -21,7 +22,8 @@ _DATES = [
     r"[0-3]?\d/[0-3]?\d/\d\d",
     rf"([a-z]+, )?(\d\d?[- ]{_MONTH}[- ,]+|{_MONTH} \d\d?,? )(\d\d)?\d\d",
 ]
-_TIME = re.compile(rf"({'|'.join(_DATES)})([t ,]+{_CLOCK})?|{_CLOCK}", re.IGNORECASE)
+# Left for `re` to compile at its first use, which spares every command some milliseconds.
+_TIME = rf"(?i)({'|'.join(_DATES)})([t ,]+{_CLOCK})?|{_CLOCK}"
 _TIME_TYPES = (datetime.date, datetime.time, np.datetime64)
 _NAME_OF_A_TIME = re.compile(
     r"(?i:(\b|_)(date|time|datetime|timestamp|epoch|ts|created|updated)(\b|_)|_at$)"
@@ -30,9 +32,14 @@ _NAME_OF_A_TIME = re.compile(
 LABELS_TRIED = 20
 
 
+@lru_cache(1024)
+def _spells_a_time(text: str) -> bool:
+    return re.fullmatch(_TIME, text) is not None
+
+
 def _is_time(label: Hashable) -> bool:
     if isinstance(label, str):
-        return len(label) < 60 and _TIME.fullmatch(label) is not None
+        return len(label) < 60 and _spells_a_time(label)
     return isinstance(label, _TIME_TYPES)
 
 

@@ -5,7 +5,7 @@ import re
 import statistics
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from itertools import islice, pairwise
+from itertools import pairwise
 from typing import NamedTuple
 
 from incremental_info._data.mixed_column import NO_NUMBER
@@ -14,6 +14,7 @@ from incremental_info._reading.lines import LONGEST_RECORD
 
 _SEPARATORS = ",\t;|"
 _HEADER_WITHIN = 100
+_FIRST_LINES = re.compile(rb"(?:[^\r\n]*+(?:\r\n?|\n)){1,%d}" % (2 * _HEADER_WITHIN))
 _MOST_TITLE_LINES = 5
 # So many rows show that they are all one field wider than the header, and not just one is.
 _ROWS_THAT_CONFIRM = 3
@@ -260,14 +261,13 @@ class _Head:
 
 def find_header(head: bytes, names: Sequence[str], ended: bool) -> Header | None:
     """The header that has these names, or else the likeliest; None if more is needed to tell."""
-    raw = head.splitlines(keepends=True)
-    if raw and not raw[-1].endswith((b"\n", b"\r")):
-        raw.pop()
+    first_lines = _FIRST_LINES.match(head)
+    raw = first_lines[0].splitlines(keepends=True) if first_lines else []
     ended |= len(raw) >= 2 * _HEADER_WITHIN or (bool(raw) and len(head) > LONGEST_RECORD)
     enough = ended or len(raw) >= _HEADER_WITHIN
     if not (names or enough):
         return None
-    lines = [line.decode(errors="surrogateescape") for line in islice(raw, 2 * _HEADER_WITHIN)]
+    lines = [line.decode(errors="surrogateescape") for line in raw]
     first = next((line for line in map(str.strip, lines) if line[:1] not in "%"), "")
     if re.match(r"@(relation|attribute)\s", first, re.IGNORECASE):
         raise InputError("this is an ARFF file: save it as CSV, with a header row")

@@ -77,7 +77,7 @@ def judge(
         if (name := variable.name) in named:
             found.running.append(variable)
             continue
-        is_time = labels_are_times(variable.some_values(LABELS_TRIED))
+        is_time = variable.first_values_pass(labels_are_times, LABELS_TRIED)
         if objection := A_TIME if is_time else objections.get(name):
             found.left_out[name] = (
                 f"the feature {name!r} is left out, as {objection}; name it in kinds to keep it"

@@ -36,6 +36,8 @@ cdef class Variable:
     cdef Joint with_target
     cdef int arrivals, novelties
     cdef int64_t rows  # With a value; under fading, since the last rescaling.
+    cdef list tested  # The values that `first_values_pass` last saw, and its answer.
+    cdef bint passed
 
     cdef int32_t id_of(self, object value) except -3
     cdef int32_t id_of_number(self, double value) except -3

@@ -79,9 +79,18 @@ cdef class Variable:
     def value_count(self):
         return self.values.live
 
-    def some_values(self, int32_t most):
-        cdef int32_t id
-        return [self.values.objects[id] for id in self.values.order[:min(most, self.values.live)]]
+    def first_values_pass(self, test, int32_t most):
+        """`test` must be the same at every call: it is asked again only when they change."""
+        cdef int32_t id, place, count = min(most, self.values.live)
+        if self.tested is not None and len(self.tested) == count:
+            for place in range(count):
+                if self.tested[place] is not self.values.objects[self.values.order[place]]:
+                    break
+            else:
+                return self.passed
+        first = [self.values.objects[id] for id in self.values.order[:count]]
+        self.passed, self.tested = test(first), first
+        return self.passed
 
     cdef int32_t id_of(self, object value) except -3:
         if PyFloat_Check(value):
