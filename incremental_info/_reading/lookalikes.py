@@ -14,6 +14,7 @@ _MOST_LABELS_WATCHED = 50_000
 _MOST_NOTICES = 5
 _SPOT_CHECKS = 101
 _WHOLE_NUMBER = re.compile(r"-?\d+(\.0+)?")
+_TOTAL = re.compile(r"(grand |sub)?totals?:?", re.IGNORECASE)
 
 
 def _meaning(label: str) -> Hashable:
@@ -64,6 +65,11 @@ class Lookalikes:
             if not str(label).isdigit() and plain_name(str(label)) == plain_name(self._column):
                 self._notice(
                     f"column {shown(self._column)} holds its own name: is a header repeated?"
+                )
+            if _TOTAL.fullmatch(str(label)):
+                self._notice(
+                    f"column {shown(self._column)} holds {shown(str(label))}, which is counted as "
+                    "a label; remove its row if that adds up the others"
                 )
             first = self._spellings.setdefault(_meaning(str(label)), str(label))
             if first != label:

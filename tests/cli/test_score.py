@@ -295,3 +295,11 @@ def test_merge_names_lookalikes_and_remedies_of_its_own(tmp_path):
     assert "'1', '1.0'" in notices
     assert "another --window" in refusal("merge", plain, windowed)
     assert "--time" in refusal("merge", windowed, windowed)
+
+
+@pytest.mark.parametrize(
+    ("label", "is_doubted"), [("Total", True), ("Grand total:", True), ("total loss", False)]
+)
+def test_a_row_of_totals_gets_a_notice(tmp_path, label, is_doubted):
+    path = write_csv(tmp_path / "rows.csv", "yc", [("a", 1), ("b", 2), (label, 3)])
+    assert ("adds up the others" in run("score", path, *COLUMNS).stderr) == is_doubted
