@@ -80,7 +80,14 @@ def refusing_damage() -> Iterator[None]:
     """Data can pass the checksum and still be malformed, if another program wrote it."""
     try:
         yield
-    except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
+    except (
+        ArithmeticError,
+        AttributeError,
+        LookupError,
+        RecursionError,
+        TypeError,
+        ValueError,
+    ) as error:
         raise ValueError(f"the saved state is damaged: {error!r}") from None
 
 

@@ -31,6 +31,7 @@ class ClusteringScore(MetricScorer, TableBacked, MultiClassMetric):
 
     @property
     def bigger_is_better(self) -> bool:
+        """Whether a higher score means a better model."""
         return PAIR_MEASURES[self._deciding_measure()].bigger_is_better is not False
 
     def is_better_than(self, other: Any) -> bool:

@@ -49,13 +49,16 @@ class BlockMean(Averaged, MultiClassMetric):
 
     @property
     def bigger_is_better(self) -> bool:
+        """Whether a higher score means a better model."""
         return bool(self.metric.bigger_is_better)
 
     @property
     def requires_labels(self) -> bool:
+        """Whether predictions must be labels, and not probabilities."""
         return bool(self.metric.requires_labels)
 
     def works_with(self, model: Estimator) -> bool:
+        """Whether it can score this River model."""
         return self.metric.works_with(model)
 
     def update(self, y_true: Any, y_pred: Any, w: float = 1.0, t: Time | None = None) -> None:

@@ -44,10 +44,12 @@ class Loss(Averaged):
 
     @property
     def bigger_is_better(self) -> bool:
+        """Whether a higher score means a better model."""
         return False
 
     @property
     def requires_labels(self) -> bool:
+        """Whether predictions must be labels, and not probabilities."""
         return False
 
     def _likelihood(self, y_true: Any, y_pred: Any) -> float:

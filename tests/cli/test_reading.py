@@ -122,7 +122,10 @@ def test_a_row_that_holds_the_names_is_not_the_header(tmp_path):
 def test_narrow_types_in_parquet(tmp_path, kind):
     values = pa.array([Decimal("0.1"), None, Decimal("2.5")])
     values = (values.cast(pa.float32()) if kind == pa.float16() else values).cast(kind)
-    pyarrow.parquet.write_table(pa.table({"x": values}), path := tmp_path / "narrow.parquet")
+    try:
+        pyarrow.parquet.write_table(pa.table({"x": values}), path := tmp_path / "narrow.parquet")
+    except pa.ArrowNotImplementedError:
+        pytest.skip(f"PyArrow {pa.__version__} cannot write {kind} to Parquet")
     assert columns_of(path) == {"x": ["0.1", None, "2.5"]}
 
 
