@@ -189,8 +189,7 @@ class Selector(Counted, base.Estimator):
         rows that count if that is fewer.
         """
         chosen = self._scores if self._learner.rows < self._due_at else self._current_scores()
-        # `keys`, as a row of pandas would iterate over its values.
-        return {n: x[n] for n in x.keys() if n in chosen} if chosen else dict(x)  # noqa: SIM118
+        return {name: value for name, value in x.items() if name in chosen} if chosen else dict(x)
 
     def transform_many(self, X: Any) -> Any:
         """The columns selected now, or all while none is, in the order and type of `X`."""
