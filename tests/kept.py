@@ -15,6 +15,7 @@ import numpy as np
 
 import incremental_info as ii
 from incremental_info import drift, feature_selection, metrics, stats
+from incremental_info._sources.inbox import Inbox
 from incremental_info.monitor import Monitor
 from incremental_info.sklearn import InformationSelector
 from tests.cli.running import readings as printed
@@ -271,6 +272,69 @@ def changing_rows(monitor, start, stop):
     return [[x["column"], x["row"], x.get("merged") or []] for x in monitor.snapshot()["alarms"]]
 
 
+def incident_monitor():
+    window = ii.Sliding(timedelta(seconds=500))
+    return Monitor(window=window, by="site", features=["x"], model_version="version", drift=["z"])
+
+
+def incident_rows(monitor, start, stop):
+    """Site c never works, z moves at row 9,000, and v3 is bad from row 12,000 to 15,000."""
+    n = np.arange(start, stop)
+    draws = np.random.RandomState(0).random_sample((6, 24_000))[:, start:stop]
+    true, wrong = (6 * draws[:2]).astype(int)
+    versions = np.searchsorted([6000, 12_000, 15_000], n, "right") + 1
+    sites = np.array([*"aaaaabbbbc"])[(10 * draws[2]).astype(int)]
+    is_wrong = (draws[3] < np.where(versions == 3, 0.45, 0.05)) | (sites == "c")
+    features = {
+        "site": sites,
+        "version": np.char.add("v", versions.astype(str)),
+        "x": true + draws[4],
+        "z": draws[5] + (n >= 9000) / 2,
+    }
+    pred = (np.where(is_wrong, wrong, true) + versions) % 6
+    monitor.update_many(true, pred, t=n, features=features)
+    past = [monitor.explain(*ends) for ends in ((0, 6000), (6000, 12_000))]
+    return {
+        "concerns": sorted({each["kind"] for each in monitor.snapshot()["verdict"]["concerns"]}),
+        "versions": [each["version"]["name"] for each in monitor.events() if "version" in each],
+        "past": [[each["total"], round(each["scores"]["nmi"], 9)] for each in past],
+    }
+
+
+def posted_lines(batch):
+    return "".join(json.dumps({"y": n % 3, "c": n * batch % 7}) + "\n" for n in range(100)).encode()
+
+
+def serve_inbox(folder, batches, rows):
+    """Posts those batches, each under its key, and reads the stream once it has so many rows."""
+    config = folder / "monitors.toml"
+    config.write_text('[streams.a]\nsource = "http"\ntrue = "y"\npred = "c"\nstate = "posted.state"')
+    with watching(config, command="serve") as server:
+        server.url += "streams/a/"
+        for batch in batches:
+            headers = {"Content-Type": "application/x-ndjson", "Idempotency-Key": f"batch {batch}"}
+            fetch(server.url + "api/rows", data=posted_lines(batch), headers=headers)
+        snapshot = server.until(rows=rows)
+        server.stop()
+    return lasting_part(snapshot)
+
+
+def keep_incident_and_inbox(target):
+    """The inbox holds a batch that was promised and not yet counted."""
+    incident_rows(monitor := incident_monitor(), 0, 13_500)
+    (target / "incident.state").write_bytes(monitor.to_bytes())
+    readings = {"incident": [incident_rows(monitor, *x) for x in ((13_500, 15_000), (15_000, 24_000))]}
+    with tempfile.TemporaryDirectory() as name:
+        serve_inbox(folder := Path(name), [1, 2], 200)
+        inbox = Inbox(folder / "posted.state.inbox")
+        inbox.add(posted_lines(3), "batch 3", json.dumps({"accepted": 100, "skipped": 0}))
+        inbox._database.close()
+        for each in folder.glob("posted.state*"):
+            if each.suffix != ".lock":
+                (target / each.name).write_bytes(each.read_bytes())
+        return readings | {"inbox": serve_inbox(folder, [2, 3, 4], 400)}
+
+
 def keep_bytes(target, saved):
     """Each kind that `to_bytes` or a command writes."""
     for name, each in saved.items():
@@ -317,7 +381,7 @@ def keep(target):
         watch_joined_log(Path(folder), SAVED_AFTER)
         (target / "joined.state").write_bytes(Path(folder, "joined.state").read_bytes())
         readings["watch"] = watch_joined_log(Path(folder), READ_AFTER)
-    readings |= keep_bytes(target, saved)
+    readings |= keep_bytes(target, saved) | keep_incident_and_inbox(target)
     (target / "readings.json").write_text(json.dumps(readings, indent=1) + "\n")
 
 

@@ -42,6 +42,7 @@ PICKLED_MODULES = {
 
 every_format = pytest.mark.parametrize("folder", FOLDERS, ids=lambda folder: folder.name)
 since_format_2 = pytest.mark.parametrize("folder", FOLDERS[1:], ids=lambda folder: folder.name)
+since_format_3 = pytest.mark.parametrize("folder", FOLDERS[2:], ids=lambda folder: folder.name)
 
 
 def readings(folder):
@@ -96,6 +97,25 @@ def test_a_checkpoint_keeps_its_groups_rule_and_undelivered_events(folder, tmp_p
     found = kept.watch_troubled_log(tmp_path, kept.READ_AFTER, endpoint.url, is_told)
     assert found == pytest.approx(readings(folder)["troubled"], abs=1e-12)
     assert endpoint.taken[0]["id"] == 1
+
+
+@since_format_3
+def test_an_open_incident_goes_on_with_its_versions_and_past(folder):
+    monitor = Monitor.from_bytes((folder / "incident.state").read_bytes())
+    saved_events = len(monitor.events())
+    assert monitor.snapshot()["verdict"]["state"] == "attention"
+    during, after = readings(folder)["incident"]
+    assert kept.incident_rows(monitor, 13_500, 15_000) == during
+    assert kept.incident_rows(monitor, 15_000, 24_000) == after
+    assert "opened" not in [event["kind"] for event in monitor.events(after=saved_events)]
+
+
+@since_format_3
+def test_an_inbox_keeps_its_promised_rows_and_its_keys(folder, tmp_path):
+    for each in folder.glob("posted.state*"):
+        shutil.copy(each, tmp_path)
+    found = kept.serve_inbox(tmp_path, [2, 3, 4], 400)
+    assert found == pytest.approx(readings(folder)["inbox"], abs=1e-12)
 
 
 def test_every_public_class_with_state_has_a_kept_sample():
