@@ -22,7 +22,7 @@ SECTIONS = {
     "ordinary": ["per_sample.ordinary", "bulk.ordinary"],
     "growth": ["growth.run", "awkward_files.run", "past.growth", "serve.growth"],
     "soak": ["soak.run"],
-    "verdict": ["verdict.run"],
+    "scorecard": ["scorecard.run"],
     "ranking": ["features.ranking"],
     "alarms": ["real_alarms.simulated", "real_alarms.flights", "alarms.run"],
     "chance": ["chance.run", "sessions.run"],

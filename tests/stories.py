@@ -22,6 +22,8 @@ WORSE = {
     "second break": (20_030, 40_000),
 }
 RETRAINED_EVERY = 2137
+SLICE_FAULTS = "class in a segment", "class in a segment, to one cluster", "segment", "class"
+SEGMENT_SHARES = 0.35, 0.25, 0.15, 0.1, 0.1, 0.05
 
 
 class Story(NamedTuple):
@@ -30,6 +32,9 @@ class Story(NamedTuple):
     pred: np.ndarray
     # None if it stays well.
     worse_from: int | None
+    segments: np.ndarray
+    # The segment and the class that fail. None stands for all of them.
+    fault: tuple = (None, None)
 
 
 @cache
@@ -40,8 +45,8 @@ def table(name):
         return np.array([[*row.values()] for row in rows]), np.unique(classes, return_inverse=True)[
             1
         ]
-    if name == "600 blobs":
-        return make_blobs(12_000, 6, centers=600, cluster_std=1.2, random_state=0)
+    if name.endswith(" blobs"):
+        return make_blobs(12_000, 6, centers=int(name.split()[0]), cluster_std=1.2, random_state=0)
     return {"digits": load_digits, "tumours": load_breast_cancer}[name](return_X_y=True)
 
 
@@ -95,10 +100,28 @@ def story(name, features, classes, seed=0):
         units = np.where(np.arange(features.shape[1]) == features.std(0).argmax(), 100, 1)
         seen[at:] *= units
         pred[at:] = fitted(scaled * units)[picks[at:]]
-    return Story(seen, classes[picks], pred, at)
+    segments = random.choice(len(SEGMENT_SHARES), rows, p=SEGMENT_SHARES)
+    return Story(seen, classes[picks], pred, at, segments)
 
 
-def falls_told(monitor):
-    """The rows of the events that tell of bad quality."""
+def slice_story(name, features, classes, seed=0):
+    """A steady story in which one class, 40% of one segment, or a class in a segment fails."""
+    steady, random = story("steady", features, classes, seed), np.random.default_rng([seed, 1])
+    at, rows = WORSE["break"]
+    segment = None if name == "class" else int(random.integers(len(SEGMENT_SHARES) - 1))
+    label = None if name == "segment" else int(random.choice(steady.true))
+    is_hit = np.arange(rows) >= at
+    is_hit &= random.random(rows) < 0.4 if label is None else steady.true == label
+    is_hit &= segment is None or steady.segments == segment
+    wrong = random.permutation(steady.pred)
+    if name.endswith("one cluster"):  # Of the large clusters, the one with least of the class.
+        largest = np.argsort(-np.bincount(steady.pred))[:6]
+        wrong = min(largest, key=lambda cluster: np.sum(steady.true[steady.pred == cluster] == label))
+    pred = np.where(is_hit, wrong, steady.pred)
+    return steady._replace(pred=pred, worse_from=at, fault=(segment, label))
+
+
+def drops_reported(monitor):
+    """The rows of the events that report bad quality in the whole stream."""
     opened = (event for event in monitor.events() if event["kind"] == "opened")
     return [x["row"] for x in opened if x["concern"]["kind"] in ("chance", "quality_fell")]

@@ -77,7 +77,7 @@ def test_the_stories_without_labels(name):
     if story.worse_from is None:
         assert told(monitor, "opened") == []
     else:
-        delays = [row - story.worse_from for row in stories.falls_told(monitor)]
+        delays = [row - story.worse_from for row in stories.drops_reported(monitor)]
         assert any(0 < delay < (15_000 if "decay" in name else 1000) for delay in delays)
 
 

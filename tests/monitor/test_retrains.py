@@ -309,4 +309,4 @@ def test_an_id_for_a_version_is_a_warning_in_a_short_window_too(window):
 def test_clusters_that_multiply_at_a_steady_score_are_no_fall():
     (true, pred), random = agreeing(20_000, 10), np.random.default_rng(1)
     pieces = random.integers(np.linspace(5, 9.9, 20_000).astype(int))
-    assert stories.falls_told(fed(true, 10 * pieces + pred)) == []
+    assert stories.drops_reported(fed(true, 10 * pieces + pred)) == []

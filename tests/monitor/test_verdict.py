@@ -65,14 +65,14 @@ def test_a_block_has_the_ami_that_scikit_learn_gives(k):
 @pytest.mark.parametrize("name", stories.WELL)
 def test_a_healthy_story_has_no_fall(name):
     told = stories.story(name, *stories.table("digits"))
-    assert stories.falls_told(fed(told.true, told.pred)) == []
+    assert stories.drops_reported(fed(told.true, told.pred)) == []
 
 
 @pytest.mark.parametrize("name", stories.WORSE)
 def test_a_fall_is_told(name):
     told = stories.story(name, *stories.table("segments"))
     monitor, longest = fed(told.true, told.pred), (len(told.true) - told.worse_from) / 4
-    delays = [row - told.worse_from for row in stories.falls_told(monitor) if row > told.worse_from]
+    delays = [row - told.worse_from for row in stories.drops_reported(monitor) if row > told.worse_from]
     assert 0 < delays[0] < (longest if "decay" in name else 700)
     assert verdict(monitor)[0] == "attention"
 
@@ -147,7 +147,7 @@ def test_a_tenth_that_lasts_is_told():
 def test_a_nightly_dip_is_told_twice_and_then_only_if_it_is_worse():
     night = [(9000, 0.9), (1000, 0.6)]
     monitor = fed(*clustered(*night * 6))
-    assert len(stories.falls_told(monitor)) == 2
+    assert len(stories.drops_reported(monitor)) == 2
     for worse in ([(1000, 0.3)], [(3000, 0.6)]):
         other = Monitor.from_bytes(monitor.to_bytes())
         other.update_many(*clustered((9000, 0.9), *worse, seed=1))
@@ -184,7 +184,7 @@ def test_few_late_labels(right, renumbered):
     halves = np.append([None] * 90_000, true[labelled]), np.append(pred, [None] * len(labelled))
     monitor = Monitor()
     monitor.update_many(*(x[order] for x in halves), id=np.append(ids, labelled)[order])
-    assert (len(stories.falls_told(monitor)), verdict(monitor)[0]) == (
+    assert (len(stories.drops_reported(monitor)), verdict(monitor)[0]) == (
         (1, "attention") if right < 0.9 else (0, "ok")
     )
 
@@ -306,13 +306,13 @@ def test_a_label_that_is_stuck_is_a_fall_but_a_run_of_one_class_is_not():
     true, pred = clustered((30_000, 0.9))
     stuck = np.where(np.arange(30_000) < 10_000, true, 3)
     assert incidents(fed(stuck, pred)) == ["quality_fell"]
-    assert stories.falls_told(fed(stuck, np.where(pred == true, stuck, pred))) == []
+    assert stories.drops_reported(fed(stuck, np.where(pred == true, stuck, pred))) == []
 
 
 def test_a_class_that_comes_to_dominate_is_no_fall():
     true, pred = clustered((14_000, 0.9))
     crowded = np.where((np.arange(14_000) > 10_000) & (np.arange(14_000) % 10 > 0), 3, true)
-    assert stories.falls_told(fed(crowded, np.where(pred == true, crowded, pred))) == []
+    assert stories.drops_reported(fed(crowded, np.where(pred == true, crowded, pred))) == []
 
 
 def test_labels_that_thin_out_are_a_warning_until_that_is_accepted():
