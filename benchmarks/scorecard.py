@@ -48,7 +48,7 @@ def replay(story, variant):
     weights = random.lognormal(0, 0.5, len(rows)) if variant == "Weights" else np.ones(len(rows))
     label_times = rows + random.uniform(0, LONGEST_LABEL_DELAY, len(rows))
     for part in np.split(rows, rows[READ_EVERY::READ_EVERY]):
-        features = {"segment": story.segments[part]} | {x: story.features[part] for x in inputs}
+        features = {"segment": story.segments[part]} | dict.fromkeys(inputs, story.features[part])
         if variant == "Late labels":
             due = np.flatnonzero((part[0] <= label_times) & (label_times < part[-1] + 1))
             order = np.argsort(times := np.append(part, label_times[due]), kind="stable")
@@ -106,7 +106,9 @@ def names_the_fault(concern, fault):
     segment, label = fault
     if concern["kind"] == "segment" and (concern["group"], concern.get("label")) == fault:
         return True
-    words = [f"class {label}"] * (label is not None) + [f"segment {segment}"] * (segment is not None)
+    words = [f"class {label}"] * (label is not None) + [f"segment {segment}"] * (
+        segment is not None
+    )
     text = concern["text"].lower().translate(str.maketrans(".,:", "   "))
     return all(f"{each} " in text for each in words)
 

@@ -29,4 +29,4 @@ __all__ = [
     "Sliding",
     "compare",
 ]
-__version__ = "0.2.0"
+__version__ = "0.3.0"

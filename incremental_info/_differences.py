@@ -12,7 +12,8 @@ from incremental_info._data.columns import Column, joined, parts_of_labels
 from incremental_info._data.numbers import steady
 from incremental_info._data.types import Floats
 from incremental_info._measures.dependence import inflation_of_sum
-from incremental_info._measures.registry import Measure, make_readers
+from incremental_info._measures.registry import PAIR_MEASURES, Measure, make_readers
+from incremental_info._reports.scoreboard import Scoreboard
 from incremental_info._windows import Fading, Window
 
 KEYS = ("difference", "difference_low", "difference_high")
@@ -33,6 +34,12 @@ def independent_rows(cube: Cube, weights: float, squares: float, window: Window)
     """How many the cube is worth, from the sums of all its rows' weights and of their squares."""
     faded = 2 if isinstance(window, Fading) else 1
     return float(faded * cube.weights.sum() * weights / squares) if squares else 0
+
+
+def ranking_measure(board: Scoreboard, cube: Cube) -> Measure:
+    """Chance flatters the NMI of a model with many clusters, so by default AMI decides."""
+    is_whole = not (cube.weights % 1).any()
+    return PAIR_MEASURES["ami"] if is_whole and board.is_default else board.headline
 
 
 def _score_and_pulls(cube: Cube, reader: Reader, most_cells: int) -> tuple[float, Floats | None]:

@@ -308,7 +308,9 @@ def posted_lines(batch):
 def serve_inbox(folder, batches, rows):
     """Posts those batches, each under its key, and reads the stream once it has so many rows."""
     config = folder / "monitors.toml"
-    config.write_text('[streams.a]\nsource = "http"\ntrue = "y"\npred = "c"\nstate = "posted.state"')
+    config.write_text(
+        '[streams.a]\nsource = "http"\ntrue = "y"\npred = "c"\nstate = "posted.state"'
+    )
     with watching(config, command="serve") as server:
         server.url += "streams/a/"
         for batch in batches:
@@ -323,7 +325,9 @@ def keep_incident_and_inbox(target):
     """The inbox holds a batch that was promised and not yet counted."""
     incident_rows(monitor := incident_monitor(), 0, 13_500)
     (target / "incident.state").write_bytes(monitor.to_bytes())
-    readings = {"incident": [incident_rows(monitor, *x) for x in ((13_500, 15_000), (15_000, 24_000))]}
+    readings = {
+        "incident": [incident_rows(monitor, *x) for x in ((13_500, 15_000), (15_000, 24_000))]
+    }
     with tempfile.TemporaryDirectory() as name:
         serve_inbox(folder := Path(name), [1, 2], 200)
         inbox = Inbox(folder / "posted.state.inbox")

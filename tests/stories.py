@@ -116,7 +116,9 @@ def slice_story(name, features, classes, seed=0):
     wrong = random.permutation(steady.pred)
     if name.endswith("one cluster"):  # Of the large clusters, the one with least of the class.
         largest = np.argsort(-np.bincount(steady.pred))[:6]
-        wrong = min(largest, key=lambda cluster: np.sum(steady.true[steady.pred == cluster] == label))
+        wrong = min(
+            largest, key=lambda cluster: np.sum(steady.true[steady.pred == cluster] == label)
+        )
     pred = np.where(is_hit, wrong, steady.pred)
     return steady._replace(pred=pred, worse_from=at, fault=(segment, label))
 

@@ -17,6 +17,7 @@ PARTS = (
     "challengers",
     "profiles",
     "retrains",
+    "unassigned",
 )
 # From the bottom up. A module may import from its own part, and from the rows before its own.
 LAYERS = [
@@ -36,13 +37,13 @@ LAYERS = [
     ["_comparing", "_differences", "_profiling"],
     ["_cluster_profiles"],
     ["batch", "metrics", "stats", "drift", "feature_selection", "spark"],
-    ["sklearn", "_stream.curve", "_stream.news"],
+    ["sklearn", "_stream.curve", "_stream.findings"],
     ["_stream.version_tables", "_stream.samples", "_stream.matching", "_stream.losses"],
     ["_stream.rule", "_stream.timeline"],
     ["_stream.settings", "_stream.batch"],
     ["_stream.versions", "_stream.succession"],
     ["_stream.intake", "_stream.inputs"],
-    ["_stream.alarms"],
+    ["_stream.alarms", "_stream.judging"],
     ["_stream.parts.part", "_stream.parts.first_window", "_stream.parts.score_tables"],
     ["_stream.parts.column"],
     [f"_stream.parts.{name}" for name in PARTS],

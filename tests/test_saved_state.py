@@ -75,8 +75,8 @@ def test_every_truncation_and_every_altered_byte_is_refused():
 
 def test_newer_foreign_and_absurd_data_is_refused():
     data = ii.Counts().to_bytes()
-    with pytest.raises(ValueError, match=r"version 4.*upgrade"):
-        ii.Counts.from_bytes(sealed(data[10:-4], version=4))
+    with pytest.raises(ValueError, match=r"version 5.*upgrade"):
+        ii.Counts.from_bytes(sealed(data[10:-4], version=5))
     with pytest.raises(ValueError, match="'Counts', not 'Contingency'"):
         ii.Contingency.from_bytes(data)
     with pytest.raises(ValueError, match="not a state"):

@@ -86,6 +86,7 @@ def job_of(source: Source, flags: dict[str, Any]) -> Job:
         alerts=flags["alert"],
         measures=measures,
         features=inputs,
+        noise=flags["noise"],
         zone=time_format.zone,
         **{name: flags[name] for name in shared},
     )
@@ -102,6 +103,7 @@ job_options = options.together(
     options.true,
     options.features,
     options.model_version,
+    options.noise,
     click.option("--id", metavar="COL", help="Pairs predictions with labels that come later."),
     click.option(
         "--join-timeout",

@@ -11,7 +11,13 @@ from incremental_info._cube import Cube
 from incremental_info._data.columns import Column, as_column, joined, parts_of_labels
 from incremental_info._data.recent_labels import RecentLabels
 from incremental_info._data.types import Floats, State
-from incremental_info._differences import NO_DIFFERENCE, difference, independent_rows, with_interval
+from incremental_info._differences import (
+    NO_DIFFERENCE,
+    difference,
+    independent_rows,
+    ranking_measure,
+    with_interval,
+)
 from incremental_info._groups import Grouped
 from incremental_info._measures.error_bars import TOO_FEW_ROWS
 from incremental_info._measures.registry import FEATURE_AMI, PAIR_MEASURES
@@ -199,7 +205,8 @@ class Readout(NamedTuple):
         for key, reading in readings.items():
             cube = cubes.get(key) or Cube.of_cells(())
             rows = independent_rows(cube, tables.weights[0], tables.weights[1], beside.window)
-            reading |= difference(cube, self.board.headline, self.options, rows, in_order.get(key))
+            measure = ranking_measure(self.board, cube)
+            reading |= difference(cube, measure, self.options, rows, in_order.get(key))
 
     def readings(self, tables: Tables) -> list[Reading]:
         """One, or one for each group; worst first."""

@@ -39,6 +39,12 @@ class Column(NamedTuple):
         used = np.flatnonzero(totals)
         return dict(zip(Column(used, self.labels).listed(), totals[used].tolist(), strict=True))
 
+    def totals(self, weights: Array) -> dict[Hashable, float]:
+        """The weight of each label that has any."""
+        totals = np.bincount(self.codes, weights)
+        used = np.flatnonzero(totals)
+        return dict(zip(Column(used, self.labels).listed(), totals[used].tolist(), strict=True))
+
     def listed(self) -> list[Hashable]:
         return list(map(self.labels.__getitem__, self.codes.tolist()))
 

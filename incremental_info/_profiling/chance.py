@@ -131,6 +131,14 @@ def p_value(cells: Integers, level: float) -> float:
     return -math.expm1(len(parts) * math.log1p(-least)) if least < 1 else 1.0
 
 
+def js_of(cells: Array) -> float:
+    """The Jensen-Shannon divergence of the two samples, in nats."""
+    from scipy.special import rel_entr
+
+    shares = cells / cells.sum(0)
+    return float(rel_entr(shares, shares.mean(1)[:, None]).sum() / 2)
+
+
 def js_by_chance(cells: Array, pseudocount: float) -> float:
     """The mean Jensen-Shannon divergence, in nats, of samples dealt at random."""
     from scipy.special import gammaln, rel_entr, softmax

@@ -149,8 +149,9 @@ class Coder(Struct):
             own[part] = feature.codes(values.take(part), rows[part])
         return np.ascontiguousarray(codes.T)
 
-    def varied(self) -> list[str]:
-        return [each.name for each in self.features if each.varied_at < _NEVER]
+    def varied(self, row: int = _NEVER - 1) -> list[str]:
+        """The features that had had two values by that row."""
+        return [each.name for each in self.features if each.varied_at <= row]
 
 
 def stacked(codes: Array, features: Sequence[Feature]) -> Column:

@@ -44,7 +44,7 @@ class Scoreboard:
         strict = bool(measures) and not lenient
         self._fractional = {n: r for n, r in self._all.items() if strict or n not in whole}
         self._blanks = dict.fromkeys(self._all if measures else [])
-        self.names = list(self._all)
+        self.names, self.is_default = list(self._all), not measures
         judging = (measure for measure in chosen if measure.bigger_is_better is not None)
         # The measure that sums it up, and by which groups are ranked.
         self.headline = next(judging if measures else iter(()), PAIR_MEASURES["nmi"])

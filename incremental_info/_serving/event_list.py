@@ -5,7 +5,7 @@ from typing import Any
 
 from incremental_info._reports.text import sentence
 from incremental_info._stream.curve import Curve
-from incremental_info._stream.news import OF_THE_MODEL, Alarm
+from incremental_info._stream.findings import OF_THE_MODEL, Alarm
 from incremental_info._stream.pipeline import Pipeline
 from incremental_info._stream.record.events import Event
 from incremental_info._stream.settings import PAIRS
@@ -19,7 +19,7 @@ _MOST_EXPLAINED, _MOST_CAUSES = 40, 3
 def _of_an_alarm(alarm: Alarm, *, is_decided: bool) -> dict[str, Any]:
     kind = "alarm" if is_decided else "undecided"
     return {
-        "kind": "harmless" if alarm.is_harmless else kind,
+        "kind": "harmless" if alarm.verdict == "renumbered" else kind,
         "curve": None if alarm.column == PAIRS else Curve("js", alarm.column).text,
         **{key: getattr(alarm, key) for key in ("text", "row", "time", "began", "began_time")},
     }
@@ -60,13 +60,13 @@ def _add_causes(listed: list[dict[str, Any]], pipeline: Pipeline) -> None:
             last = ended if each["kind"] == "opened" else (each["row"], each["time"])
             each["ended"], each["ended_time"] = last if last[1] is not None else (None, None)
             if (explained := explained + 1) <= _MOST_EXPLAINED:
-                causes = past.remembered_causes(past.of_rows(each["began"], last[0]))
+                causes = past.causes(past.of_rows(each["began"], last[0]))
                 each["causes"] = [sentence(cause["text"]) for cause in causes[:_MOST_CAUSES]]
 
 
 def listed_events(stream: Stream, pipeline: Pipeline) -> list[dict[str, Any]]:
     """Newest first. The latest alarms come from their own log, even before their verdict."""
-    events, untold = stream.log.after(0)[::-1], pipeline.teller.memory.alarms.untold
+    events, untold = stream.log.after(0)[::-1], pipeline.emitter.memory.alarms.untold
     alarms = {each.alarm.id: each.alarm for each in events if each.alarm}
     alarms |= {each.id: each for each in pipeline.alarms(has_ended=stream.has_ended)}
     listed = _folded([each for each in events if not each.alarm])

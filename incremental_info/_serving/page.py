@@ -178,7 +178,7 @@ def _period(held: Held) -> dict[str, Any]:
     past = held.pipeline.past
     periods = held.stream.periods(None, None) if held.periods is None else held.periods
     start, end = past.ends_of(periods)
-    causes = [sentence(each["text"]) for each in past.remembered_causes(periods)[:_MOST_CAUSES]]
+    causes = [sentence(each["text"]) for each in past.causes(periods)[:_MOST_CAUSES]]
     return {"is_past": held.periods is not None, "start": start, "end": end, "causes": causes}
 
 
@@ -196,7 +196,7 @@ def _profiles(held: Held) -> dict[str, Any]:
 
 
 def _drift(held: Held) -> dict[str, Any]:
-    concerns = {each.column: each for each in held.pipeline.teller.concerns() if each.column}
+    concerns = {each.column: each for each in held.pipeline.concerns() if each.column}
     rows, columns = [], held.pipeline.part(Columns).by_name
     for name, (key, column) in zip(distinct_names(columns), columns.items(), strict=True):
         summary, since = column.summary(), column.memory.reference_since
@@ -228,7 +228,7 @@ def _groups(held: Held) -> dict[str, Any]:
         groups = held.pipeline.part(Segments).read(board) if settings.by else []
     else:
         groups = held.pipeline.past.groups(held.periods, board)
-    concerns = [x.group for x in held.pipeline.teller.concerns() if x.kind == "segment"]
+    concerns = [x.group for x in held.pipeline.concerns() if x.kind == "segment"]
     listed = sorted(groups[:_MOST_LISTED], key=lambda group: repr(group["group"]))
     rows = [
         {

@@ -10,7 +10,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from incremental_info._measures.registry import DIVERGENCES, PAIR_MEASURES, SCORES
 from incremental_info._reports.text import distinct_names, printable
 from incremental_info._stream.curve import COLUMN_GAUGES, LOSS
-from incremental_info._stream.news import CONCERNS
+from incremental_info._stream.findings import CONCERNS
 from incremental_info._stream.record.verdict import STATES
 from incremental_info._stream.record.warnings import KINDS
 from incremental_info._stream.stream import Stream
@@ -28,6 +28,7 @@ _COUNTERS = {
 _GAUGES = {
     "window_weight": ("total", "Weight counted now"),
     "clusters": ("clusters", "Clusters present now"),
+    "unassigned": ("unassigned", "Share of the rows in the window that got no cluster"),
     "new_clusters": ("new_clusters", "Clusters that were first seen within the window"),
     "cluster_entropy": ("cluster_entropy", "Entropy of the cluster sizes, labelled or not"),
     "pending": ("pending", "Predictions and labels that wait for their other half"),

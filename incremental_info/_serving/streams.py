@@ -15,7 +15,7 @@ from incremental_info._serving.cache import Cache, shortened
 from incremental_info._serving.page import overview
 from incremental_info._serving.prometheus import exposition
 from incremental_info._serving.report import STATIC
-from incremental_info._stream.news import CONCERNS
+from incremental_info._stream.findings import CONCERNS
 from incremental_info._stream.record.verdict import STATES
 from incremental_info._stream.stream import Stream
 

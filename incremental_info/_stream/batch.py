@@ -9,7 +9,7 @@ import numpy as np
 from incremental_info._data.columns import Column
 from incremental_info._data.mixed_column import MixedColumn
 from incremental_info._data.types import Array, Integers
-from incremental_info._stream.news import News
+from incremental_info._stream.findings import Finding
 from incremental_info._stream.samples import Coded, Pairs, Sample
 from incremental_info._stream.timeline import Stamps, Timeline
 
@@ -41,6 +41,13 @@ class Predictions(NamedTuple):
     def where(self, wanted: Array) -> Self:
         return self if wanted.all() else self.take(np.flatnonzero(wanted))
 
+    def leaving_out(self, is_left_out: Array) -> Self:
+        """Such a row weighs nothing, and keeps its place in the window."""
+        if not is_left_out.any():
+            return self
+        weights = self.stamps.all_weights() * ~is_left_out
+        return self._replace(stamps=self.stamps._replace(weights=weights))
+
     def with_weight(self) -> Self:
         return self if self.stamps.weights is None else self.where(self.stamps.weights > 0)
 
@@ -58,11 +65,21 @@ class Judged(Generic[Kind]):
     changes: list[int]
 
 
+class Assignments(NamedTuple):
+    """The rows that should have a cluster, and whether each lacks one."""
+
+    stamps: Stamps
+    is_unassigned: Array
+
+
 class Batch(NamedTuple):
     timeline: Timeline
     # The rows with a prediction, and their features.
     predicted: Predictions
     features: Mapping[str, MixedColumn]
+    # The same rows as they are scored: those with a named noise label weigh nothing.
+    assigned: Predictions
+    assignments: Assignments
     # The pairs that these rows complete; without labels, the predictions again.
     scored: Predictions
     # Challengers' predictions that have only now met the champion's, on another row.
@@ -74,7 +91,7 @@ class Batch(NamedTuple):
     # None without features, and until their bins are set.
     inputs: Judged[Coded] | None
     # What the parts before have found in these rows.
-    found: list[News]
+    found: list[Finding]
 
     def evidence(self, *, by_features: bool) -> Judged[Sample] | None:
         judged = self.inputs if by_features else self.pairs

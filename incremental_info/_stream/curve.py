@@ -21,7 +21,7 @@ COLUMN_GAUGES = {
     "autocorrelation": Measure("autocorrelation", "Estimated autocorrelation at lag 1"),
 }
 LOSS = Measure("loss", "Fit lost against other groups", -math.inf, math.inf, False)
-_OTHERS = {"loss": LOSS}
+_OTHERS = {"loss": LOSS, "unassigned": Measure("unassigned", "Share of rows without a cluster")}
 # As Prometheus has them.
 _OTHER_NAMES = {"window_weight": "total", "silence_seconds": "silence"}
 
@@ -83,6 +83,7 @@ class Curve(NamedTuple):
 
 SILENCE, CLUSTERS, TOTAL = Curve("silence"), Curve("clusters"), Curve("total")
 CLUSTER_ENTROPY, NEW_CLUSTERS = Curve("cluster_entropy"), Curve("new_clusters")
+UNASSIGNED = Curve("unassigned")
 FEATURES, GROUPS, PENDING = Curve(FEATURE_AMI.name), Curve("groups"), Curve("pending")
 
 
@@ -92,7 +93,7 @@ def curves_for_rules(
     of_groups = [f"group_{name}" for name in (*scores, "weight", "loss")]
     of_rivals = [f"challenger_{x}" for x in (*scores, "weight", "agreement_nmi", "agreement_ari")]
     names = [*scores, *[*of_groups, GROUPS.measure] * has_groups, *of_rivals * has_challengers]
-    counts = CLUSTERS, NEW_CLUSTERS, CLUSTER_ENTROPY, TOTAL, PENDING, SILENCE
+    counts = CLUSTERS, NEW_CLUSTERS, CLUSTER_ENTROPY, UNASSIGNED, TOTAL, PENDING, SILENCE
     of_columns = (Curve(name, x) for x in columns for name in (*DIVERGENCES, *COLUMN_GAUGES))
     return [*map(Curve, names), *counts, *of_columns]
 

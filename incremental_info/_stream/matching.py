@@ -8,8 +8,10 @@ from incremental_info._cube import Cube
 from incremental_info._data.columns import chained
 from incremental_info._measures.matching import matched_cells
 
-# How alike two clusters must be, from -1 to 1; and what it adds that they have one name.
-_LEAST_LIKENESS, _FOR_THE_NAME = 0.6, 0.1
+# How alike two clusters must be, from -1 to 1.
+_LEAST_LIKENESS = 0.55
+# Among those that are, these are added for having one size, and for having one name as well.
+_FOR_THE_SIZE, _FOR_THE_NAME = 0.1, 0.4
 
 
 def carried_on(old: Cube, new: Cube) -> dict[Hashable, Hashable]:
@@ -31,10 +33,15 @@ def carried_on(old: Cube, new: Cube) -> dict[Hashable, Hashable]:
     everyone = np.sqrt(np.bincount(values.codes, weights, len(values.labels)))
     both = (roots[0] @ roots[1].T).tocoo()
     one, other = (roots[0] @ everyone)[both.row], (roots[1] @ everyone)[both.col]
-    likeness = (both.data - one - other + 1) / np.sqrt(4 * (1 - one) * (1 - other)).clip(1e-9)
+    # A cluster that is like all rows has no direction, and so is like no other cluster.
+    lengths = np.sqrt(4 * (1 - one).clip(1e-3) * (1 - other).clip(1e-3))
+    likeness = (both.data - one - other + 1) / lengths
     names = chained([old.pred._replace(codes=both.row), new.pred._replace(codes=both.col)])
-    likeness += _FOR_THE_NAME * np.equal(*np.split(names.codes, 2))
     kept = np.flatnonzero(likeness > _LEAST_LIKENESS)
+    sizes = [np.bincount(x.pred.codes, x.weights / x.weights.sum()) for x in (old, new)]
+    ratios = sizes[0][both.row] / sizes[1][both.col]
+    bonus = _FOR_THE_SIZE + _FOR_THE_NAME * np.equal(*np.split(names.codes, 2))
+    likeness += bonus * np.sqrt(np.minimum(ratios, 1 / ratios))
     rows, columns = both.row[kept].astype(np.int64), both.col[kept].astype(np.int64)
     found = matched_cells(rows, columns, likeness[kept])
     return {

@@ -8,16 +8,16 @@ from msgspec import Struct, field
 
 from incremental_info._core.base.windowed import NEVER
 from incremental_info._data.rows import has_label
-from incremental_info._data.types import State
+from incremental_info._data.types import Array, State
 from incremental_info._state.structs import from_state, to_state
-from incremental_info._stream.batch import Batch, Predictions
-from incremental_info._stream.curve import PENDING, Curve, Gauge
+from incremental_info._stream.batch import Assignments, Batch, Predictions
+from incremental_info._stream.curve import FEATURES, PENDING, Curve, Gauge
+from incremental_info._stream.findings import Alarm, Finding
 from incremental_info._stream.inputs import InputMemory, Inputs
 from incremental_info._stream.intake.budget import Budget
 from incremental_info._stream.intake.gate import Admitted
 from incremental_info._stream.intake.health import Health, HealthMemory
 from incremental_info._stream.intake.join import Join, Joined, JoinMemory
-from incremental_info._stream.news import Alarm, News
 from incremental_info._stream.parts.challengers import Challengers
 from incremental_info._stream.parts.clusters import Clusters
 from incremental_info._stream.parts.columns import Columns
@@ -27,11 +27,12 @@ from incremental_info._stream.parts.quality import Quality
 from incremental_info._stream.parts.retrains import Retrains
 from incremental_info._stream.parts.scores import Scores
 from incremental_info._stream.parts.segments import Segments
+from incremental_info._stream.parts.unassigned import Unassigned
+from incremental_info._stream.record.emitter import Emitter, EmitterMemory
 from incremental_info._stream.record.events import Concern, Event, WarningText, as_plain
 from incremental_info._stream.record.past import Past
 from incremental_info._stream.record.periods import PeriodMemory
 from incremental_info._stream.record.recorder import Recorder
-from incremental_info._stream.record.teller import Teller, TellerMemory
 from incremental_info._stream.record.verdict import verdict_of
 from incremental_info._stream.settings import PAIRS, Settings
 from incremental_info._stream.timeline import Stamps, Timeline
@@ -43,7 +44,7 @@ AnyPart = TypeVar("AnyPart", bound=Part[Any])
 def _parts_for(settings: Settings, inputs: Inputs) -> list[Part[Any]]:
     """A part hears what those before it have found."""
     kinds: list[type[Part[Any]]] = [Scores, Quality] if settings.labelled else []
-    kinds += [Retrains, Clusters, Columns, *[Profiles] * bool(settings.features)]
+    kinds += [Retrains, Clusters, Unassigned, *[Profiles] * bool(settings.features), Columns]
     return [kind(settings, inputs) for kind in (*kinds, Segments, Challengers)]
 
 
@@ -54,7 +55,7 @@ class _Saved(Struct):
     budget: Budget
     join: JoinMemory
     health: HealthMemory
-    teller: TellerMemory
+    emitter: EmitterMemory
     versions: Versions = field(default_factory=Versions)
     inputs: InputMemory | None = None
     periods: PeriodMemory = field(default_factory=PeriodMemory)
@@ -67,15 +68,15 @@ class Pipeline:
         self._parts = _parts_for(settings, self._inputs)
         self.join, self.health, self.budget = Join(settings), Health(settings), Budget()
         self.recorder = Recorder(settings, [x for part in self._parts for x in part.curves()])
-        self._remember(TellerMemory(), PeriodMemory())
+        self._remember(EmitterMemory(), PeriodMemory())
         self.received = self.scored = 0
         self.is_weighted = False
         # At the last row, as people are shown it.
         self._clock: int | None = None
 
-    def _remember(self, told: TellerMemory, periods: PeriodMemory) -> None:
+    def _remember(self, told: EmitterMemory, periods: PeriodMemory) -> None:
         self.past = Past(self.settings, periods, told.verdict.incidents, self._inputs)
-        self.teller = Teller(self.settings, told, self.past)
+        self.emitter = Emitter(self.settings, told, self.past)
 
     def part(self, kind: type[AnyPart]) -> AnyPart:
         return next(each for each in self._parts if isinstance(each, kind))
@@ -112,25 +113,52 @@ class Pipeline:
             ids = rows.ids.take(np.flatnonzero(admitted.usable))
             joined = self.join.pair(scored, ids, clocks[admitted.usable])
             scored, met = joined.scored, joined.met and named(joined.met, settings)
-        predicted, (scored, pairs) = named(predicted, settings), versions.judge(scored, settings)
-        inputs = self._inputs.code(predicted, features) if settings.features else None
-        run_length = self.budget.run_length(settings)
-        return Batch(
-            timeline, predicted, features, scored, met, run_length, pairs, inputs, [*found]
-        ), joined
+        predicted = assigned = named(predicted, settings)
+        if settings.noise:
+            assigned, scored = (
+                x.leaving_out(settings.is_noise(x.pred)) for x in (predicted, scored)
+            )
+        scored, pairs = versions.judge(scored, settings)
+        batch = Batch(
+            timeline=timeline,
+            predicted=predicted,
+            features=features,
+            assigned=assigned,
+            assignments=self._assignments(every, is_predicted, admitted.usable),
+            scored=scored,
+            met=met,
+            run_length=self.budget.run_length(settings),
+            pairs=pairs,
+            inputs=self._inputs.code(assigned, features) if settings.features else None,
+            found=[*found],
+        )
+        return batch, joined
+
+    def _assignments(self, rows: Predictions, is_predicted: Array, is_usable: Array) -> Assignments:
+        """A usable row without a prediction is waiting for it in the join, and does not count."""
+        stamps, is_unassigned = (
+            rows.stamps._replace(weights=None),
+            self.settings.is_noise(rows.pred),
+        )
+        if is_predicted.all():
+            return Assignments(stamps, is_unassigned)
+        places = np.flatnonzero(is_predicted | ~is_usable)
+        return Assignments(stamps.take(places), (is_unassigned | ~is_predicted)[places])
 
     def _gauge(self, curve: Curve) -> Gauge:
         found = (gauge for part in self._parts if (gauge := part.gauge(curve)) is not None)
         return {(): (self.join.counts()["pending"], 0)} if curve == PENDING else next(found)
 
     def _count(
-        self, admitted: Admitted, of_skips: list[News], *, reads_gauges: bool
+        self, admitted: Admitted, of_skips: list[Finding], *, reads_gauges: bool
     ) -> list[Event]:
         batch, joined = self._batch(admitted)
         timeline = batch.timeline
         self.recorder.plan(timeline, self._clock)
         for part in self._parts:
             batch.found.extend(part.add(batch))
+        for part in self._parts:
+            part.annotate(batch)
         of_health, is_old = self.health.see(batch, admitted, joined, self.join.remedy())
         of_rules, starving = self.recorder.take(timeline, is_old)
         self.received, self.scored = timeline.last_row, self.scored + len(batch.scored.predicted_at)
@@ -140,13 +168,13 @@ class Pipeline:
         of_rules += self.recorder.read_gauges(timeline, self._gauge) if reads_gauges else ()
         if admitted.has_times:
             self.budget.see(timeline)
-            self.teller.memory.times.add(timeline.rows_before, admitted.clocks)
+            self.emitter.memory.times.add(timeline.rows_before, admitted.clocks)
         self.past.periods.open(batch)
-        news = [*batch.found, *of_health, *starving, *of_skips]
-        events = self.teller.tell(news, of_rules, self.received)
+        findings = [*batch.found, *of_health, *starving, *of_skips]
+        events = self.emitter.emit(findings, of_rules, self.received)
         self.past.periods.advance(self.received)
         self.recorder.history.thin(self.past.incidents.known_by)
-        self.teller.memory.times.trim()
+        self.emitter.memory.times.trim()
         return events
 
     def _pieces(self, admitted: Admitted) -> Iterator[tuple[Admitted, bool]]:
@@ -168,7 +196,7 @@ class Pipeline:
         if admitted.misdated:
             self.recorder.history.forget_from(admitted.misdated.since)
             self.budget.start_over()
-        of_skips: list[News] = list(self.health.see_offered(admitted, self.received))
+        of_skips: list[Finding] = list(self.health.see_offered(admitted, self.received))
         events: list[Event] = []
         for piece, is_due in self._pieces(admitted):
             end = self.received + piece.rows.length
@@ -176,7 +204,7 @@ class Pipeline:
                 piece, [each for each in of_skips if each.row <= end], reads_gauges=is_due
             )
             of_skips = [each for each in of_skips if each.row > end]
-        return events + self.teller.tell(of_skips, (), self.received) if of_skips else events
+        return events + self.emitter.emit(of_skips, (), self.received) if of_skips else events
 
     def move_clock(self, time: int) -> None:
         """`time` is a steady one."""
@@ -186,26 +214,27 @@ class Pipeline:
             part.move_clock(time)
 
     def reset(self) -> list[Event]:
-        row, teller = self.received, self.teller
-        text = "The present was accepted: the columns' references and the usual level start afresh."
-        teller.verdict.accept(row)
-        teller.warnings.accept_losses()
+        row, emitter = self.received, self.emitter
+        text = "The baseline was reset: the current data is now what the stream is compared with."
+        emitter.concerns.reset()
+        self.past.start_baseline(row, row + 1)
+        emitter.warnings.accept_losses()
         self._inputs.reset()
-        news = [each for part in self._parts for each in part.reset(row)]
+        findings = [each for part in self._parts for each in part.reset(row)]
         return [
-            Event(kind="reset", text=text, row=row, time=teller.time_at(row)),
-            *teller.tell([*news, self.health.accept(row)], (), row),
+            Event(kind="reset", text=text, row=row, time=emitter.time_at(row)),
+            *emitter.emit([*findings, self.health.accept(row)], (), row),
         ]
 
     def _open_alarms(self, *, is_final: bool) -> list[Alarm]:
         return [alarm for part in self._parts for alarm in part.open_alarms(is_final=is_final)]
 
     def last_events(self) -> list[Event]:
-        return self.teller.last_events(self._open_alarms(is_final=True), self.received)
+        return self.emitter.last_events(self._open_alarms(is_final=True), self.received)
 
     def alarms(self, *, has_ended: bool) -> list[Alarm]:
         open_alarms = self._open_alarms(is_final=has_ended)
-        return self.teller.alarms.listed(open_alarms, self.teller.dating(self.received))
+        return self.emitter.alarms.listed(open_alarms, self.emitter.dating(self.received))
 
     def _warnings_from_rows(self) -> dict[str, str]:
         others = {
@@ -214,12 +243,17 @@ class Pipeline:
         }
         return self.health.warnings(self.join.remedy()) | {x: y for x, y in others.items() if y}
 
-    def _concerns(self, warnings: list[WarningText]) -> list[Concern]:
-        since, time_of = self.teller.memory.warnings.since, self.teller.dating(self.received)
+    def concerns(self) -> list[Concern]:
+        """Those about the model and the columns."""
+        return self.emitter.verdict.concerns(self.received)
+
+    def _all_concerns(self, warnings: list[WarningText]) -> list[Concern]:
+        since, time_of = self.emitter.memory.warnings.since, self.emitter.dating(self.received)
         firing = [each for timer in self.recorder.timers for each in timer.firing()]
         found = [("rule", each.text(each.memory.value), each.memory.began) for each in firing]
         found += [("warning", each.text, since.get(each.kind, self.received)) for each in warnings]
-        return [*self.teller.concerns(), *(Concern(*each, time_of(each[2])) for each in found)]
+        others = (Concern(*each, time_of(each[2]), None, None) for each in found)
+        return [*self.concerns(), *others]
 
     def _waits_for(self, counts: dict[str, Any]) -> str | None:
         if not self.received:
@@ -234,10 +268,10 @@ class Pipeline:
         counts = {"rows": self.scored, "received": self.received, **self.join.counts()}
         counts |= {key: value for part in self._parts for key, value in part.counts().items()}
         warnings, labelled = (
-            self.teller.warnings.holding(self._warnings_from_rows()),
+            self.emitter.warnings.holding(self._warnings_from_rows()),
             self.settings.labelled,
         )
-        concerns, alarm_counts = self._concerns(warnings), self.teller.memory.alarms.counts
+        concerns, alarm_counts = self._all_concerns(warnings), self.emitter.memory.alarms.counts
         watched = [PAIRS] * labelled + [*self.settings.watched]
         verdict = verdict_of(
             concerns,
@@ -251,7 +285,7 @@ class Pipeline:
         return {
             "verdict": verdict,
             **counts,
-            "lost": self.teller.memory.warnings.lost,
+            "lost": self.emitter.memory.warnings.lost,
             "warnings": as_plain(warnings),
             "alarm_counts": {name: alarm_counts.get(name, 0) for name in watched},
             "rules": [timer.summary() for timer in self.recorder.timers],
@@ -272,7 +306,7 @@ class Pipeline:
             budget=self.budget,
             join=self.join.memory,
             health=self.health.memory,
-            teller=self.teller.memory,
+            emitter=self.emitter.memory,
             versions=self._versions,
             inputs=self._inputs.memory if self.settings.features else None,
             periods=self.past.periods.memory,
@@ -291,10 +325,12 @@ class Pipeline:
         self.budget, self._versions, settings = saved.budget, saved.versions, self.settings
         has_the_features = settings.has_the_features_of(then)
         is_alike = then.by == settings.by and (settings.labelled or has_the_features)
-        self._remember(saved.teller, saved.periods if is_alike else PeriodMemory())
+        self._remember(saved.emitter, saved.periods if is_alike else PeriodMemory())
         if saved.inputs and has_the_features:
             self._inputs.adopt(saved.inputs, then)
-        self.teller.verdict.keep_only(has_the_features=has_the_features, has_the_groups=is_alike)
+        self.emitter.concerns.keep_only(
+            has_the_features=has_the_features, has_the_groups=is_alike, features=FEATURES.text
+        )
         self.is_weighted = saved.is_weighted
         self.join.adopt(saved.join)
         self.health.adopt(saved.health)
@@ -303,5 +339,5 @@ class Pipeline:
             if part.name in state["parts"]:
                 part.restore(state["parts"][part.name], then)
         for column in then.watched.keys() - set(self.settings.watched_as_in(then)):
-            self.teller.forget(column, self.received)
-        self.teller.warnings.resume(self._warnings_from_rows())
+            self.emitter.forget(column, self.received)
+        self.emitter.warnings.resume(self._warnings_from_rows())

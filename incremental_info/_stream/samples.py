@@ -2,12 +2,18 @@
 
 import math
 from collections.abc import Hashable, Mapping, Sequence
+from itertools import pairwise
 from typing import ClassVar, Self
 
 import numpy as np
 
 from incremental_info._core.base.counting import number_objects
-from incremental_info._core.detectors.level import LONGEST_BLOCK, score_blocks
+from incremental_info._core.detectors.blocks import (
+    FEWEST_REPEATS_IN_A_BLOCK,
+    LONGEST_BLOCK,
+    score_blocks,
+)
+from incremental_info._core.detectors.slices import pointwise_information
 from incremental_info._core.selection.profiles import amis_of_rows
 from incremental_info._cube import Cube
 from incremental_info._data.columns import (
@@ -29,11 +35,10 @@ CELL, CLUSTER, VERSION, GROUP = "cell", "cluster", "version", "group"
 # Further digits would depend on the order of the versions and the features.
 _DIGITS = 12
 _LARGEST_GRID = 1 << 22
-# A lead over chance of 1 is so many standard deviations; or so much AMI, as those understate a
-# sparse table. With few rows it takes more AMI: the last over their number, and twice that for
-# the best of many features.
-_DEVIATIONS, _AMI, _NOISE_OF_AMI = 4, 0.025, 10
-_ROWS_FOR_AN_EXCUSE, _MOST_ROWS, _FEWEST_OF_OTHERS = 300, 0.6, 5
+# Features have left their bins if this share of this many latest rows is in an outer bin.
+_MOST_ROWS, _ROWS_FOR_AN_EXCUSE = 0.6, 300
+_MOST_FEATURES_FOR_PMI = 32
+_FEWEST_OF_OTHERS = 5
 
 
 def _amis(codes: Array, clusters: Array, leaving: Array, entered: Array, left: Array) -> Floats:
@@ -69,12 +74,10 @@ def _block_numbers(ends: Integers) -> Integers:
 
 
 class Sample:
-    # How many of the latest rows a level keeps, and its words for them.
+    # How many of the latest rows are kept, and the words for their score and their evidence.
     MOST: ClassVar[int]
     SCORE: ClassVar[str]
     SUBJECT: ClassVar[str]
-    # The share of its fit that a segment must lose.
-    SEGMENT_LOSS: ClassVar[float]
 
     def __init__(
         self,
@@ -98,6 +101,9 @@ class Sample:
     def with_labels(self, changes: Mapping[Hashable, Column | None]) -> Self:
         labels = {key: each for key, each in {**self.labels, **changes}.items() if each}
         return type(self)(labels, self.arrays, self.features)
+
+    def without_versions(self) -> Self:
+        return self.with_labels({VERSION: None})
 
     def take(self, places: Array | slice) -> Self:
         labels = {key: each.take(places) for key, each in self.labels.items()}
@@ -129,10 +135,13 @@ class Sample:
     def by_version(self) -> dict[Hashable, Self]:
         return {key: self.take(at) for key, at in places_by_label(self.column(VERSION)).items()}
 
-    @property
-    def kinds(self) -> Array:
+    def kind_column(self) -> Column:
         """What rows are compared by: their class, or without labels their cluster."""
         raise NotImplementedError
+
+    @property
+    def kinds(self) -> Array:
+        return self.kind_column().codes
 
     def blocks(self) -> tuple[Integers, Floats]:
         """Where each whole block ends, and its score: NaN for one that says nothing."""
@@ -142,15 +151,24 @@ class Sample:
         """None where the rows say nothing of the model."""
         raise NotImplementedError
 
-    def lead(self) -> float:
-        """Over chance."""
+    def scores_of_parts(self, parts: Array) -> Floats:
+        """The AMI of each part of the rows. Parts are numbered from 0."""
+        raise NotImplementedError
+
+    def terms_in_a_score(self) -> int:
+        """The score of a block or a part is the sum of this many AMIs."""
+        return 1
+
+    def what_is_lacking(self, count: int) -> str:
+        """Why this many of the latest rows have given no score."""
         raise NotImplementedError
 
     def excuse(self) -> str:
-        """Words to add to bad news, if the fault may not be the model's."""
+        """A sentence to add to a concern, if the fault may not be the model's."""
         return ""
 
-    def fits(self) -> Floats:
+    def pointwise_information(self, ends: Integers) -> Floats:
+        """Of each row, within the blocks that have these ends."""
         raise NotImplementedError
 
     def cube(self) -> Cube:
@@ -180,7 +198,6 @@ class Sample:
 
 class Pairs(Sample):
     MOST, SCORE, SUBJECT = LONGEST_BLOCK, "AMI", "labels"
-    SEGMENT_LOSS = 0.2
 
     @property
     def cells(self) -> Column:
@@ -191,22 +208,24 @@ class Pairs(Sample):
         true, pred = ([pair[side] for pair in self.cells.labels] for side in (0, 1))
         return number_objects(true)[0], number_objects(pred)[0]
 
-    @property
-    def kinds(self) -> Array:
-        return self.sides()[0][self.cells.codes]
+    def kind_column(self) -> Column:
+        return relabelled(self.cells.codes, [true for true, _ in self.cells.labels])
 
-    def _amis_by_version(self, ends: Integers) -> Floats:
-        true, pred = (side[self.cells.codes[: ends[-1]]] for side in self.sides())
-        codes, versions = true.astype(np.uint16)[:, None], self.labels[VERSION].codes[: ends[-1]]
-        return _amis_of_parts(codes, pred, versions, _block_numbers(ends))[:, 0]
+    def scores_of_parts(self, parts: Array) -> Floats:
+        true, pred = (side[self.cells.codes] for side in self.sides())
+        codes, versions = true.astype(np.uint16)[:, None], self.column(VERSION).codes
+        return _amis_of_parts(codes, pred, versions, parts)[:, 0]
 
     def blocks(self) -> tuple[Integers, Floats]:
-        ends, scores = score_blocks(np.ascontiguousarray(self.cells.codes, np.int64), *self.sides())
+        cells = np.ascontiguousarray(self.cells.codes, np.int64)
+        ends, scores = score_blocks(cells, *self.sides())
         if VERSION in self.labels and len(ends):
             versions, starts = self.labels[VERSION].codes[: ends[-1]], np.append(0, ends[:-1])
             is_mixed = np.maximum.reduceat(versions, starts) > np.minimum.reduceat(versions, starts)
             if (is_mixed := is_mixed & ~np.isnan(scores)).any():
-                scores[is_mixed] = self._amis_by_version(ends)[is_mixed]
+                lengths = ends - starts
+                mixed = self.take(np.flatnonzero(is_mixed.repeat(lengths)))
+                scores[is_mixed] = mixed.scores_of_parts(_block_numbers(lengths[is_mixed].cumsum()))
         return ends, scores
 
     def table(self) -> Contingency:
@@ -217,19 +236,20 @@ class Pairs(Sample):
         if (table := self.table())._shape()[0] == 1:
             return None
         is_mixed = len(self.column(VERSION).counts()) > 1
-        return self._amis_by_version(np.array([len(self)]))[0] if is_mixed else table.score("ami")
+        return self.scores_of_parts(np.zeros(len(self), int))[0] if is_mixed else table.score("ami")
 
-    def lead(self) -> float:
-        table = self.table()
-        ami, found, expected = table.scores(["ami", "mutual_info", "expected_mutual_info"]).values()
-        if min(table._shape()) < 2 or not expected:
-            return 0
-        deviations = (found - expected) * math.sqrt(table.total / expected)
-        return max(deviations / _DEVIATIONS, ami / max(_AMI, _NOISE_OF_AMI / table.total))
+    def what_is_lacking(self, count: int) -> str:
+        if 2 * np.bincount(kinds := self.kinds[-count:]).max() > len(kinds):
+            return f"rows of a second class, as the last {count:,} are nearly all of one"
+        return f"rows that share a class or a cluster, as almost none of the last {count:,} do"
 
-    def fits(self) -> Floats:
+    def pointwise_information(self, ends: Integers) -> Floats:
         true, pred = (side[self.cells.codes] for side in self.sides())
-        return fits(true, pred, self.column(VERSION).codes, np.ones(len(self)), 1)
+        cells, versions = self.cells.codes, self.column(VERSION)
+        if len(versions.labels) > 1:
+            cells, true, pred = (paired(versions.codes, each) for each in (cells, true, pred))
+        codes = (np.ascontiguousarray(x, np.int64) for x in (cells, true, pred, versions.codes))
+        return pointwise_information(ends, *codes)
 
     def cube(self) -> Cube:
         true, pred = parts_of_labels(self.cells, 2)
@@ -238,17 +258,14 @@ class Pairs(Sample):
 
 class Coded(Sample):
     MOST, SCORE, SUBJECT = 2000, "feature AMI", "features"
-    # A healthy segment may have only the rarer sort of rows in its clusters.
-    SEGMENT_LOSS = 0.7
 
     @property
     def codes(self) -> Array:
         """By row and feature."""
         return self.arrays["codes"]
 
-    @property
-    def kinds(self) -> Array:
-        return self.labels[CLUSTER].codes
+    def kind_column(self) -> Column:
+        return self.labels[CLUSTER]
 
     def varied(self, rows: Array) -> Array:
         """By row and feature: whether it had had two values by then, and so counts."""
@@ -287,21 +304,37 @@ class Coded(Sample):
             totals[at] += (came - left)[at]
         return sums / totals.clip(1)[:, None], totals
 
+    def scores_of_parts(self, parts: Array) -> Floats:
+        """The sum over the features, as a mean would fall whenever another begins to vary."""
+        return self.amis_of_parts(parts).sum(1).round(_DIGITS)  # type: ignore[no-any-return]
+
+    def terms_in_a_score(self) -> int:
+        return max(1, int(self.varied(self.predicted_at[-1:]).sum()))
+
     def blocks(self) -> tuple[Integers, Floats]:
         # Two classes in turn stand in for labels, so that the clusters alone set a block's length.
         cells = paired(self.kinds, np.arange(len(self)) % 2)
         sides = np.zeros((2, cells.max(initial=0) + 1), np.int64)
         sides[:, cells] = np.arange(len(self)) % 2, np.unique(self.kinds, return_inverse=True)[1]
-        ends = score_blocks(cells, *sides)[0]
-        amis = self.take(slice(ends.max(initial=0))).amis_of_parts(_block_numbers(ends))
-        return ends, self.mean(amis, self.predicted_at[ends - 1])
+        ends = score_blocks(cells, sides[0], sides[1])[0]
+        rows, numbers = self.take(slice(ends.max(initial=0))), _block_numbers(ends)
+        is_varied = self.varied(self.predicted_at[ends - 1]).any(1)
+        firsts = np.unique(paired(numbers, rows.kinds), return_index=True)[1]
+        repeats = np.bincount(np.delete(numbers, firsts), minlength=len(ends))
+        return ends, np.where(
+            is_varied & (repeats >= FEWEST_REPEATS_IN_A_BLOCK),
+            rows.scores_of_parts(numbers),
+            np.nan,
+        )
 
     def ami(self) -> float | None:
         (mean,) = self.mean(self.amis()[None], self.predicted_at[-1:])
         return None if math.isnan(mean) else float(mean)
 
-    def lead(self) -> float:
-        return float(self.amis().max(initial=0)) / max(_AMI, 2 * _NOISE_OF_AMI / len(self))
+    def what_is_lacking(self, count: int) -> str:
+        if not self.varied(self.predicted_at[-1:]).any():
+            return "a feature that varies, and is no id or time"
+        return f"rows that share a cluster, as almost none of the last {count:,} do"
 
     def excuse(self) -> str:
         codes, bins = self.codes[-_ROWS_FOR_AN_EXCUSE:], [x.outer_bins for x in self.features]
@@ -313,7 +346,12 @@ class Coded(Sample):
         outside = [max((np.mean(codes[:, at] == x) for x in bins[at]), default=0) for at in counted]
         if np.mean(np.array(outside) > _MOST_ROWS) <= 0.5:
             return ""
-        return "; but most features have left the range of their bins, which a reset sets again"
+        return "Most features have left the range of their bins, which a reset sets again."
+
+    def pointwise_information(self, ends: Integers) -> Floats:
+        """The mean over the features."""
+        blocks = (self.take(slice(start, end)) for start, end in pairwise([0, *ends.tolist()]))
+        return np.concatenate([block.fits() for block in blocks])
 
     def _say_in_profiles(self) -> Floats:
         """No group outweighs all the others in a cluster, or it would be held to itself."""
@@ -325,7 +363,7 @@ class Coded(Sample):
     def fits(self) -> Floats:
         versions, say = self.column(VERSION).codes, self._say_in_profiles()
         (varied,) = self.varied(self.predicted_at[-1:])
-        places = [at for at in self.spread(32) if varied[at]]
+        places = [at for at in self.spread(_MOST_FEATURES_FOR_PMI) if varied[at]]
         each = (fits(self.kinds, self.codes[:, at], versions, say, say) for at in places)
         return sum(each, np.zeros(len(self))) / max(1, len(places))
 

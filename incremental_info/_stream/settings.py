@@ -1,15 +1,18 @@
 """A monitor's settings, checked, and what follows from them."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from datetime import timedelta
 from functools import cached_property
 from typing import Any, Literal, Self
 
+import numpy as np
 from msgspec import Struct
 
+from incremental_info._data.columns import Column
 from incremental_info._data.distributions import checked_pseudocount
 from incremental_info._data.frames import check_feature_count, named_by
+from incremental_info._data.types import Array
 from incremental_info._measures.registry import (
     FEATURE_AMI,
     PAIR_MEASURES,
@@ -22,6 +25,7 @@ from incremental_info._profiling.reference import PREDICTIONS
 from incremental_info._profiling.relation import relation_name
 from incremental_info._profiling.survey import checked_kinds
 from incremental_info._reports.scoreboard import Scoreboard
+from incremental_info._reports.text import printable
 from incremental_info._state.structs import from_state, to_state
 from incremental_info._stream.curve import curves_for_rules
 from incremental_info._stream.rule import Rule, parse_rule
@@ -38,6 +42,8 @@ from incremental_info.drift._base import checked_run_length
 PAIRS = "(true, predicted)"
 JOIN_TIMEOUT, MAX_PENDING = timedelta(hours=1), 1_000_000
 _HALF_LIVES_IN_REACH = 5
+# As scikit-learn and HDBSCAN have it.
+_USUAL_NOISE = ("-1",)
 
 
 class Span(Struct, frozen=True):
@@ -59,6 +65,17 @@ class Span(Struct, frozen=True):
 
 def _listed(names: Iterable[str]) -> tuple[str, ...]:
     return (names,) if isinstance(names, str) else tuple(dict.fromkeys(names))
+
+
+def _as_text(label: object) -> str:
+    """A label reads alike as a whole number, as a float and in a file."""
+    return str(label).strip().removesuffix(".0")
+
+
+def _noise_labels(noise: Hashable | Iterable[Hashable]) -> tuple[str, ...]:
+    is_several = isinstance(noise, Iterable) and not isinstance(noise, str | bytes)
+    labels: Any = noise if is_several else [noise]
+    return tuple(sorted({_as_text(label) for label in labels if label is not None}))
 
 
 def _checked_relations(relations: Iterable[tuple[str, str]]) -> tuple[tuple[str, ...], ...]:
@@ -94,6 +111,8 @@ class Settings(Struct, frozen=True, dict=True):
     # The model's inputs, by name or pattern; and the column that holds its version.
     features: tuple[str, ...] = ()
     model_version: str | None = None
+    # The predictions that the user has named as "no cluster", as text.
+    noise: tuple[str, ...] = ()
 
     @classmethod
     def checked(
@@ -119,6 +138,7 @@ class Settings(Struct, frozen=True, dict=True):
         alerts: Iterable[str],
         features: Iterable[str],
         model_version: str | None,
+        noise: Hashable | Iterable[Hashable] = None,
         zone: str | None = None,
     ) -> Self:
         """From the arguments of `Monitor`."""
@@ -176,6 +196,7 @@ class Settings(Struct, frozen=True, dict=True):
             zone=zone,
             features=tuple(map(str, inputs)),
             model_version=model_version and str(model_version),
+            noise=_noise_labels(noise),
         )
         for rule in settings.rules:
             rule.check_threshold(settings.nats_per_unit)
@@ -238,6 +259,17 @@ class Settings(Struct, frozen=True, dict=True):
         ]
         return self.features == then.features and kinds[0] == kinds[1]
 
+    def name_of_group(self, group: object) -> str:
+        """As in "region west"."""
+        column, name = printable(self.by), printable(group)
+        return f"{'segment' if name.startswith(column) else column} {name}"
+
+    def is_noise(self, pred: Column) -> Array:
+        codes, labels = pred
+        names = self.noise or _USUAL_NOISE
+        found = np.array([_as_text(label) in names for label in labels], bool)
+        return found[codes] if found.any() else np.zeros(len(codes), bool)
+
     @property
     def is_judged_by_features(self) -> bool:
         return bool(self.features) and not self.labelled
@@ -288,6 +320,3 @@ class Settings(Struct, frozen=True, dict=True):
     @property
     def unit(self) -> str:
         return {math.e: "nats", 2: "bits"}.get(self.base, f"units of base {self.base:g}")
-
-    def in_words(self, nats: float) -> str:
-        return f"{nats / self.nats_per_unit:.2f} {self.unit}"

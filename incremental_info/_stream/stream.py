@@ -216,8 +216,8 @@ class Stream:
         return due > _SLICE_VALUES / 4
 
     def _warn(self, kind: str, text: str | None) -> None:
-        teller, row = self._pipeline.teller, self._pipeline.received
-        self.log.add(teller.warning_events(teller.warnings.report(row, kind, text), row))
+        emitter, row = self._pipeline.emitter, self._pipeline.received
+        self.log.add(emitter.warning_events(emitter.warnings.report(row, kind, text), row))
 
     def warn(self, kind: str, text: str | None) -> None:
         """Of the source, the checkpoint or the webhook. None takes it back."""
@@ -227,14 +227,14 @@ class Stream:
     def warn_of_loss(self, rows: int, text: str) -> None:
         """`rows` is 0 for a gap of unknown size."""
         with self.reading() as pipeline:
-            teller, row = pipeline.teller, pipeline.received
-            self.log.add(teller.warning_events(teller.warnings.report_loss(row, rows, text), row))
+            emitter, row = pipeline.emitter, pipeline.received
+            self.log.add(emitter.warning_events(emitter.warnings.report_loss(row, rows, text), row))
 
     def _hear_silence(self) -> None:
         throughput, pipeline = self._throughput, self._pipeline
         self._warn("source_silent", throughput.unusual_silence(pipeline.budget.seconds_a_row))
         row, recorder = pipeline.received, pipeline.recorder
-        self.log.add(recorder.clear_dropped(row, time := pipeline.teller.time_at(row)))
+        self.log.add(recorder.clear_dropped(row, time := pipeline.emitter.time_at(row)))
         if self.settings.alerts and not throughput.ended:
             silences = throughput.age() or throughput.silence(), throughput.silence()
             if (clock := self._gate.clock.event_time) is not None:
@@ -298,7 +298,7 @@ class Stream:
     def obstacles(self) -> list[str]:
         """What keeps rows from being read or kept."""
         with self.reading() as pipeline:
-            return pipeline.teller.warnings.blocking()
+            return pipeline.emitter.warnings.blocking()
 
     def _snapshot(self) -> dict[str, Any]:
         return self.status() | self._pipeline.summary(has_ended=self._throughput.ended)
@@ -345,7 +345,7 @@ class Stream:
     def state(self) -> State:
         with self.reading() as pipeline:
             row = pipeline.received
-            self.log.add(pipeline.recorder.clear_dropped(row, pipeline.teller.time_at(row)))
+            self.log.add(pipeline.recorder.clear_dropped(row, pipeline.emitter.time_at(row)))
             return {
                 "settings": to_state(self.settings),
                 "throughput": to_state(self._throughput.memory),

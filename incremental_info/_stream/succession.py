@@ -17,11 +17,7 @@ _ROWS_KEPT, _VERSIONS_WITH_ROWS = 1000, 20
 class Followed(Struct):
     began: int
     count: int = 0
-    last_row: int = 0
     rows: Sample | None = None
-    # The AMI of the version beside it, while it is much worse than that; and since which row.
-    should_reach: float | None = None
-    worse_from: int = 0
 
 
 class Succession(Struct):
@@ -36,9 +32,9 @@ class Succession(Struct):
         versions = self.versions
         for name, places in sorted(own.items(), key=lambda each: each[1][-1]):
             versions[name] = each = versions.pop(name)
-            each.count, each.last_row = each.count + len(places), int(new.stamps.rows[places[-1]])
+            each.count += len(places)
         for age, (name, each) in enumerate([*versions.items()][::-1]):
-            if age >= 2 * MOST_VERSIONS and each.should_reach is None:
+            if age >= 2 * MOST_VERSIONS:
                 del versions[name]
             elif age >= _VERSIONS_WITH_ROWS and (name,) != self.latest:
                 each.rows = None
@@ -69,17 +65,3 @@ class Moment(NamedTuple):
     def latest(self, name: Hashable, count: int = _ROWS_KEPT) -> Sample:
         rows = self.new.sample.take(self._places(name, count))
         return rows if len(rows) == count else rows.after(self._kept(name)).latest(count)
-
-    def _predicted_at(self, name: Hashable) -> Array:
-        kept, new = self._kept(name), self.new.sample.predicted_at[self._places(name, _ROWS_KEPT)]
-        return np.append(kept.predicted_at, new)[-_ROWS_KEPT:] if kept else new
-
-    def beside(self, name: Hashable, count: int) -> Sample | None:
-        """The latest rows of the busiest other version, if it has had half as many rows as this
-        one since the last `count` of those began."""
-        recent = [*self.succession.versions][-len(self.own) - _VERSIONS_WITH_ROWS :]
-        others = sorted({*recent, *self.own} - {name}, key=repr)
-        if not others or len(own := self._predicted_at(name)) < count:
-            return None
-        counts = [(self._predicted_at(each) >= own[-count]).sum() for each in others]
-        return self.latest(others[np.argmax(counts)]) if 2 * max(counts) >= count else None

@@ -13,7 +13,7 @@ from incremental_info._core.detectors.numbering import SLOTS, find_changes
 from incremental_info._data.columns import Column, constant, joined, relabelled
 from incremental_info._data.types import Array, Integers
 from incremental_info._stream.batch import Judged, Predictions
-from incremental_info._stream.news import WarningNews
+from incremental_info._stream.findings import WarningFinding
 from incremental_info._stream.samples import CELL, CLUSTER, GROUP, VERSION, Coded, Pairs
 from incremental_info._stream.settings import Settings
 from incremental_info._stream.timeline import Timeline
@@ -53,7 +53,7 @@ class Names(Struct):
 
     def limited(
         self, versions: Column, places: Integers, rows: Integers, reach: float
-    ) -> tuple[Column, list[WarningNews]]:
+    ) -> tuple[Column, list[WarningFinding]]:
         """A version is in the window while its last place is within `reach`."""
         codes, labels = versions
         if len({*self.last_seen, *labels}) <= MOST_VERSIONS and self.pooled_at is None:
@@ -61,7 +61,7 @@ class Names(Struct):
             for at in np.sort(lasts[lasts >= 0]).tolist():
                 self._admit(labels[codes[at]], (int(places[at]), int(rows[at])), reach)
             return versions, []
-        codes, news = codes.astype(np.int64), []
+        codes, findings = codes.astype(np.int64), []
         marks = zip(places.tolist(), rows.tolist(), strict=True)
         for at, (code, mark) in enumerate(zip(codes.tolist(), marks, strict=True)):
             was_pooling = self.pooled_at is not None
@@ -70,8 +70,8 @@ class Names(Struct):
             elif self.pooled_at is not None and not _is_recent(self.pooled_at, mark, reach):
                 self.pooled_at = None
             if was_pooling != (self.pooled_at is not None):
-                news.append(WarningNews(mark[1], "many_versions", self.warning()))
-        return relabelled(codes, [*labels, POOL]), news
+                findings.append(WarningFinding(mark[1], "many_versions", self.warning()))
+        return relabelled(codes, [*labels, POOL]), findings
 
     def warning(self) -> str | None:
         return None if self.pooled_at is None else _TOO_MANY
@@ -148,20 +148,20 @@ class Versions(Struct):
 
     def limit(
         self, rows: Predictions, is_predicted: Array, timeline: Timeline, settings: Settings
-    ) -> tuple[Predictions, list[WarningNews]]:
+    ) -> tuple[Predictions, list[WarningFinding]]:
         """Before the join, where a version waits with its prediction. Other rows have none."""
         if not (column := settings.model_version):
             return rows, []
         places, numbers, span = np.flatnonzero(is_predicted), rows.stamps.rows, settings.span
         marks = (timeline.clocks if settings.period else numbers)[places]
         own = rows.side_labels[column].take(places)
-        own, news = self.names.limited(
+        own, findings = self.names.limited(
             own, marks, numbers[places], span.reach if span else math.inf
         )
         if len(places) < len(numbers):
             (codes := np.full(len(numbers), -1))[places] = own.codes
             own = relabelled(codes, [*own.labels, None])
-        return rows._replace(side_labels={**rows.side_labels, column: own}), news
+        return rows._replace(side_labels={**rows.side_labels, column: own}), findings
 
     def judge(self, scored: Predictions, settings: Settings) -> tuple[Predictions, Judged[Pairs]]:
         """The scored rows with their versions, and as evidence on the model."""

@@ -77,6 +77,7 @@ class Checkpoint:
             "--window or --half-life": then.span != now.span,
             "--pred": then.prediction != now.prediction,
             "--model-version": then.model_version != now.model_version,
+            "--noise": then.noise != now.noise,
             "source": read.source != reading.source,
             **{
                 f"--{'-'.join(x.split('_'))}": getattr(read, x) != getattr(reading, x)

@@ -11,7 +11,7 @@ from incremental_info._data.columns import as_column
 from incremental_info._data.types import Integers, State, Values
 from incremental_info.drift._base import SavedDetector, checked_run_length, largest_first
 from incremental_info.drift._change_point import split_blocks, split_samples
-from incremental_info.drift._finding import Finding, Rhythm
+from incremental_info.drift._finding import DetectedChange, Rhythm
 
 
 class AdaptiveDrift(Adaptive, SavedDetector, DriftDetector):
@@ -43,12 +43,12 @@ class AdaptiveDrift(Adaptive, SavedDetector, DriftDetector):
 
     def _reset(self) -> None:
         self._forget()
-        self._finding: Finding | None = None
+        self._finding: DetectedChange | None = None
         self._rhythm = Rhythm()
 
     def _judge(
         self, labels: Sequence[Hashable], history: Integers, oldest: int, inflation: float
-    ) -> Finding | None:
+    ) -> DetectedChange | None:
         """The core calls this at a change; None means that it is no news.
 
         `history` holds the latest samples' ids or, for a slow change, the counts of blocks.
@@ -57,9 +57,9 @@ class AdaptiveDrift(Adaptive, SavedDetector, DriftDetector):
         before, since = (
             split_blocks(history) if is_slow else split_samples(history, len(labels), oldest)
         )
-        return self._if_news(Finding.of(self._seen, labels, before, since, inflation))
+        return self._if_news(DetectedChange.of(self._seen, labels, before, since, inflation))
 
-    def _if_news(self, finding: Finding) -> Finding | None:
+    def _if_news(self, finding: DetectedChange) -> DetectedChange | None:
         if self._rhythm.is_expected(finding):
             return None
         self._finding = finding
@@ -91,7 +91,7 @@ class AdaptiveDrift(Adaptive, SavedDetector, DriftDetector):
     def _restore(self, state: State) -> None:
         AdaptiveDrift.__init__(self, state["mean_run_length"])
         import_state(self, state)
-        self._finding = state["finding"] and Finding.from_state(state["finding"])
+        self._finding = state["finding"] and DetectedChange.from_state(state["finding"])
         self._rhythm = Rhythm(state["rhythm"])
 
     def clone(

@@ -17,7 +17,7 @@ _ALIKE = 0.8
 _REGULAR = 0.2
 
 
-class Finding(Struct):
+class DetectedChange(Struct):
     # How many samples came before the change, and up to the alarm.
     began: int
     seen: int
@@ -71,7 +71,7 @@ class Rhythm:
     def __init__(self, saved: Sequence[tuple[int, Sequence[tuple[Hashable, float]]]] = ()) -> None:
         self._earlier = [(int(at), {x: float(d) for x, d in change}) for at, change in saved]
 
-    def is_expected(self, finding: Finding) -> bool:
+    def is_expected(self, finding: DetectedChange) -> bool:
         largest = sorted(finding.change().items(), key=lambda item: -abs(item[1]))
         change = dict(largest[:_LABELS_IN_SIGNATURE])
         starts = [at for at, other in self._earlier if _are_alike(change, other)]

@@ -40,6 +40,7 @@ class Monitor(saving.SavedAsBytes):
     `features` names the model's inputs, by which its clusters are judged with or without labels.
     `by` names a feature whose values are scored apart, `challengers` those that hold other
     models' predictions, and `model_version` that which says which model made a prediction.
+    `noise` names the prediction that means "no cluster", and leaves it out of the scores.
     `alerts` are rules such as "nmi < 0.6 for 10min", and `on_event` hears of them, and of
     incidents, versions, alarms and warnings.
 
@@ -77,6 +78,7 @@ class Monitor(saving.SavedAsBytes):
         challengers: Iterable[str] = (),
         features: Iterable[str] = (),
         model_version: str | None = None,
+        noise: Hashable | Iterable[Hashable] = None,
         alerts: Iterable[str] = (),
         on_event: Callable[[dict[str, Any]], object] | None = None,
     ) -> None:
@@ -101,6 +103,7 @@ class Monitor(saving.SavedAsBytes):
             alerts=alerts,
             features=features,
             model_version=model_version,
+            noise=noise,
         )
         self._start(Stream(settings))
         samples = {

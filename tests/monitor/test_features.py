@@ -89,7 +89,7 @@ def test_it_names_the_feature_that_stopped_telling_while_labels_are_on_their_way
     monitor.update_many(None, clusters, id=range(8000), features=columns)
     (event,) = told(monitor, "opened")
     assert 5000 < event["row"] < 5500
-    assert "the clusters tell less of a." in event["text"]
+    assert "The clusters now tell less about a." in event["text"]
 
 
 def test_a_cluster_that_is_born_is_described():

@@ -204,7 +204,7 @@ def test_the_demo_dashboard(page):
 
 @pytest.mark.parametrize(
     ("clean_shares", "verdict"),
-    [([0.9, 0.4, 0.55], "began to fall at about row 20,"), ([0.9, 0.4, 0.9], "All is")],
+    [([0.9, 0.4, 0.55], "dropped at about row 20,"), ([0.9, 0.4, 0.9], "All is")],
 )
 def test_a_fall_stands_until_the_score_has_recovered(page, clean_shares, verdict):
     random, monitor = np.random.default_rng(0), Monitor(window=ii.Sliding(1000))

@@ -37,8 +37,8 @@ def test_an_incident_opens_to_its_causes_and_the_blame_follows_it(page, mended, 
     expect(page.locator("#profiles")).to_contain_text(re.compile(r"price above 4\d.*100% of it"))
     incident = page.locator("#events li", has_text="Incident").last
     incident.locator("button").click()
-    expect(incident.locator("details")).to_contain_text("Class 3 in site de lost")
-    expect(page.locator("#causes li").first).to_contain_text("Class 3 in site de lost")
+    expect(incident.locator("details")).to_contain_text("Class 3 in site de, where")
+    expect(page.locator("#causes li").first).to_contain_text("Class 3 in site de, where")
     expect(page.locator("#groups-card .period")).to_contain_text(re.compile("From row (19|20),"))
     expect(page.locator("#classes .opener").first).to_have_text("3")
     expect(page.locator("#groups .opener").first).to_have_text("de")
@@ -55,7 +55,7 @@ def test_a_finger_zooms_and_the_arrow_stops_at_the_present(page, mended):
     for kind, share in (("Start", 0.35), ("Move", 0.39), ("Move", 0.44), ("End", None)):
         points = [{"x": box["x"] + share * box["width"], "y": box["y"] + 50}] if share else []
         session.send("Input.dispatchTouchEvent", {"type": f"touch{kind}", "touchPoints": points})
-    expect(page.locator("#causes li").first).to_contain_text("Class 3 in site de lost")
+    expect(page.locator("#causes li").first).to_contain_text("Class 3 in site de, where")
     for _ in range(30):
         page.locator("#later").dispatch_event("click")
     assert max(map(float, re.findall(r"(?:from|to|last)=([\d.]+)", page.url))) <= 60_000

@@ -4,7 +4,7 @@ from datetime import timedelta
 
 import numpy as np
 import pytest
-from sklearn.metrics import normalized_mutual_info_score
+from sklearn.metrics import adjusted_mutual_info_score, normalized_mutual_info_score
 
 import incremental_info as ii
 from incremental_info._stream.record import periods
@@ -87,7 +87,7 @@ def test_a_cause_is_as_wide_as_the_fault(where, causes):
     monitor = fed(true, pred, columns={"site": sites}, by="site")
     assert named(answer := monitor.explain(30_001, 40_000)) == causes
     assert (answer["start"], answer["end"], answer["total"]) == (30_001, 40_000, 10_000)
-    assert causes == [(1, 2)] or "First cause: " in told(monitor, "alarm")[0]["text"]
+    assert causes == [(1, 2)] or "ffected: " in told(monitor, "alarm")[0]["text"]
 
 
 def test_a_gain_a_renumbering_and_another_mix_are_no_cause():
@@ -216,9 +216,9 @@ def test_a_challenger_compares_on_the_shared_rows_by_one_rule(tmp_path):
     flags = path, "--true", "y", "--pred", "c", "--pred", "r", "--window", 3000
     (watched,), (_, scored) = readings("watch", *flags, "--once"), readings("score", *flags)
     shared = np.flatnonzero(is_there[3000:]) + 3000
-    own, champion = (normalized_mutual_info_score(true[shared], x[shared]) for x in (rival, pred))
+    own, champion = (adjusted_mutual_info_score(true[shared], x[shared]) for x in (rival, pred))
     for entry in (watched["challengers"]["r"], scored):
-        assert (entry["scores"]["nmi"], entry["difference"]) == pytest.approx((own, own - champion))
+        assert (entry["scores"]["ami"], entry["difference"]) == pytest.approx((own, own - champion))
         assert 0 < entry["difference_low"] < entry["difference"] < entry["difference_high"]
 
 
@@ -245,14 +245,10 @@ def test_a_notebook_opens_the_state_of_watch(tmp_path):
     )
 
 
-def test_a_cause_speaks_in_the_monitors_unit():
+def test_a_cause_says_where_the_rows_went():
     true = np.tile([0, 1, 2, 3], 2000)
     pred = np.where((np.arange(8000) >= 6000) & (true == 3), 2, true)
-    nats, bits = (fed(true, pred, base=x).explain(6001, 8000)["causes"][0] for x in (np.e, 2))
-    assert nats["loss"] == bits["loss"]
-    (one, first), (other, second) = (each["text"].split()[3:5] for each in (nats, bits))
-    assert (first, second, float(other)) == (
-        "nats",
-        "bits",
-        pytest.approx(float(one) / np.log(2), abs=0.02),
+    assert fed(true, pred).explain(6001, 8000)["causes"][0]["text"] == (
+        "class 3, where 0% of the rows reach their usual cluster 3, down from 100%, "
+        "and most now go to cluster 2"
     )

@@ -186,7 +186,9 @@ def test_one_renumbering_is_one_alarm_and_later_drift_shows(has_labels):
     column = monitor.snapshot()["drift"]["prediction"]
     assert (column["renumbered"], column["excess"] < 0.01) == (True, True)
     assert not monitor.snapshot()["mixes_numberings"]
-    assert "drift" in concerns(up_to(18_000))
+    monitor = up_to(18_000)
+    assert ("drift" in concerns(monitor)) != has_labels
+    assert told(monitor, "alarm")[-1]["row"] > 9000
 
 
 def mined(rows, chance_of_a_new_one):
@@ -295,7 +297,7 @@ def test_a_small_version_that_breaks_later_is_a_concern_from_then_on(k, cuts):
     pred = np.where(is_canary & (np.arange(60_000) >= 40_000), np.roll(pred, 1), pred)
     columns = {"v": np.where(is_canary, "canary", "main")}
     (event,) = told(fed(true, pred, columns=columns, model_version="v", cuts=cuts), "opened")
-    assert event["text"].startswith("Version canary began to do worse")
+    assert event["text"].startswith("The quality of version canary dropped")
     assert 35_000 < event["concern"]["began"] < 43_000 < event["row"] + 3000
 
 

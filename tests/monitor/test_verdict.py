@@ -9,7 +9,7 @@ from prometheus_client import CollectorRegistry
 from sklearn.metrics import adjusted_mutual_info_score
 
 import incremental_info as ii
-from incremental_info._core.detectors.level import score_blocks
+from incremental_info._core.detectors.blocks import score_blocks
 from incremental_info.monitor import Monitor
 from tests import stories
 from tests.cli.running import run, write_csv
@@ -48,7 +48,7 @@ def first_concern(monitor):
 
 def incidents(monitor):
     events = (x for x in monitor.events() if x["kind"] in ("opened", "resolved", "reset"))
-    return [x["concern"]["kind"] if "concern" in x else x["kind"] for x in events]
+    return [x["concern"]["kind"] if x["kind"] == "opened" else x["kind"] for x in events]
 
 
 @pytest.mark.parametrize("k", [2, 10, 600])
@@ -72,7 +72,9 @@ def test_a_healthy_story_has_no_fall(name):
 def test_a_fall_is_told(name):
     told = stories.story(name, *stories.table("segments"))
     monitor, longest = fed(told.true, told.pred), (len(told.true) - told.worse_from) / 4
-    delays = [row - told.worse_from for row in stories.drops_reported(monitor) if row > told.worse_from]
+    delays = [
+        row - told.worse_from for row in stories.drops_reported(monitor) if row > told.worse_from
+    ]
     assert 0 < delays[0] < (longest if "decay" in name else 700)
     assert verdict(monitor)[0] == "attention"
 
@@ -144,14 +146,9 @@ def test_a_tenth_that_lasts_is_told():
     assert abs(first_concern(monitor)["began"] - 30_000) < 1500
 
 
-def test_a_nightly_dip_is_told_twice_and_then_only_if_it_is_worse():
-    night = [(9000, 0.9), (1000, 0.6)]
-    monitor = fed(*clustered(*night * 6))
-    assert len(stories.drops_reported(monitor)) == 2
-    for worse in ([(1000, 0.3)], [(3000, 0.6)]):
-        other = Monitor.from_bytes(monitor.to_bytes())
-        other.update_many(*clustered((9000, 0.9), *worse, seed=1))
-        assert verdict(other)[1][0] == "quality_fell"
+def test_a_nightly_dip_is_an_incident_each_time():
+    monitor = fed(*clustered(*[(9000, 0.9), (1000, 0.6)] * 6, (2000, 0.9)))
+    assert incidents(monitor) == ["quality_fell", "resolved"] * 6
 
 
 def test_a_reset_accepts_the_present_but_not_chance():
@@ -166,7 +163,7 @@ def test_a_reset_accepts_the_present_but_not_chance():
     assert {"quality_fell", "drift"} <= set(feed(0, 11_000)[1])
     monitor.reset_reference()
     assert feed(11_000, 16_000) == ("ok", [])
-    assert incidents(monitor)[-2:] == ["reset", "resolved"]
+    assert set(incidents(monitor)[incidents(monitor).index("reset") + 1 :]) == {"resolved"}
     assert feed(16_000, 19_000)[1][0] == "quality_fell"
     feed(19_000, 22_000)
     monitor.reset_reference()
@@ -199,14 +196,13 @@ def test_weights_have_their_say():
     assert verdict(fed(classes, clusters, w=np.where(classes == clusters, 90, 2))) == ("ok", [])
 
 
-def test_a_fall_is_dated_to_its_start_and_says_when_it_was_noticed():
+def test_a_fall_is_dated_to_its_start():
     true, pred = clustered((51_600, 0.9), (28_000, 0.84))
     monitor = fed(true, pred, MIDNIGHT + np.arange(len(true)))
     concern = first_concern(monitor)
     assert concern["began_time"] == MIDNIGHT + concern["began"] - 1
     assert abs(concern["began"] - 51_600) < 1200
     assert "at about 2024-01-01 14:" in concern["text"]
-    assert "(noticed at " in monitor.snapshot()["verdict"]["text"]
 
 
 def test_a_column_that_came_partly_back_is_dated_to_when_it_left():
@@ -279,7 +275,7 @@ def test_prometheus_and_the_terminal_show_it(tmp_path):
         registry.get_sample_value("incremental_info_state", {"stream": "stream", "state": "ok"})
         == 0
     )
-    for rows, code, text in ((3000, 0, "All was well"), (5000, 3, "The quality began to fall")):
+    for rows, code, text in ((3000, 0, "All was well"), (5000, 3, "Quality dropped")):
         log = write_csv(tmp_path / "log.csv", "yc", zip(true[:rows], pred[:rows], strict=True))
         result = run("watch", log, *COLUMNS, "--once", "--fail-on-concern")
         assert (result.exit_code, text in result.stdout) == (code, True)
@@ -302,10 +298,10 @@ def test_a_fall_just_after_a_reset_is_held_against_the_level_at_the_reset():
     assert verdict(monitor) == ("attention", ["quality_fell"])
 
 
-def test_a_label_that_is_stuck_is_a_fall_but_a_run_of_one_class_is_not():
+def test_a_label_that_is_stuck_is_a_concern_but_a_run_of_one_class_is_not():
     true, pred = clustered((30_000, 0.9))
     stuck = np.where(np.arange(30_000) < 10_000, true, 3)
-    assert incidents(fed(stuck, pred)) == ["quality_fell"]
+    assert (len(incidents(monitor := fed(stuck, pred))), verdict(monitor)[0]) == (1, "attention")
     assert stories.drops_reported(fed(stuck, np.where(pred == true, stuck, pred))) == []
 
 

@@ -1,4 +1,4 @@
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from typing import Self
 
 from typing_extensions import disjoint_base
@@ -18,6 +18,10 @@ class FromCells(Reader):
     ) -> Self: ...
     @property
     def needs_whole(self) -> bool: ...
+
+@disjoint_base
+class ShareOf(Reader):
+    def __new__(cls, label: Hashable) -> Self: ...
 
 class Total(Reader): ...
 class SampleCount(Reader): ...

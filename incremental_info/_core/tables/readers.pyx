@@ -68,6 +68,21 @@ cdef class SampleCount(Reader):
         return table.held() if table.retention == SLIDE else to_double(table.weight) * table._unit()
 
 
+cdef class ShareOf(Reader):
+    """The share of the weight that one label of the first variable has."""
+
+    cdef object label
+
+    def __cinit__(self, label):
+        self.label = label
+
+    cdef double read(self, Table table) except? -1:
+        cdef int id = table.rows.find(self.label, False)
+        if id < 0:
+            return 0
+        return to_double(table.rows.slots[id].tally.count) / to_double(table.weight)
+
+
 cdef class LabelCount(Reader):
     """Of the first variable."""
 

@@ -1,11 +1,11 @@
 """Brings what any release has saved up to today's format. Nothing else knows an old one."""
 
 from incremental_info._data.types import State
-from incremental_info._state.migrations import from_1, from_2
+from incremental_info._state.migrations import from_1, from_2, from_3
 
-VERSION = 3
+VERSION = 4
 # For each version, the kinds of state that differ in the next.
-_STEPS = {1: from_1.STEPS, 2: from_2.STEPS}
+_STEPS = {1: from_1.STEPS, 2: from_2.STEPS, 3: from_3.STEPS}
 
 
 def check_version(version: int) -> None:

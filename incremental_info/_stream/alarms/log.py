@@ -6,7 +6,7 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from incremental_info._stream.alarms.sentence import alarm_text
-from incremental_info._stream.news import Alarm, AlarmNews, NumberingNews
+from incremental_info._stream.findings import Alarm, AlarmFinding, NumberingFinding
 from incremental_info._stream.settings import PAIRS, Settings
 
 _MOST_KEPT = 200
@@ -26,17 +26,14 @@ class AlarmMemory(Struct):
     open: dict[str, int] = field(default_factory=dict)
     # By id: None until it is ready, and then the row by which it is told at the latest.
     untold: dict[int, int | None] = field(default_factory=dict)
-    # The renumberings that the features have shown: where each began, and its old and new numbers.
-    renumberings: list[tuple[int, list[list[str]]]] = field(default_factory=list)
+    # The new numberings that have been found: where each began, its old and new numbers, and
+    # whether nothing else changed.
+    renumberings: list[tuple[int, list[list[str]], bool]] = field(default_factory=list)
 
 
 class AlarmLog:
     def __init__(self, settings: Settings, memory: AlarmMemory) -> None:
         self._settings, self.memory = settings, memory
-
-    @property
-    def awaits_a_verdict(self) -> bool:
-        return any(self.memory.alarms[id].column == PAIRS for id in self.memory.untold)
 
     def _is_of_the_same_change(self, alarm: Alarm, began: int) -> bool:
         is_near = alarm.began - _SAME_CHANGE <= began <= alarm.row + _SAME_CHANGE
@@ -47,19 +44,21 @@ class AlarmLog:
 
         None if that on the pairs tells it all.
         """
-        for began, numbers in self.memory.renumberings:
+        for began, numbers, is_exact in self.memory.renumberings:
             if self._is_of_the_same_change(alarm, began):
-                alarm = replace(alarm, verdict="renumbered", renumbered=numbers, remark="")
+                verdict = "renumbered" if is_exact else "changed"
+                alarm = replace(alarm, verdict=verdict, renumbered=numbers, remark="")
         for cause in others if alarm.column == self._settings.prediction else ():
             if cause.column == PAIRS and self._is_of_the_same_change(alarm, cause.began):
-                if cause.is_harmless and cause.renumbered:
+                if cause.renumbered:
                     return None
                 alarm = replace(alarm, ami_change=cause.ami_change)
         return replace(alarm, text=alarm.text or alarm_text(alarm, self._settings.zone))
 
-    def hear(self, news: NumberingNews) -> None:
-        if news.renumbered:
-            known = [*self.memory.renumberings, (news.began, news.renumbered)]
+    def hear(self, finding: NumberingFinding) -> None:
+        if finding.renumbered:
+            new = finding.began, finding.renumbered, finding.stage == "renumbered"
+            known = [*self.memory.renumberings, new]
             self.memory.renumberings = known[-_MOST_KEPT:]
 
     def _updated(self, alarm: Alarm, time_of: Dating) -> Alarm:
@@ -69,15 +68,15 @@ class AlarmLog:
         kept = {"id": known.id, "row": known.row, "time": known.time, "began_time": began_time}
         return replace(alarm, **kept, remark=alarm.remark or known.remark)
 
-    def take(self, news: AlarmNews, time: float, time_of: Dating) -> None:
-        """`time` is the clock at the news."""
-        memory, alarm = self.memory, news.alarm
-        if news.stage == "raised":
+    def take(self, finding: AlarmFinding, time: float, time_of: Dating) -> None:
+        """`time` is the clock at the finding."""
+        memory, alarm = self.memory, finding.alarm
+        if finding.stage == "raised":
             memory.counts[alarm.column] = memory.counts.get(alarm.column, 0) + 1
             id = memory.open[alarm.column] = sum(memory.counts.values())
             began_time, memory.untold[id] = time_of(alarm.began), None
             memory.alarms[id] = replace(
-                alarm, id=id, row=news.row, time=time, began_time=began_time
+                alarm, id=id, row=finding.row, time=time, began_time=began_time
             )
             in_use = {*memory.untold, *memory.open.values()}
             for old in [x for x in memory.alarms if x <= id - _MOST_KEPT and x not in in_use]:
@@ -85,8 +84,8 @@ class AlarmLog:
         elif (id := memory.open.get(alarm.column, 0)) in memory.alarms:
             memory.alarms[id] = self._updated(alarm, time_of)
             if memory.untold.get(id, 0) is None:
-                memory.untold[id] = news.row + _LONGEST_WAIT
-            if news.stage == "closed":
+                memory.untold[id] = finding.row + _LONGEST_WAIT
+            if finding.stage == "closed":
                 del memory.open[alarm.column]
 
     def next_deadline(self) -> int | None:

@@ -11,8 +11,8 @@ from scipy.special import chdtri
 
 from incremental_info._profiling.g_test import g_against_the_rest
 from incremental_info._reports.text import printable
-from incremental_info._stream.news import Alarm, Mover
-from incremental_info.drift._finding import Finding
+from incremental_info._stream.findings import Alarm, Mover
+from incremental_info.drift._finding import DetectedChange
 
 Tally = Mapping[Any, int]
 
@@ -47,7 +47,7 @@ def moves(before: Tally, after: Tally, inflation: float) -> list[Move]:
     return sorted(found, key=lambda move: (move.change, str(move.label)))
 
 
-def fairest_sample(finding: Finding, after: Counter[Hashable], early: Tally) -> Tally:
+def fairest_sample(finding: DetectedChange, after: Counter[Hashable], early: Tally) -> Tally:
     """The rows that raised an alarm overstate its change, so later ones serve if it lasted.
 
     `early` is the first part of `after`, once there is more than that.

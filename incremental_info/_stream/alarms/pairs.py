@@ -11,25 +11,30 @@ import numpy as np
 from msgspec import field
 from msgspec.structs import replace
 
+from incremental_info._cube import Cube
 from incremental_info._data.columns import Column
 from incremental_info._data.recent_labels import RecentLabels
 from incremental_info._data.types import Integers
-from incremental_info._reports.text import printable
 from incremental_info._stream.alarms.detector import Detector, DetectorMemory
-from incremental_info._stream.alarms.diagnosis import diagnosed
-from incremental_info._stream.alarms.look_back import likeliest_split
 from incremental_info._stream.alarms.movers import Tally, with_moved_pairs
-from incremental_info._stream.news import Alarm, AlarmNews
+from incremental_info._stream.alarms.structure import class_changes, renumbering
+from incremental_info._stream.findings import Alarm, AlarmFinding
 from incremental_info._stream.settings import PAIRS
 from incremental_info.drift._change_point import age_of_change
-from incremental_info.drift._finding import Finding
+from incremental_info.drift._finding import DetectedChange
 
 _no_pairs = partial(RecentLabels, 10_000)
 # A verdict waits until each class with 1% of the rows has 30 pairs, within these bounds.
 _FEWEST_AFTER, _MOST_AFTER, _LOOK_EVERY = 300, 5000, 100
 _SHARE_THAT_COUNTS, _PAIRS_FOR_A_CLASS = 0.01, 30
-# A class has moved from one cluster to another, and is not split, from this G and so many rows.
-_G_OF_A_MOVE, _FEWEST_IN_A_MOVE = 12, 3
+# The detector misses small changes while it learns, at first and after each alarm. So after these
+# numbers of pairs, their first quarter is compared with their last half. Without this case, a merge
+# within the first 3,000 rows was never found.
+_SCHEDULED_TESTS = (1024, 2048, 4096, 8192)
+
+
+def _cube(pairs: Tally) -> Cube:
+    return Cube.of_cells((true, pred, n) for (true, pred), n in pairs.items() if n)
 
 
 def _classes(pairs: Tally) -> Counter[Hashable]:
@@ -39,13 +44,26 @@ def _classes(pairs: Tally) -> Counter[Hashable]:
     return classes
 
 
+def _diagnosed(alarm: Alarm, before: Tally, after: Tally) -> Alarm:
+    old, new = _cube(before), _cube(after)
+    amis = old.table().score("ami"), new.table().score("ami")
+    found, changes = renumbering(old, new, amis, sum(after.values())), class_changes(old, new)
+    return replace(
+        alarm,
+        verdict="renumbered" if found.is_exact and not any(changes) else "changed",
+        renumbered=found.numbers,
+        ami_change=amis[1] - amis[0],
+        **changes._asdict(),
+    )
+
+
 class PairMemory(DetectorMemory):
     # The pairs since the last alarm, with their predictions' rows; and those before it.
     recent: RecentLabels = field(default_factory=_no_pairs)
     earlier: RecentLabels = field(default_factory=_no_pairs)
     # Pairs that were predicted up to this row may be from before the last change.
     stale_up_to: int = 0
-    # Where the open alarm's change began, if a look back found it, and so knows the pairs before.
+    # Where the open alarm's change began, if a scheduled test found it and knows the pairs before.
     found_at: int | None = None
 
 
@@ -81,18 +99,7 @@ class PairDetector(Detector):
         end = max(half, start - 2 * (len(codes) - start))
         return Column(codes[:end], labels).counts(), int(rows[start])
 
-    def _before_second_moves(self, classes: list[str]) -> Counter[Hashable]:
-        """The pairs of these classes from before they moved again, which made them look split."""
-        (codes, labels), _ = self.memory.recent.contents()
-        codes, stale = codes[: sum(self.memory.after.values()) or None], Counter[Hashable]()
-        names = np.array([printable(pair[0]) for pair in labels])
-        for name in classes if len(codes) else ():
-            if len(own := codes[(names == name)[codes]]):
-                split, g = likeliest_split(own, _FEWEST_IN_A_MOVE)
-                stale.update(Column(own[:split], labels).counts() if g > _G_OF_A_MOVE else {})
-        return stale
-
-    def _described(self, alarm: Alarm, finding: Finding, *, is_final: bool) -> Alarm:
+    def _described(self, alarm: Alarm, finding: DetectedChange, *, is_final: bool) -> Alarm:
         after = self._fairest_sample(finding)
         before: Tally = {}
         began = None
@@ -102,41 +109,48 @@ class PairDetector(Detector):
         alarm = with_moved_pairs(alarm, before or finding.before, after, finding.inflation)
         if began is None or min(sum(before.values()), sum(after.values())) < _PAIRS_FOR_A_CLASS:
             return alarm
-        found = diagnosed(replace(alarm, began=began), before, after, finding.inflation)
-        if stale := self._before_second_moves(found.split):
-            found = diagnosed(
-                replace(alarm, began=began), before, Counter(after) - stale, finding.inflation
-            )
-        return found
+        return _diagnosed(replace(alarm, began=began), before, after)
 
-    def close(self, row: int) -> list[AlarmNews]:
-        news, memory = super().close(row), self.memory
-        memory.earlier = _no_pairs()
-        if news and self._before_second_moves([x for each in news[0].alarm.merged for x in each]):
-            memory.steady_from = memory.adaptive._seen  # The verdict has told of that move.
-        return news
+    def close(self, row: int) -> list[AlarmFinding]:
+        findings, self.memory.earlier = super().close(row), _no_pairs()
+        return findings
 
-    def begin_a_version(self, row: int) -> list[AlarmNews]:
-        news = super().begin_a_version(row)
+    def begin_a_version(self, row: int) -> list[AlarmFinding]:
+        findings = super().begin_a_version(row)
         self.memory.recent = _no_pairs()
-        return news
+        return findings
 
-    def _open(self, finding: Finding, row: int) -> list[AlarmNews]:
+    def _open(self, finding: DetectedChange, row: int) -> list[AlarmFinding]:
         memory = self.memory
-        was_looked_for = memory.steady_from == finding.began
-        news, rows = super()._open(finding, row), memory.recent.contents()[1]
-        since = min(len(rows), finding.seen - finding.began)
-        memory.found_at = int(rows[-since]) if was_looked_for else None
+        findings, rows = super()._open(finding, row), memory.recent.contents()[1]
+        memory.found_at = None
         # The pairs that raised the alarm may be a mix of before and after.
         memory.steady_from, memory.stale_up_to = finding.seen, int(rows.max())
         memory.earlier, memory.recent = memory.recent, _no_pairs()
-        return news
+        return findings
+
+    def _room(self) -> int:
+        age = self.memory.adaptive._seen - self.memory.steady_from
+        return min([super()._room(), *(due - age for due in _SCHEDULED_TESTS if due > age)])
+
+    def _run_scheduled_test(self, row: int) -> list[AlarmFinding]:
+        memory = self.memory
+        age = memory.adaptive._seen - memory.steady_from
+        if memory.open_alarm or age not in _SCHEDULED_TESTS:
+            return []
+        pairs, rows = memory.recent.latest(age)
+        first, last = (pairs.take(x).counts() for x in (slice(age // 4), slice(-age // 2, None)))
+        if not any(class_changes(_cube(first), _cube(last))):
+            return []
+        findings = self.raise_for(first, last, row)
+        assert memory.finding is not None
+        memory.found_at = int(rows[-min(len(rows), sum(memory.finding.since.values()))])
+        return findings
 
     def feed(
         self, pairs: Column, rows: Integers, predicted_at: Integers, run_length: float
-    ) -> tuple[list[AlarmNews], list[tuple[int, int]]]:
-        """Gives the news; and for each alarm its row, and the samples that it found changed."""
-        news, changes, memory = [], [], self.memory
+    ) -> list[AlarmFinding]:
+        findings, memory = [], self.memory
         memory.adaptive.mean_run_length = run_length
         while len(rows):
             if not (is_fresh := predicted_at > memory.stale_up_to).all():
@@ -145,9 +159,8 @@ class PairDetector(Detector):
                 continue
             taken, finding = self._take(pairs, rows)
             memory.recent.add(pairs.take(slice(taken)), predicted_at[:taken])
-            news += (found := self._decide(finding, int(rows[taken - 1])))
-            if memory.finding and any(each.stage == "raised" for each in found):
-                changes.append((found[-1].row, memory.finding.seen - memory.finding.began))
+            findings += self._decide(finding, int(rows[taken - 1]))
+            findings += self._run_scheduled_test(int(rows[taken - 1]))
             rest = slice(taken, None)
             pairs, rows, predicted_at = pairs.take(rest), rows[rest], predicted_at[rest]
-        return news, changes
+        return findings

@@ -1,27 +1,19 @@
 """An alarm as one plain sentence."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 from incremental_info._reports.text import in_words, local_time, percent, printable
-from incremental_info._stream.news import Alarm
+from incremental_info._stream.findings import Alarm
 from incremental_info._stream.settings import PAIRS
 
 _MOST_NAMED = 5
 
 
-class Moment(NamedTuple):
-    row: int
-    # In epoch seconds; None in a stream without times.
-    time: float | None
-
-
-def when(began: Moment, noticed: Moment, zone: str | None) -> str:
-    if began.time is None or noticed.time is None:
-        return f"at about row {began.row:,} (noticed at row {noticed.row:,})"
-    start, end = (local_time(round(1e6 * x), zone) for x in (began.time, noticed.time))
-    end_format = "%H:%M" if start.date() == end.date() else "%Y-%m-%d %H:%M"
-    return f"at about {start:%Y-%m-%d %H:%M %Z} (noticed at {end:{end_format}})"
+def about(row: int, time: float | None, zone: str | None) -> str:
+    """`time` is in epoch seconds, or None in a stream without times."""
+    if time is None:
+        return f"about row {row:,}"
+    return f"about {local_time(round(1e6 * time), zone):%Y-%m-%d %H:%M %Z}"
 
 
 def _movers(alarm: Alarm) -> list[str]:
@@ -37,14 +29,18 @@ def _of_clusters(names: Sequence[str], one: str, several: str) -> list[str]:
     return [f"{noun} {in_words(names)} {verb}"] if names else []
 
 
-def changes_of_structure(alarm: Alarm) -> list[str]:
-    """What merged, split, appeared or vanished."""
-    merged, split = alarm.merged, alarm.split
-    parts = [f"class {old} is now labelled {new}" for old, new in alarm.relabelled[:_MOST_NAMED]]
+def changes_of_classes(
+    merged: list[list[str]], split: list[str], relabelled: list[list[str]]
+) -> list[str]:
+    parts = [f"class {old} is now labelled {new}" for old, new in relabelled[:_MOST_NAMED]]
     parts += [f"classes {in_words(group)} merged" for group in merged[:_MOST_NAMED]]
     parts += [f"{len(merged) - _MOST_NAMED:,} more groups merged"] * (len(merged) > _MOST_NAMED)
     parts += [f"class{'es' * (len(split) > 1)} {in_words(split)} split"] if split else []
-    parts += _of_clusters(alarm.born, "is new", "are new")
+    return parts
+
+
+def changes_of_clusters(alarm: Alarm) -> list[str]:
+    parts = _of_clusters(alarm.born, "is new", "are new")
     return parts + _of_clusters(alarm.died, "is gone", "are gone")
 
 
@@ -56,11 +52,12 @@ def subject_of(alarm: Alarm) -> str:
 
 
 def alarm_text(alarm: Alarm, zone: str | None) -> str:
-    moment = when(Moment(alarm.began, alarm.began_time), Moment(alarm.row, alarm.time), zone)
+    moment = f"at {about(alarm.began, alarm.began_time, zone)}"
     renumbered = [f"{old} is now {new}" for old, new in alarm.renumbered]
     if alarm.verdict == "renumbered":
         return f"The clusters were only renumbered {moment}: {in_words(renumbered)}."
-    parts = changes_of_structure(alarm) or _movers(alarm)
+    parts = changes_of_classes(alarm.merged, alarm.split, alarm.relabelled)
+    parts = [*parts, *changes_of_clusters(alarm)] or _movers(alarm)
     parts += [f"clusters were renumbered too ({in_words(renumbered)})"] if renumbered else []
     start = f"{subject_of(alarm)} changed {moment}"
     if alarm.from_reference and alarm.column != PAIRS:

@@ -9,10 +9,10 @@ from incremental_info._data.rows import has_label
 from incremental_info._data.types import Array, Integers
 from incremental_info._reports.text import printable
 from incremental_info._stream.batch import Batch
+from incremental_info._stream.findings import WarningFinding
 from incremental_info._stream.intake.gate import Admitted
 from incremental_info._stream.intake.join import Joined
 from incremental_info._stream.intake.spells import Run, Share, Supply, run_lengths
-from incremental_info._stream.news import WarningNews
 from incremental_info._stream.settings import Settings
 
 # How many rows in a row it takes for each warning; and how many if they are all there has been.
@@ -77,7 +77,7 @@ def _labels_scarce(supply: Supply) -> str:
 
 
 def _weightless(predictions: int) -> str:
-    return f"the last {predictions:,} predictions all have a weight of 0, so the scores are old"
+    return f"the last {predictions:,} predictions all have a weight of 0 or are noise, so the scores are old"
 
 
 def _columns_absent(names: list[str]) -> str:
@@ -98,7 +98,7 @@ class Health:
         memory.without_key = {name: memory.without_key.get(name, Run()) for name in names}
         self.memory = memory
 
-    def see_offered(self, admitted: Admitted, rows_before: int) -> Iterator[WarningNews]:
+    def see_offered(self, admitted: Admitted, rows_before: int) -> Iterator[WarningFinding]:
         """A row that is not admitted has no number, and goes by that of the one before."""
         memory, problems = self.memory, admitted.problems
         is_skipped = np.zeros(len(admitted.is_admitted), bool)
@@ -120,7 +120,7 @@ class Health:
             memory.latest_problem = problems[max(problems)].text
         rows = rows_before + np.cumsum(admitted.is_admitted) if found else ()
         for place, kind, text in sorted(found, key=lambda each: each[0]):
-            yield WarningNews(int(rows[place]), kind, text)
+            yield WarningFinding(int(rows[place]), kind, text)
 
     def _lacking(self, batch: Batch) -> dict[str, Array | None]:
         """For each name, the rows that have none of the columns that it stands for."""
@@ -132,7 +132,7 @@ class Health:
                 inputs[name] = None if values.absent is None else lacks & values.absent
         return inputs | found
 
-    def _see_keys(self, batch: Batch) -> Iterator[WarningNews]:
+    def _see_keys(self, batch: Batch) -> Iterator[WarningFinding]:
         memory, rows = self.memory, batch.predicted.stamps.rows
         absent = [name for name, run in memory.without_key.items() if run.is_on]
         found: list[tuple[int, str, bool]] = []
@@ -147,28 +147,30 @@ class Health:
             absent = [*absent, name] if is_on else [each for each in absent if each != name]
             if number == len(found) or found[number][0] > place:
                 text = _columns_absent(sorted(absent)) if absent else None
-                yield WarningNews(int(rows[place]), "column_absent", text)
+                yield WarningFinding(int(rows[place]), "column_absent", text)
 
-    def _see_late(self, batch: Batch) -> Iterator[WarningNews]:
+    def _see_late(self, batch: Batch) -> Iterator[WarningFinding]:
         timeline, stamps = batch.timeline, batch.scored.stamps
         clocks = timeline.clocks[stamps.rows - (timeline.rows_before + 1)]
         for place, share in self.memory.late.see(stamps.times <= clocks - self._late_after):
-            yield WarningNews(int(stamps.rows[place]), "rows_late", share and _rows_late(share))
+            yield WarningFinding(int(stamps.rows[place]), "rows_late", share and _rows_late(share))
 
-    def _see_weights(self, batch: Batch) -> Iterator[WarningNews]:
-        rows, _, weights = batch.predicted.stamps
+    def _see_weights(self, batch: Batch) -> Iterator[WarningFinding]:
+        rows, _, weights = batch.assigned.stamps
         is_zero = np.zeros(len(rows), bool) if weights is None else weights == 0
         for place, run in self.memory.weightless.see(is_zero, ~is_zero, _WEIGHTLESS_ROWS):
-            yield WarningNews(int(rows[place]), "no_weight", _weightless(run) if run else None)
+            yield WarningFinding(int(rows[place]), "no_weight", _weightless(run) if run else None)
 
-    def _see_matches(self, batch: Batch, missed: list[int], remedy: str) -> Iterator[WarningNews]:
+    def _see_matches(
+        self, batch: Batch, missed: list[int], remedy: str
+    ) -> Iterator[WarningFinding]:
         rows, is_missed = batch.scored.stamps.rows, np.zeros(len(batch.scored.predicted_at), bool)
         if missed:
             order = np.argsort(rows := np.append(missed, rows), kind="stable")
             rows, is_missed = rows[order], order < len(missed)
         for place, share in self.memory.unmatched.see(is_missed):
             text = share and _labels_unmatched(share, remedy)
-            yield WarningNews(int(rows[place]), "labels_unmatched", text)
+            yield WarningFinding(int(rows[place]), "labels_unmatched", text)
 
     def _waits_that_warn(self, waits: Integers, is_scored: Array, predicted: Array) -> Integers:
         """For each row, by the waits that had ended by then."""
@@ -183,7 +185,7 @@ class Health:
 
     def _see_labels(
         self, batch: Batch, admitted: Admitted, first_timeout: int | None
-    ) -> list[WarningNews]:
+    ) -> list[WarningFinding]:
         """The one rule for when labels have stopped."""
         memory, first = self.memory, batch.timeline.rows_before + 1
         if len(batch.scored.predicted_at) == admitted.rows.length and not memory.unscored.length:
@@ -200,11 +202,11 @@ class Health:
             limits[~np.logical_or.accumulate(is_over)] = np.iinfo(np.int64).max
             memory.has_waited_in_vain = bool(is_over.any())
         return [
-            WarningNews(first + place, "labels_stopped", _labels_stopped(wait) if wait else None)
+            WarningFinding(first + place, "labels_stopped", _labels_stopped(wait) if wait else None)
             for place, wait in memory.unscored.see(predicted, is_scored, limits)
         ]
 
-    def _see_supply(self, batch: Batch) -> Iterator[WarningNews]:
+    def _see_supply(self, batch: Batch) -> Iterator[WarningFinding]:
         memory, supply = self.memory, self.memory.supply
         rows = batch.predicted.stamps.rows[(-memory.predictions - 1) % Supply.STEP :: Supply.STEP]
         counts = memory.pairs + batch.scored.stamps.rows.searchsorted(rows, "right")
@@ -212,33 +214,37 @@ class Health:
             was_on = supply.is_on
             supply.step(pairs)
             if supply.is_on != was_on:
-                yield WarningNews(row, "labels_scarce", None if was_on else _labels_scarce(supply))
+                yield WarningFinding(
+                    row, "labels_scarce", None if was_on else _labels_scarce(supply)
+                )
 
-    def accept(self, row: int) -> WarningNews:
+    def accept(self, row: int) -> WarningFinding:
         """Take the present supply of labels for the usual one."""
         self.memory.supply = Supply(pairs=self.memory.pairs)
-        return WarningNews(row, "labels_scarce", None)
+        return WarningFinding(row, "labels_scarce", None)
 
     def see(
         self, batch: Batch, admitted: Admitted, joined: Joined | None, remedy: str
-    ) -> tuple[list[WarningNews], Array | None]:
-        """Gives the news; and, if there are any, the rows after which the scores are old."""
+    ) -> tuple[list[WarningFinding], Array | None]:
+        """Gives the findings; and, if there are any, the rows after which the scores are old."""
         memory, is_old = self.memory, None
-        news = [*self._see_keys(batch), *self._see_weights(batch)]
+        findings = [*self._see_keys(batch), *self._see_weights(batch)]
         if self._late_after:
-            news += self._see_late(batch)
+            findings += self._see_late(batch)
         if self._settings.labelled:
             was_old = memory.unscored.is_on
-            news += (stops := self._see_labels(batch, admitted, joined and joined.first_timeout))
+            findings += (
+                stops := self._see_labels(batch, admitted, joined and joined.first_timeout)
+            )
             if was_old or stops:
                 flips = np.zeros(admitted.rows.length, bool)
                 flips[[each.row - batch.timeline.rows_before - 1 for each in stops]] = True
                 is_old = np.logical_xor.accumulate(flips) ^ was_old
-            news += self._see_supply(batch)
-            news += self._see_matches(batch, joined.missed if joined else [], remedy)
+            findings += self._see_supply(batch)
+            findings += self._see_matches(batch, joined.missed if joined else [], remedy)
         memory.predictions += len(batch.predicted.predicted_at)
         memory.pairs += len(batch.scored.predicted_at)
-        return news, is_old
+        return findings, is_old
 
     def warnings(self, remedy: str) -> dict[str, str]:
         """Those that hold, with the figures as they are now."""

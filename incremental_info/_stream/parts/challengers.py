@@ -11,12 +11,18 @@ from incremental_info._cube import Cube
 from incremental_info._data.columns import chained, constant, joined
 from incremental_info._data.recent_labels import RecentLabels
 from incremental_info._data.rows import has_label
-from incremental_info._differences import NO_DIFFERENCE, difference, independent_rows, with_interval
+from incremental_info._differences import (
+    NO_DIFFERENCE,
+    difference,
+    independent_rows,
+    ranking_measure,
+    with_interval,
+)
 from incremental_info._measures.registry import make_readers
 from incremental_info._reports.scoreboard import Scoreboard
 from incremental_info._stream.batch import Batch, Predictions
 from incremental_info._stream.curve import FEATURES, Curve, Gauge
-from incremental_info._stream.news import News
+from incremental_info._stream.findings import Finding
 from incremental_info._stream.parts.part import Part
 from incremental_info._stream.parts.score_tables import ScoreTables
 from incremental_info._stream.samples import CLUSTER
@@ -63,7 +69,11 @@ def _merged(one: Predictions, other: Predictions, name: str) -> Predictions:
 
 
 def _own_rows(
-    name: str, rows: Predictions, met: Predictions | None, apart_from: int | None
+    name: str,
+    rows: Predictions,
+    met: Predictions | None,
+    apart_from: int | None,
+    settings: Settings,
 ) -> Predictions:
     """A row that it has no prediction for weighs nothing, and keeps its place in the window.
 
@@ -72,9 +82,10 @@ def _own_rows(
     if apart_from is not None:
         rows = rows.where(has_label(rows.side_labels[name]) | (rows.stamps.rows < apart_from))
     rows = rows if met is None else _merged(rows, met, name)
-    if (predicted := has_label(rows.side_labels[name])).all():
-        return rows
-    return rows._replace(stamps=rows.stamps._replace(weights=rows.stamps.all_weights() * predicted))
+    is_left_out = ~has_label(own := rows.side_labels[name])
+    if settings.noise:
+        is_left_out |= settings.is_noise(own) | settings.is_noise(rows.pred)
+    return rows.leaving_out(is_left_out)
 
 
 class Challengers(Part[ChallengerMemory]):
@@ -117,12 +128,12 @@ class Challengers(Part[ChallengerMemory]):
             each.weights[1] + float(weights @ weights),
         )
 
-    def add(self, batch: Batch) -> Iterable[News]:
+    def add(self, batch: Batch) -> Iterable[Finding]:
         for name, each in self.memory.by_name.items():
             met = batch.met and batch.met.where(has_label(batch.met.side_labels[name]))
             if met and each.apart_from is None and len(met.predicted_at):
                 each.apart_from = int(met.stamps.rows[0])
-            rows = _own_rows(name, batch.predicted, met, each.apart_from)
+            rows = _own_rows(name, batch.predicted, met, each.apart_from, self.settings)
             own = (
                 joined([rows.versions, rows.side_labels[name]])
                 if rows.versions
@@ -132,7 +143,10 @@ class Challengers(Part[ChallengerMemory]):
             if self.settings.labelled:
                 met = met and met.where(has_label(met.true))
                 self._score(
-                    name, each, _own_rows(name, batch.scored, met, each.apart_from), batch.timeline
+                    name,
+                    each,
+                    _own_rows(name, batch.scored, met, each.apart_from, self.settings),
+                    batch.timeline,
                 )
         return ()
 
@@ -150,9 +164,8 @@ class Challengers(Part[ChallengerMemory]):
             return NO_DIFFERENCE
         cube, settings = Cube.of(each.beside, has_versions=True), self.settings
         rows = independent_rows(cube, *each.weights, settings.window)
-        return difference(
-            cube, settings.headline, settings.options, rows, each.recent.contents()[0]
-        )
+        measure = ranking_measure(settings.board, cube)
+        return difference(cube, measure, settings.options, rows, each.recent.contents()[0])
 
     def _by_features(self, name: str) -> tuple[float | None, dict[str, float | None]]:
         """Its score, and its difference."""

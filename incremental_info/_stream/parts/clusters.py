@@ -9,16 +9,17 @@ from msgspec import Struct, field
 from incremental_info._core.base.windowed import NEVER
 from incremental_info._core.tables.readers import LabelCount, OrNan, Total
 from incremental_info._reports.text import printable
-from incremental_info._stream.alarms.births import Births
 from incremental_info._stream.batch import Batch, Predictions
 from incremental_info._stream.curve import CLUSTER_ENTROPY, CLUSTERS, NEW_CLUSTERS, TOTAL, Curve
-from incremental_info._stream.news import ConcernNews, News, Trouble
+from incremental_info._stream.findings import ConcernFinding, Details, Finding
+from incremental_info._stream.judging.births import Births
 from incremental_info._stream.parts.part import Part
 from incremental_info._stream.settings import Settings
 from incremental_info._stream.version_tables import VersionTables
 from incremental_info._tables import Counts
 
-# A run of one cluster is a collapse at this length, and at so many times the longest before it.
+# A run of one cluster is a collapse at this length, and at this many times the longest before it.
+# Without labels or features there is no score, so nothing else would show it.
 _SHORTEST_COLLAPSE, _TIMES_THE_LONGEST = 300, 5
 # There are several clusters, at first or again, once the prediction has changed so often.
 _SWITCHES = 20
@@ -66,29 +67,29 @@ class Clusters(Part[ClusterMemory]):
     def _table(self) -> Counts | VersionTables:
         return self.memory.counts if self.memory.by_version is None else self.memory.by_version
 
-    def _count_births(self, batch: Batch, rows: Predictions) -> list[News]:
+    def _count_births(self, batch: Batch, rows: Predictions) -> list[Finding]:
         births, timeline, span = self.memory.births, batch.timeline, self.settings.span
         before, numbers, clocks = births.rows, rows.stamps.rows, None
         if self.settings.period:
             clocks = timeline.clocks[numbers - (timeline.rows_before + 1)]
-        news = births.add(rows.pred, numbers, clocks)
+        findings = births.add(rows.pred, numbers, clocks)
         for stops, values, _ in (x for x in timeline.readings if NEW_CLUSTERS in x.values):
             places = before + numbers.searchsorted(timeline.rows_before + stops, "right")
             ends = places if clocks is None else timeline.clocks[stops - 1]
             values[NEW_CLUSTERS][:] = births.within(span.length if span else None, ends)
         end = births.rows if clocks is None else timeline.clocks[-1]
         births.trim(end - span.length if span else end)
-        return news
+        return findings
 
-    def _switch(self, count: int, rows: Iterable[int]) -> Iterator[News]:
+    def _switch(self, count: int, rows: Iterable[int]) -> Iterator[Finding]:
         """The prediction has changed so many times, at these rows."""
         memory, before = self.memory, self.memory.switches
         memory.switches += count
         if memory.has_collapsed and memory.switches >= _SWITCHES:
             memory.has_collapsed, row = False, int([*rows][_SWITCHES - before - 1])
-            yield ConcernNews(row, "chance", self.settings.prediction, None)
+            yield ConcernFinding(row, "chance", self.settings.prediction, None)
 
-    def _follow_runs(self, rows: Predictions) -> Iterator[News]:
+    def _follow_runs(self, rows: Predictions) -> Iterator[Finding]:
         memory, codes, numbers = self.memory, rows.pred.codes, rows.stamps.rows
         goes_on = memory.latest == (rows.pred.labels[codes[0]],)
         starts = np.flatnonzero(np.append(not goes_on, codes[1:] != codes[:-1]))
@@ -103,32 +104,33 @@ class Clusters(Part[ClusterMemory]):
                     memory.longest_run = max(memory.longest_run, int(lengths[run]))
             elif (place := bounds[run] + limit - 1) >= 0:
                 began = int(numbers[bounds[run]]) if run else memory.run_began
-                detail = f"{limit:,} in a row went to {printable(rows.pred.labels[codes[place]])}"
-                trouble = Trouble("All rows began to fall in one cluster", began, detail)
+                cluster = printable(rows.pred.labels[codes[place]])
+                evidence = f"{limit:,} in a row went to {cluster}"
+                details = Details("All rows began to fall in one cluster", began, began, evidence)
                 if not memory.has_collapsed:
-                    yield ConcernNews(
-                        int(numbers[place]), "chance", self.settings.prediction, trouble
+                    yield ConcernFinding(
+                        int(numbers[place]), "chance", self.settings.prediction, details
                     )
                 memory.has_collapsed, memory.switches = True, 0
         yield from self._switch(len(starts) - done, numbers[starts[done:][:_SWITCHES]])
         memory.latest, memory.run = (rows.pred.labels[codes[-1]],), int(lengths[-1])
         memory.run_began = int(numbers[starts[-1]]) if len(starts) else memory.run_began
 
-    def add(self, batch: Batch) -> Iterable[News]:
-        rows = batch.predicted
+    def add(self, batch: Batch) -> Iterable[Finding]:
+        rows = batch.assigned
         variables = [rows.versions, rows.pred, rows.pred] if rows.versions else [rows.pred]
         batch.timeline.feed(self._table, variables, rows.stamps, self._readers)
         rows = rows.with_weight()
         self.memory.rows += len(rows.predicted_at)
-        news = self._count_births(batch, rows)
-        return [*news, *self._follow_runs(rows)] if len(rows.predicted_at) else news
+        findings = self._count_births(batch, rows)
+        return [*findings, *self._follow_runs(rows)] if len(rows.predicted_at) else findings
 
     def move_clock(self, time: int) -> None:
         self._table._move_clock(time)
         self.memory.clock = max(self.memory.clock, time)
 
-    def reset(self, row: int) -> Iterable[News]:
-        return self.memory.births.accept(row)
+    def reset(self, row: int) -> Iterable[Finding]:
+        return self.memory.births.reset(row)
 
     def waits_for(self) -> str | None:
         wanted = 0 if self.settings.labelled else _FEWEST_ROWS - self.memory.rows

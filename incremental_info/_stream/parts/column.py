@@ -18,10 +18,15 @@ from incremental_info._profiling.reference import Reference, Values
 from incremental_info._profiling.relation import JointBinner
 from incremental_info._profiling.survey import binned_integers_notice
 from incremental_info._stream.alarms.detector import Detector, DetectorMemory
-from incremental_info._stream.alarms.distance import READ_EVERY, Distance, DistanceMemory, Track
+from incremental_info._stream.alarms.reference_test import (
+    READ_EVERY,
+    ReferenceTest,
+    ReferenceTestState,
+    Track,
+)
 from incremental_info._stream.batch import Batch
 from incremental_info._stream.curve import Curve
-from incremental_info._stream.news import ConcernNews, News
+from incremental_info._stream.findings import ConcernFinding, Finding
 from incremental_info._stream.parts.first_window import FirstWindow
 from incremental_info._stream.settings import Settings, Span
 from incremental_info._stream.timeline import Readings, Stamps
@@ -47,7 +52,7 @@ class ColumnMemory(Struct):
     reference_since: tuple[int, int] | None = None
     table: Counts | None = None
     detector: DetectorMemory = field(default_factory=DetectorMemory)
-    distance: DistanceMemory = field(default_factory=DistanceMemory)
+    test: ReferenceTestState = field(default_factory=ReferenceTestState)
     # Whether its reference began afresh because the clusters got new numbers.
     is_renumbered: bool = False
 
@@ -60,28 +65,30 @@ class ColumnDrift:
         self.sources, self._window = settings.watched[name], settings.window or _DEFAULT_WINDOW
         self._of_clusters = name == settings.prediction
         self.detector = Detector(name, memory.detector, of_clusters=self._of_clusters)
-        self._distance = Distance(name, memory.distance, self.detector)
+        self._test = ReferenceTest(name, memory.test, self.detector)
         self._divergence: Divergence | None = None
         if memory.reference:
             self._compare_with(memory.reference)
 
-    def _drop_reference(self, row: int) -> ConcernNews:
+    def _drop_reference(self, row: int) -> ConcernFinding:
         memory = self.memory
         memory.first_window = memory.reference = memory.reference_since = memory.table = None
-        self._divergence, memory.detector.reference = None, None
-        memory.distance = self._distance.memory = DistanceMemory(last_near=row)
-        return ConcernNews(row, "drift", self._name, None)
+        self._divergence = None
+        memory.test = self._test.state = ReferenceTestState(last_near=row)
+        return ConcernFinding(row, "drift", self._name, None)
 
-    def reset(self, row: int) -> list[News]:
+    def reset(self, row: int) -> list[Finding]:
         self.memory.is_renumbered = False
         return [*self.detector.close(row), self._drop_reference(row)]
 
-    def start_afresh(self, row: int, reason: Reason) -> list[News]:
+    def start_afresh(self, row: int, reason: Reason) -> list[Finding]:
         """The predictions have changed for a good reason."""
+        if reason == "gain" and self.memory.reference and not self.memory.reference_since:
+            return []  # The user has given this reference.
         self.memory.is_renumbered |= reason != "gain"
         is_detected_anew = reason == "version" or not self._of_clusters
-        news = self.detector.begin_a_version(row) if is_detected_anew else []
-        return [*news, self._drop_reference(row)]
+        findings = self.detector.begin_a_version(row) if is_detected_anew else []
+        return [*findings, self._drop_reference(row)]
 
     def _compare_with(self, reference: Reference) -> Counts:
         memory, settings = self.memory, self._settings
@@ -113,7 +120,7 @@ class ColumnDrift:
         notice_binned_integers(found.binned_integers)
         return found.by_name.get(self._name) or Reference(Binner())
 
-    def _adopt_first_window(self, window: FirstWindow, row: int, batch: Batch) -> list[News]:
+    def _adopt_first_window(self, window: FirstWindow, row: int, batch: Batch) -> list[Finding]:
         values, stamps = window.contents()
         reference = self._reference_of(values, stamps)
         self.memory.reference_since = row, batch.timeline.time_at(row)
@@ -129,33 +136,33 @@ class ColumnDrift:
 
     def _detect(
         self, labels: Column, stamps: Stamps, batch: Batch, track: Track | None = None
-    ) -> list[News]:
+    ) -> list[Finding]:
         """A row counts once whatever it weighs, unless that is nothing.
 
-        The detector halts wherever the distance from the reference needs its rows for a look.
+        The detector halts wherever the test against the reference needs its rows.
         """
         if stamps.weights is not None and not stamps.weights.all():
             places = np.flatnonzero(stamps.weights)
             labels, stamps = labels.take(places), stamps.take(places)
-        news, rows, done = list[News](), stamps.rows, 0
-        self._distance.begin(track)
+        findings, rows, done = list[Finding](), stamps.rows, 0
+        self._test.begin(track)
         while True:
-            due = self._distance.next_look()
+            due = self._test.next_row()
             end = len(rows) if due is None else int(rows.searchsorted(due, "right"))
             if done < end:
                 part = slice(done, end)
                 taken, found = self.detector.step(labels.take(part), rows[part], batch.run_length)
                 done += taken
-                news += found
-                self._distance.hear(found)
+                findings += found
+                self._test.hear(found)
             elif due is not None and self.memory.reference:
-                news += self._distance.look(due, self.memory.reference.rows)
+                findings += self._test.run(due, self.memory.reference.rows)
             else:
-                self._distance.pass_over(batch.timeline.last_row + 1)
-                return news
+                self._test.pass_over(batch.timeline.last_row + 1)
+                return findings
 
-    def add(self, batch: Batch) -> list[News]:
-        memory, timeline, news, known_from = self.memory, batch.timeline, list[News](), 0
+    def add(self, batch: Batch) -> list[Finding]:
+        memory, timeline, findings, known_from = self.memory, batch.timeline, list[Finding](), 0
         pred, stamps, values = batch.predicted.pred, batch.predicted.stamps, []
         if memory.reference is None or not self._of_clusters:
             values = [batch.features.get(x) or MixedColumn.of_labels(pred) for x in self.sources]
@@ -163,10 +170,10 @@ class ColumnDrift:
             window = memory.first_window = self.first_window()
             taken, known_from = window.add(values, stamps) or (len(stamps.rows), 0)
             if self._of_clusters:
-                news += self._detect(pred.take(slice(taken)), stamps.take(slice(taken)), batch)
+                findings += self._detect(pred.take(slice(taken)), stamps.take(slice(taken)), batch)
             if not known_from:
-                return news
-            news += self._adopt_first_window(window, known_from, batch)
+                return findings
+            findings += self._adopt_first_window(window, known_from, batch)
             rest = slice(taken, None)
             values, pred, stamps = (
                 [x.take(rest) for x in values],
@@ -187,7 +194,7 @@ class ColumnDrift:
         timeline.feed(table, [labels], stamps, self._readers, known_from, [readings])
         nats = readings.values[js] * self._settings.nats_per_unit
         track = Track(timeline.rows_before + stops, nats, readings.samples)
-        return news + self._detect(labels, stamps, batch, track)
+        return findings + self._detect(labels, stamps, batch, track)
 
     def _relation_summary(self, cells: Mapping[Any, float]) -> dict[str, float | None]:
         reference, base = self.memory.reference, self._settings.base

@@ -14,7 +14,13 @@ from incremental_info._measures.registry import DIVERGENCES
 from incremental_info._profiling.reference import Reference
 from incremental_info._stream.batch import Batch
 from incremental_info._stream.curve import Curve, Gauge
-from incremental_info._stream.news import Alarm, AlarmNews, News, NumberingNews
+from incremental_info._stream.findings import (
+    Alarm,
+    AlarmFinding,
+    BaselineFinding,
+    Finding,
+    NumberingFinding,
+)
 from incremental_info._stream.parts.column import ColumnDrift, ColumnMemory, Reason
 from incremental_info._stream.parts.part import Part
 from incremental_info._stream.settings import Settings
@@ -56,10 +62,11 @@ class Columns(Part[ColumnsMemory]):
         predicted rows are of the version that is followed."""
         starts, rows = dict[int, Reason](), batch.predicted
         for each in batch.found:
-            if isinstance(each, AlarmNews) and each.stage == "closed" and each.alarm.is_harmless:
-                starts[each.row] = "numbering" if each.alarm.renumbered else "gain"
-            elif isinstance(each, NumberingNews) and each.renumbered:
+            change = each.alarm if isinstance(each, AlarmFinding) else each
+            if isinstance(change, Alarm | NumberingFinding) and change.renumbered:
                 starts[each.row] = "numbering"
+            elif isinstance(each, BaselineFinding):
+                starts.setdefault(each.row, "gain")
         if rows.versions is None:
             return starts, None
         is_followed = np.zeros(len(rows.predicted_at), bool)
@@ -68,10 +75,10 @@ class Columns(Part[ColumnsMemory]):
             starts |= {int(rows.stamps.rows[places[0]]) - 1: "version"} if is_new else {}
         return starts, is_followed
 
-    def _add_predictions(self, batch: Batch, columns: list[ColumnDrift]) -> Iterator[News]:
+    def _add_predictions(self, batch: Batch, columns: list[ColumnDrift]) -> Iterator[Finding]:
         (starts, is_followed), rows = self._fresh_starts(batch), batch.predicted.stamps.rows
         if not starts and (is_followed is None or is_followed.all()):
-            yield from (news for column in columns for news in column.add(batch))
+            yield from (findings for column in columns for findings in column.add(batch))
             return
         needed = {name for column in columns for name in column.sources} & batch.features.keys()
         ends = batch.timeline.rows_before, *sorted(starts), batch.timeline.last_row
@@ -88,13 +95,13 @@ class Columns(Part[ColumnsMemory]):
                 if number < len(starts):
                     yield from column.start_afresh(last + (starts[last] == "version"), starts[last])
 
-    def add(self, batch: Batch) -> Iterable[News]:
+    def add(self, batch: Batch) -> Iterable[Finding]:
         columns, prediction = self.by_name.values(), self.settings.prediction
-        news = [*self._add_predictions(batch, [x for x in columns if prediction in x.sources])]
+        findings = [*self._add_predictions(batch, [x for x in columns if prediction in x.sources])]
         others = [each for each in columns if prediction not in each.sources]
         is_long = len(batch.predicted.predicted_at) >= _WORTH_THREADS
         found = in_threads(lambda column: column.add(batch), others, is_worth_it=is_long)
-        return news + [x for each in found for x in each]
+        return findings + [x for each in found for x in each]
 
     def values_due(self, rows: int, first: int, last: int) -> int:
         """Those of the first windows that so many more rows, between these times, may complete."""
@@ -111,8 +118,8 @@ class Columns(Part[ColumnsMemory]):
     def _tables(self) -> Iterable[Counts]:
         return [each.table for each in self.memory.by_name.values() if each.table is not None]
 
-    def reset(self, row: int) -> Iterable[News]:
-        return [news for column in self.by_name.values() for news in column.reset(row)]
+    def reset(self, row: int) -> Iterable[Finding]:
+        return [findings for column in self.by_name.values() for findings in column.reset(row)]
 
     def open_alarms(self, *, is_final: bool) -> Iterable[Alarm]:
         return filter(

@@ -10,8 +10,8 @@ from incremental_info._data.types import State
 from incremental_info._state.structs import from_state, to_state
 from incremental_info._stream.batch import Batch
 from incremental_info._stream.curve import Curve, Gauge
+from incremental_info._stream.findings import Alarm, Finding
 from incremental_info._stream.inputs import Inputs
-from incremental_info._stream.news import Alarm, News
 from incremental_info._stream.settings import Settings
 from incremental_info._stream.version_tables import VersionTables
 
@@ -36,8 +36,11 @@ class Part(Generic[Memory]):
         """Those that the history is to keep. `add` has the batch's timeline read them."""
         return ()
 
-    def add(self, batch: Batch) -> Iterable[News]:
+    def add(self, batch: Batch) -> Iterable[Finding]:
         raise NotImplementedError
+
+    def annotate(self, batch: Batch) -> None:
+        """Add to what any part has found, once all have had the batch."""
 
     def _tables(self) -> Iterable[Windowed | VersionTables]:
         return ()
@@ -47,8 +50,8 @@ class Part(Generic[Memory]):
         for table in self._tables():
             table._move_clock(time)
 
-    def reset(self, row: int) -> Iterable[News]:
-        """Accept the present."""
+    def reset(self, row: int) -> Iterable[Finding]:
+        """Take the current data for the baseline."""
         return ()
 
     def open_alarms(self, *, is_final: bool) -> Iterable[Alarm]:

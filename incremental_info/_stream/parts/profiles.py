@@ -7,12 +7,14 @@ import numpy as np
 from msgspec import Struct, field
 
 from incremental_info._data.types import Integers
+from incremental_info._profiling.coder import FIRST_ROWS
 from incremental_info._profiling.describing import Trait, traits_of
 from incremental_info._reports.text import distinct_names, in_words, percent, printable
-from incremental_info._stream.alarms.level import Level, LevelMemory, worst_version
 from incremental_info._stream.batch import Batch, Judged
 from incremental_info._stream.curve import FEATURES, Curve
-from incremental_info._stream.news import AlarmNews, ConcernNews, News
+from incremental_info._stream.findings import AlarmFinding, BaselineFinding, Finding
+from incremental_info._stream.judging.inputs import inputs_have_moved
+from incremental_info._stream.judging.judge import Judge, JudgeState
 from incremental_info._stream.parts.part import Part
 from incremental_info._stream.samples import CLUSTER, GROUP, VERSION, Coded, Sample
 from incremental_info._stream.settings import Settings
@@ -22,16 +24,22 @@ from incremental_info._stream.settings import Settings
 _STRETCH, _FIRST_STRETCH_END, _STRETCHES_APART = 500, 500, 5000
 # A feature has stopped telling once it has lost this share, of an AMI of at least the second.
 _SHARE_LOST, _LEAST_AMI = 0.3, 0.02
-# A sudden change is noticed about so many rows after it began.
-_ROWS_TO_NOTICE = 5
 _MOST_NAMED, _MOST_DESCRIBED_ROWS, _MOST_DESCRIBED_VALUES = 3, 20_000, 10**6
 _MOST_DESCRIBED_CLUSTERS = 200
+_MOST_COMPARED = 16
 
 
 class ProfileMemory(Struct):
-    level: LevelMemory = field(default_factory=LevelMemory)
+    judge: JudgeState = field(default_factory=JudgeState)
     # For the best stretches so far: the row at which each ended, and its features' AMIs.
     usual: list[tuple[int, tuple[float, ...]]] = field(default_factory=list)
+    # How often each value of some features came in the first rows.
+    first_values: dict[Any, int] | None = None
+
+
+def _values(rows: Coded) -> dict[Any, int]:
+    """Of the first features, as others may join later."""
+    return rows.cube(range(min(len(rows.features), _MOST_COMPARED))).true.counts()
 
 
 def _newest_version(rows: Coded) -> Coded:
@@ -43,12 +51,25 @@ class Profiles(Part[ProfileMemory]):
     name = "profiles"
 
     def _start(self) -> None:
-        self.memory = ProfileMemory()
-        self._level = Level(self.memory.level, self._remark)
+        self._use(ProfileMemory())
+        # The latest rows, up to the end of the batch that is being counted.
+        self._known: Coded | None = None
+
+    def _use(self, memory: ProfileMemory) -> None:
+        settings, self.memory = self.settings, memory
+        self._judge = Judge(
+            memory.judge,
+            FEATURES.text,
+            has_versions=bool(settings.model_version),
+            has_slices=bool(settings.by) and not settings.labelled,
+            remark=self._remark,
+        )
 
     def _adopt(self, saved: ProfileMemory, then: Settings) -> None:
+        if then.by != self.settings.by:
+            saved.judge.forget_slices()
         if self.settings.has_the_features_of(then):
-            self.memory, self._level = saved, Level(saved.level, self._remark)
+            self._use(saved)
 
     def _models(self) -> dict[Curve, Hashable]:
         rivals = self.settings.challengers if self.settings.is_judged_by_features else ()
@@ -61,19 +82,18 @@ class Profiles(Part[ProfileMemory]):
         """Names the features that have stopped telling."""
         earlier = [amis for row, amis in self.memory.usual if row <= rows.predicted_at[-1]]
         if not (earlier and isinstance(rows, Coded)):
-            return worst_version(rows)
+            return ""
+        rows = rows.latest(2 * _STRETCH)
         usual = np.array(earlier[-1])
         losses = usual - rows.amis()[: len(usual)].clip(0)
         stopped = np.flatnonzero((losses > _SHARE_LOST * usual) & (usual > _LEAST_AMI))
         names = [printable(rows.features[x].name) for x in stopped[np.argsort(-losses[stopped])]]
-        words = (
-            f", and the clusters tell less of {in_words(names, _MOST_NAMED + 1)}" if names else ""
-        )
-        return words + worst_version(rows)
+        text = f"The clusters now tell less about {in_words(names or [''], _MOST_NAMED + 1)}."
+        return " ".join(filter(None, [text * bool(names), rows.excuse()]))
 
     def _learn_usual(self, known: Coded, new: int) -> None:
-        """`known` ends with so many rows that the level has yet to see."""
-        before, usual = self.memory.level.blocks.pairs, self.memory.usual
+        """`known` ends with so many rows that the judge has yet to see."""
+        before, usual = self.memory.judge.stream.blocks.samples, self.memory.usual
         del usual[:-1]
         ends = range(
             before - before % _STRETCHES_APART + _STRETCHES_APART,
@@ -86,9 +106,11 @@ class Profiles(Part[ProfileMemory]):
             if not usual or amis.sum() > sum(usual[-1][1]):
                 usual.append((int(rows.predicted_at[-1]), tuple(amis.tolist())))
 
-    def _describe_births(self, batch: Batch, known: Coded) -> None:
+    def annotate(self, batch: Batch) -> None:
+        """Say what sets each new cluster apart."""
+        known, self._known = self._known, None
         for each in batch.found:
-            if isinstance(each, AlarmNews) and each.alarm.born:
+            if known and isinstance(each, AlarmFinding) and each.alarm.born:
                 end = int(known.predicted_at.searchsorted(each.row, "right"))
                 rows = known.take(slice(max(0, end - _STRETCH), end))
                 traits = {printable(x): y for x, y in traits_of(rows.cube(), 2).items()}
@@ -109,32 +131,40 @@ class Profiles(Part[ProfileMemory]):
                     )
                     samples[:] = counts[: len(samples)]
 
-    def _judge(self, batch: Batch, new: Judged[Coded]) -> list[ConcernNews]:
-        unused: list[Hashable] = [GROUP, *((name,) for name in self.settings.challengers)]
-        unused += [] if self.settings.model_version else [VERSION]
-        sample = new.sample.with_labels(dict.fromkeys(unused))
-        known = sample.after(self.memory.level.blocks.recent)
-        self._learn_usual(known, len(sample))
-        self._describe_births(batch, known)
-        changes = [(row, _ROWS_TO_NOTICE) for row in new.changes]
-        news = self._level.add(sample, new.stamps, changes, has_times=batch.timeline.has_times)
-        return [each._replace(column=FEATURES.text) for each in news]
+    def _test(self, new: Judged[Coded]) -> list[Finding]:
+        settings = self.settings
+        unused: list[Hashable] = [(name,) for name in settings.challengers]
+        sample = new.sample.with_labels(dict.fromkeys(unused + [GROUP] * settings.labelled))
+        self._known = sample.after(self.memory.judge.stream.blocks.recent)
+        self._learn_usual(self._known, len(sample))
+        findings = self._judge.add(sample, new.stamps)
+        if self.memory.first_values is None:
+            self.memory.first_values = _values(self._known.take(slice(FIRST_ROWS)))
+        return [x for x in findings if not isinstance(x, BaselineFinding) or self._has_learned(x)]
 
-    def add(self, batch: Batch) -> Iterable[News]:
+    def _has_learned(self, rise: BaselineFinding) -> bool:
+        """Where there are labels, they alone set the baseline of the comparison."""
+        if self.settings.labelled or not (self._known and self.memory.first_values):
+            return False
+        end = int(self._known.predicted_at.searchsorted(rise.row, "right"))
+        latest = self._known.take(slice(max(0, end - 2 * _STRETCH), end))
+        return not inputs_have_moved(self.memory.first_values, _values(latest))
+
+    def add(self, batch: Batch) -> Iterable[Finding]:
         if batch.inputs is None:
             return ()
         self._trace(batch, self._inputs.add(batch.inputs, batch.timeline))
-        return self._judge(batch, batch.inputs) if len(batch.inputs.sample) else ()
+        return self._test(batch.inputs) if len(batch.inputs.sample) else ()
 
-    def reset(self, row: int) -> Iterable[News]:
+    def reset(self, row: int) -> Iterable[Finding]:
         """The bins are set again, so only a model's being at chance is remembered."""
-        at_chance_from = self.memory.level.at_chance_from
+        findings, is_at_chance = self._judge.reset(row), self.memory.judge.chance.is_at_chance
         self._start()
-        self.memory.level.at_chance_from = at_chance_from
-        return [ConcernNews(row, "quality_fell", FEATURES.text, None)]
+        self.memory.judge.chance.is_at_chance = is_at_chance or None
+        return findings
 
     def waits_for(self) -> str | None:
-        return None if self.settings.labelled else self._level.waits_for(has_labels=False)
+        return None if self.settings.labelled else self._judge.waits_for(has_labels=False)
 
     def score(self) -> float | None:
         rows = self._inputs.window()

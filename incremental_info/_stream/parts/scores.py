@@ -11,7 +11,7 @@ from incremental_info._core.tables.table import Reader
 from incremental_info._measures.registry import make_readers
 from incremental_info._stream.batch import Batch
 from incremental_info._stream.curve import TOTAL, Curve
-from incremental_info._stream.news import News
+from incremental_info._stream.findings import Finding
 from incremental_info._stream.parts.part import Part
 from incremental_info._stream.parts.score_tables import ScoreTables
 from incremental_info._stream.settings import Settings
@@ -95,7 +95,7 @@ class Scores(Part[ScoreMemory]):
             for curve, values in theirs.values.items():
                 np.copyto(values, ours.values[curve], where=is_complete)
 
-    def add(self, batch: Batch) -> Iterable[News]:
+    def add(self, batch: Batch) -> Iterable[Finding]:
         timeline, rows, memory = batch.timeline, batch.scored, self.memory
         sparse = self._sparse_readings(timeline)
         memory.tables.feed(timeline, rows, rows.pred, self._readers | self._spared, [sparse])

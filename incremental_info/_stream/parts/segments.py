@@ -1,4 +1,4 @@
-"""The scores of each group of a stream, and the groups that are broken."""
+"""The scores of each group of a stream."""
 
 import logging
 from collections.abc import Hashable, Iterable
@@ -16,16 +16,16 @@ from incremental_info._groups import Grouped
 from incremental_info._measures.fit import against_other_groups, paired
 from incremental_info._reports.scoreboard import Scoreboard
 from incremental_info._reports.text import plain_key, printable
-from incremental_info._stream.alarms.segments import MOST_GROUPS, SegmentJudge
 from incremental_info._stream.batch import Batch, Predictions
 from incremental_info._stream.curve import FEATURES, GROUPS, Curve, Gauge
+from incremental_info._stream.findings import ConcernFinding, Finding
 from incremental_info._stream.losses import group_losses, losses_of_cube
-from incremental_info._stream.news import News
 from incremental_info._stream.parts.part import Part
 from incremental_info._stream.samples import GROUP, VERSION
 from incremental_info._stream.settings import Settings
 from incremental_info._windows import Sliding
 
+MOST_GROUPS = 10_000
 _POOL = ("(other groups)",)
 # Prometheus gets the first groups, the broken ones, and any with this share of all rows so far.
 _FIRST_EXPORTED, _SHARE_EXPORTED, _FEWEST_EXPORTED = 200, 0.005, 1000
@@ -43,7 +43,8 @@ class SegmentMemory(Struct):
     # Where there are versions, a cluster is a pair of a version and its own number.
     groups: Grouped
     seen: dict[Any, Seen] = field(default_factory=dict)
-    judge: SegmentJudge = field(default_factory=SegmentJudge)
+    # The group of each failing slice that has one, as the snapshot names it.
+    failing: dict[str, Any] = field(default_factory=dict)
 
 
 class Segments(Part[SegmentMemory]):
@@ -59,7 +60,7 @@ class Segments(Part[SegmentMemory]):
         if then.by == self.settings.by:
             self.memory, saved.groups._most_groups, saved.groups._pool = saved, MOST_GROUPS, _POOL
             if not (self.settings.labelled or self.settings.has_the_features_of(then)):
-                saved.judge = SegmentJudge()
+                saved.failing = {}
 
     def _note(self, batch: Batch, rows: Predictions, keys: Column) -> None:
         timeline, seen = batch.timeline, self.memory.seen
@@ -78,7 +79,7 @@ class Segments(Part[SegmentMemory]):
         if len(seen) > 2 * MOST_GROUPS:
             self.memory.seen = {key: seen[key] for key in self.memory.groups if key in seen}
 
-    def add(self, batch: Batch) -> Iterable[News]:
+    def add(self, batch: Batch) -> Iterable[Finding]:
         settings, rows, groups = self.settings, batch.scored, self.memory.groups
         if not (by := settings.by):
             return ()
@@ -95,14 +96,19 @@ class Segments(Part[SegmentMemory]):
             self._has_told = True
             text = "Note: %r has over %s groups, so the rest are pooled as %s."
             _LOG.warning(text, printable(by), f"{MOST_GROUPS:,}", _POOL[0])
-        new = batch.evidence(by_features=not settings.labelled)
-        return self.memory.judge.add(new.sample, new.stamps.rows, settings.in_words) if new else ()
+        for each in batch.found:
+            if isinstance(each, ConcernFinding) and each.kind == "segment" and each.subject:
+                self.memory.failing.pop(each.subject, None)
+                for group in each.details.segment if each.details else ():
+                    self.memory.failing[each.subject] = group
+        return ()
 
     def _tables(self) -> Iterable[Grouped]:
         return [self.memory.groups]
 
-    def reset(self, row: int) -> Iterable[News]:
-        return self.memory.judge.accept(row)
+    def reset(self, row: int) -> Iterable[Finding]:
+        self.memory.failing = {}
+        return ()
 
     def _cube(self) -> Cube:
         return Cube.of(self.memory.groups, has_versions=bool(self.settings.model_version))
@@ -145,6 +151,7 @@ class Segments(Part[SegmentMemory]):
         """Worst first."""
         seen, rows, amis, found = self.memory.seen, self._rows(), self._feature_amis(), []
         losses, firsts = self._losses(rows), sorted(x.first_row for x in seen.values())
+        failing = set(map(repr, self.memory.failing.values()))
         last_exported = max(firsts[:_FIRST_EXPORTED], default=0)
         large = max(_FEWEST_EXPORTED, _SHARE_EXPORTED * sum(x.rows for x in seen.values()))
         for number, (key, (total, scores)) in enumerate(self._scores(board).items()):
@@ -164,7 +171,7 @@ class Segments(Part[SegmentMemory]):
                     "rows": round(rows[key]),
                     "last_row": own and own.last_row,
                     "last_time": own and own.last_time,
-                    "exported": is_exported or self.memory.judge.is_broken(key),
+                    "exported": is_exported or repr(plain_key(key)) in failing,
                 }
             )
         return sorted(

@@ -11,7 +11,7 @@ import msgspec
 from msgspec import UNSET, Struct
 
 from incremental_info._data.types import State
-from incremental_info._stream.news import Alarm, Version
+from incremental_info._stream.findings import Alarm, Version
 
 KINDS = ("opened", "resolved", "firing", "cleared", "warning", "alarm", "version", "reset")
 MOST_KEPT = 10_000
@@ -39,10 +39,11 @@ class Concern(Struct, omit_defaults=True):
     text: str
     began: int
     began_time: float | None
+    # The segment and the class that it is about, if any.
+    group: Any
+    label: Any
     # That which has drifted.
     column: str | None = None
-    # That of a segment.
-    group: Any = UNSET
 
 
 class Event(Struct, omit_defaults=True, kw_only=True):

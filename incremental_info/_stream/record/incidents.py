@@ -1,33 +1,40 @@
-"""The stretches of rows in which something was wrong with the model."""
+"""The spans of rows in which something was wrong with the model, and where its baselines began."""
 
 from msgspec import Struct, field
 
 _MOST_KEPT = 500
 
 
-class Incident(Struct):
+class Span(Struct):
     began: int
     noticed: int
     # None while it lasts.
     ended: int | None = None
+    # That of its incident, if it has one.
+    id: int = 0
 
 
 class Incidents(Struct):
-    latest: list[Incident] = field(default_factory=list)
+    latest: list[Span] = field(default_factory=list)
+    # Each time that the baseline was set anew: the row at which, and the first row that it took.
+    baselines: list[tuple[int, int]] = field(default_factory=list)
 
-    def add(self, incident: Incident) -> None:
-        self.latest = [*self.latest, incident]
+    def add(self, span: Span) -> None:
+        self.latest = [*self.latest, span]
         if len(self.latest) > _MOST_KEPT:
-            self.latest.remove(next(each for each in self.latest if each.ended is not None))
+            self.latest.remove(min(self.latest, key=lambda each: each.ended is None))
 
-    def follow(self, row: int, began: int | None) -> None:
-        """`began` is the start of the trouble that stands at this row, if any does."""
-        lasting = next((each for each in self.latest if each.ended is None), None)
-        if lasting and began is None:
-            lasting.ended = row
-        elif not lasting and began is not None:
-            self.add(Incident(began, row))
+    def end(self, id: int, row: int) -> None:
+        for span in self.latest:
+            span.ended = row if span.id == id and span.ended is None else span.ended
 
     def known_by(self, row: int) -> list[tuple[int, int]]:
         """The first and the last row of each, as they were known then."""
         return [(x.began, min(x.ended or row, row)) for x in self.latest if x.noticed <= row]
+
+    def start_baseline(self, row: int, since: int) -> None:
+        self.baselines = [*self.baselines, (row, since)][-_MOST_KEPT:]
+
+    def baseline_since(self, row: int) -> int:
+        """The first row of the baseline that was in force at this one."""
+        return max((since for noticed, since in self.baselines if noticed <= row), default=0)

@@ -1,4 +1,4 @@
-"""Answers for any past period: its scores, who is to blame, and what was worse than usual."""
+"""Answers for any past period: its scores, and what was worse than in the baseline."""
 
 from collections import Counter
 from collections.abc import Hashable, Sequence
@@ -8,20 +8,18 @@ import numpy as np
 
 from incremental_info._cube import Cube, Scores
 from incremental_info._reports.scoreboard import Scoreboard
-from incremental_info._reports.text import plain_key, sentence
+from incremental_info._reports.text import plain_key
 from incremental_info._stream.curve import FEATURES
 from incremental_info._stream.inputs import Inputs
 from incremental_info._stream.losses import losses_of_cube
-from incremental_info._stream.record.causes import causes_of
+from incremental_info._stream.record.comparison import Comparison
 from incremental_info._stream.record.incidents import Incidents
 from incremental_info._stream.record.periods import SECOND, Period, PeriodMemory, Periods
 from incremental_info._stream.settings import Settings
 
-# The usual is the latest quiet periods that have so many rows, and so many times those judged.
-_USUAL_ROWS, _TIMES_THE_JUDGED = 20_000, 5
-# A score has fallen if it is under this share of the usual.
-_FALLEN = 0.9
-_MOST_REMEMBERED = 256
+# The baseline is the latest quiet periods with this many rows, and this many times those judged.
+_BASELINE_ROWS, _TIMES_THE_JUDGED = 20_000, 5
+_MOST_REMEMBERED = 64
 
 
 def _rows(periods: Sequence[Period]) -> int:
@@ -36,16 +34,24 @@ class Past:
         self.periods = Periods(settings, memory, incidents)
         names = settings.measures if settings.labelled else ["entropy_pred"]
         self._board = Scoreboard(names, settings.options, None, lenient=True)
-        self._causes: dict[tuple[int, int], list[dict[str, Any]]] = {}
+        self._comparisons: dict[Hashable, Comparison] = {}
 
     def between(self, start: int | None, end: int | None) -> list[Period]:
         """Those that overlap the positions from `start` up to `end`, which is left out."""
-        periods = self.periods.memory.periods
-        return [
-            x
-            for x in periods
-            if (start is None or x.last >= start) and (end is None or x.first < end)
-        ]
+        periods, unit = self.periods.memory.periods, SECOND if self.periods.memory.by_time else 1
+        while True:
+            found = [
+                x
+                for x in periods
+                if (start is None or x.last >= start) and (end is None or x.first < end)
+            ]
+            if not found:
+                return found
+            # An answer is for whole seconds, and a period may have been split within one.
+            ends = min(x.first for x in found) // unit, max(x.last for x in found) // unit + 1
+            if (start, end) == (wider := (ends[0] * unit, ends[1] * unit)):
+                return found
+            start, end = wider
 
     def of_the_window(self, clock: int | None) -> list[Period]:
         periods, span = self.periods.memory.periods, self._settings.span
@@ -69,18 +75,24 @@ class Past:
         first, last = min(x.first for x in periods), max(x.last for x in periods)
         return float(first // SECOND), float(last // SECOND + 1)
 
-    def _quiet_before(self, judged: Sequence[Period]) -> list[Period]:
-        """Trouble that has been there from the start is usual."""
-        periods, found, rows = self.periods.memory.periods, [], 0
-        known = self.incidents.known_by(judged[-1].last_row)
-        spans = [(x, y) for x, y in known if x > periods[0].last_row or y < judged[0].first_row]
-        wanted = max(_USUAL_ROWS, _TIMES_THE_JUDGED * _rows(judged))
+    def start_baseline(self, row: int, since: int) -> None:
+        self.periods.split_at(since, row)
+        self.incidents.start_baseline(row, since)
+
+    def _baseline_for(self, judged: Sequence[Period], before: int) -> list[Period]:
+        """The latest periods without an incident that end before that row.
+
+        A fault that has been there since the baseline began is part of it.
+        """
+        since, found, rows = self.incidents.baseline_since(before), [], 0
+        periods = [each for each in self.periods.memory.periods if each.last_row < before]
+        periods = [each for each in periods if each.last_row >= since] or periods[-1:]
+        known = self.incidents.known_by(judged[-1].last_row) if periods else []
+        spans = [(x, y) for x, y in known if x > periods[0].last_row or y < before]
+        wanted = max(_BASELINE_ROWS, _TIMES_THE_JUDGED * _rows(judged))
         for each in reversed(periods):
-            is_before = each.last_row < judged[0].first_row
-            if (
-                is_before
-                and rows < wanted
-                and not any(x <= each.last_row and y >= each.first_row for x, y in spans)
+            if rows < wanted and not any(
+                x <= each.last_row and y >= each.first_row for x, y in spans
             ):
                 found.append(each)
                 rows += each.rows
@@ -137,47 +149,42 @@ class Past:
         ]
         return sorted(entries, key=lambda each: (-(each["loss"] or 0), repr(each["group"])))
 
-    def _level(self, cube: Cube) -> float:
-        if self._settings.is_judged_by_features:
-            return cube.feature_ami() or 0
-        return cube.scores(Scoreboard(["nmi"], {}, None))["nmi"] or 0
+    def _comparison(self, periods: Sequence[Period], before: int) -> Comparison | None:
+        """The latest ones are remembered, as a page asks again and again."""
+        if not (periods and (self._settings.labelled or self._settings.features)):
+            return None
+        quiet = self._baseline_for(periods, min(before, periods[0].first_row))
+        key = periods[0].first_row, periods[-1].last_row, *((x.first_row, x.rows) for x in quiet)
+        if (found := self._comparisons.pop(key, None)) is None:
+            now, baseline = self.periods.cube(periods), self.periods.cube(quiet) if quiet else None
+            features = self._inputs.memory.coder.varied(periods[-1].last_row)
+            found = Comparison(
+                self._settings, now, baseline, (_rows(periods), _rows(quiet)), features
+            )
+        self._comparisons[key] = found
+        if len(self._comparisons) > _MOST_REMEMBERED:
+            del self._comparisons[next(iter(self._comparisons))]
+        return found
+
+    def compare(self, first: int, last: int, before: int) -> Comparison | None:
+        """The rows from `first` to `last`, against the baseline from before the row `before`."""
+        self.periods.advance(last)
+        return self._comparison(self.of_rows(first, last), before)
 
     def causes(self, periods: Sequence[Period]) -> list[dict[str, Any]]:
-        settings = self._settings
-        if not (
-            periods
-            and (settings.labelled or settings.features)
-            and (quiet := self._quiet_before(periods))
-        ):
-            return []
-        now, usual = self.periods.cube(periods), self.periods.cube(quiet)
-        has_fallen = self._level(now) < _FALLEN * self._level(usual)
-        rows = _rows(periods), _rows(quiet)
-        return causes_of(now, usual, rows, settings, has_fallen=has_fallen)
-
-    def remembered_causes(self, periods: Sequence[Period]) -> list[dict[str, Any]]:
-        """For a page, which asks again and again."""
-        key = (periods[0].first_row, periods[-1].last_row) if periods else (0, 0)
-        self._causes[key] = self._causes.pop(key) if key in self._causes else self.causes(periods)
-        if len(self._causes) > _MOST_REMEMBERED:
-            del self._causes[next(iter(self._causes))]
-        return self._causes[key]
-
-    def first_cause(self, began: int, row: int, group: tuple[object, ...] = ()) -> str:
-        """A sentence on the rows from one to the other, or nothing. `group` may hold one."""
-        self.periods.advance(row)
-        causes = (x for x in self.causes(self.of_rows(began, row)) if group in ((), (x["group"],)))
-        return next((sentence(f"first cause: {each['text']}") for each in causes), "")
+        found = self._comparison(periods, periods[0].first_row) if periods else None
+        return [dict(each) for each in found.causes] if found else []
 
     def explain(self, periods: Sequence[Period]) -> dict[str, Any]:
         cube, (start, end) = self.cube(periods), self.ends_of(periods)
-        quiet, is_labelled = self._quiet_before(periods) if periods else [], self._settings.labelled
+        quiet = self._baseline_for(periods, periods[0].first_row) if periods else []
+        is_labelled = self._settings.labelled
         return {
             "start": start,
             "end": end,
             "total": float(cube.weights.sum()) / self._values_a_row(cube, periods),
             "scores": self._scores(cube),
-            "usual": self._scores(self.cube(quiet)) if quiet else None,
+            "usual": self._scores(self.periods.cube(quiet)) if quiet else None,
             "by_class": cube.breakdown("true") if is_labelled else [],
             "by_cluster": cube.breakdown("pred") if is_labelled else [],
             "groups": self.groups(periods),

@@ -1,11 +1,13 @@
 """Exact counts for past periods, which add up. Old periods merge, and an incident's merge last."""
 
+from bisect import bisect_left
 from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 from msgspec import Struct, field
+from msgspec.structs import astuple
 
 from incremental_info._core.base.counting import sum_by_code
 from incremental_info._cube import Cube
@@ -25,6 +27,8 @@ SECOND = 10**6
 # A period ends with the second, the hour or the day in which it has so many rows.
 _ENDS = ((1000, SECOND), (100, 3600 * SECOND), (1, 86_400 * SECOND))
 _NO_END = 2**62
+# The latest rows are kept one by one, so that a period can be split where a fault began.
+_MOST_RECENT_ROWS, _MOST_RECENT_CELLS = 4000, 64_000
 
 
 class Period(Struct):
@@ -39,6 +43,29 @@ class Period(Struct):
     weights: np.ndarray
 
 
+class RecentRows(Struct):
+    """For each row, in order: its number, its position, its weight and the numbers of its cells."""
+
+    rows: np.ndarray
+    positions: np.ndarray
+    weights: np.ndarray
+    cells: np.ndarray
+
+    def take(self, part: slice) -> "RecentRows":
+        return RecentRows(*(each[part] for each in astuple(self)))
+
+    def after(self, earlier: "RecentRows | None") -> "RecentRows":
+        if earlier is None or earlier.cells.shape[1] != self.cells.shape[1]:
+            return self
+        return RecentRows(*map(np.concatenate, zip(astuple(earlier), astuple(self), strict=True)))
+
+    def period(self) -> Period:
+        rows, positions, weights, cells = astuple(self)
+        used, sums = _summed(cells.ravel(), weights.repeat(cells.shape[1]))
+        ends = (int(each[end]) for each in (rows, positions) for end in (0, -1))
+        return Period(*ends, len(rows), used.astype(np.int32), sums)  # type: ignore[call-arg, arg-type]
+
+
 class PeriodMemory(Struct):
     by_time: bool = False
     # The last is still open.
@@ -49,6 +76,7 @@ class PeriodMemory(Struct):
     cells: dict[Any, int] = field(default_factory=dict)
     # The periods up to this row have their groups pooled.
     pooled_up_to: int = 0
+    recent: RecentRows | None = None
 
 
 class _Waiting(NamedTuple):
@@ -101,7 +129,7 @@ class Periods:
     def __init__(self, settings: Settings, memory: PeriodMemory, incidents: Incidents) -> None:
         self._settings, self.memory, self._incidents = settings, memory, incidents
         self._waiting: _Waiting | None = None
-        self._done, self._columns = 0, list[Column]()
+        self._done, self._kept_from, self._columns = 0, 0, list[Column]()
 
     def open(self, batch: Batch) -> None:
         timeline = batch.timeline
@@ -117,7 +145,7 @@ class Periods:
             self._waiting = _Waiting(
                 rows, positions, codes, cells.labels, new.stamps.weights, numbers
             )
-            self._done = 0
+            self._done = self._kept_from = 0
 
     def _end_of_period(self, new: _Waiting, held: int, up_to: int) -> int:
         """The place before which the open period ends, which holds so many rows."""
@@ -163,8 +191,45 @@ class Periods:
                 period = _merged([periods.pop(), period])
             periods.append(period)
             memory.counts += len(period.cells)
+        self._keep_rows(new)
         if up_to == len(new.rows):
             self._waiting = None
+
+    def _keep_rows(self, new: _Waiting) -> None:
+        most = min(_MOST_RECENT_ROWS, _MOST_RECENT_CELLS // new.codes.shape[1])
+        part, self._kept_from = (
+            slice(max(self._kept_from, self._done - most), self._done),
+            self._done,
+        )
+        if len(rows := new.rows[part].copy()):
+            weights = np.ones(len(rows)) if new.weights is None else new.weights[part].copy()
+            own = RecentRows(
+                rows, new.positions[part].copy(), weights, new.numbers[new.codes[part]]
+            )
+            self.memory.recent = own.after(self.memory.recent).take(slice(-most, None))
+
+    def split_at(self, start: int, row: int) -> None:
+        """Begin a period at the row `start`, if its rows are still kept at the later `row`."""
+        self.advance(row)
+        memory, recent = self.memory, self.memory.recent
+        place = bisect_left(memory.periods, start, key=lambda each: each.last_row)
+        if recent is None or place == len(memory.periods) or start < recent.rows[0]:
+            return
+        if (whole := memory.periods[place]).first_row >= start:
+            return
+        first, end = recent.rows.searchsorted([start, whole.last_row + 1]).tolist()
+        if not first:
+            return
+        later = recent.take(slice(first, end)).period()
+        cells, weights = _summed(
+            np.append(whole.cells, later.cells), np.append(whole.weights, -later.weights)
+        )
+        is_left = weights > 1e-9 * whole.weights.max()
+        last_row, last = int(recent.rows[first - 1]), int(recent.positions[first - 1])
+        counts = whole.rows - later.rows, cells[is_left].astype(np.int32), weights[is_left]
+        earlier = Period(whole.first_row, last_row, whole.first, last, *counts)
+        memory.periods[place : place + 1] = earlier, later
+        memory.counts += len(earlier.cells) + len(later.cells) - len(whole.cells)
 
     def _merge_some(self) -> None:
         memory, periods = self.memory, self.memory.periods
@@ -201,6 +266,7 @@ class Periods:
         if len(memory.cells) > MOST_CELLS:
             while len(memory.cells) > MOST_CELLS // 2:
                 self._shed_cells()
+            memory.recent, self._kept_from = None, self._done
             new.numbers[:], memory.counts = -1, sum(len(each.cells) for each in memory.periods)
         while len(memory.periods) >= MOST_PERIODS or memory.counts > MOST_COUNTS:
             self._merge_some()

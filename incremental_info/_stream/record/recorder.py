@@ -10,8 +10,8 @@ from incremental_info._reports.history import History
 from incremental_info._reports.text import in_words, printable
 from incremental_info._state.structs import from_state, to_state
 from incremental_info._stream.curve import CLUSTER_ENTROPY, FEATURES, SILENCE, Curve, Gauge
+from incremental_info._stream.findings import WarningFinding
 from incremental_info._stream.intake.clock import now
-from incremental_info._stream.news import WarningNews
 from incremental_info._stream.record.events import Event
 from incremental_info._stream.record.rules import (
     FEWEST_SAMPLES,
@@ -56,6 +56,7 @@ class Recorder:
         ]
         # Those that were firing when the state was saved, and have been dropped since.
         self._dropped: list[RuleTimer] = []
+        self._first_clock: int | None = None
         lengths = [x.rule.length for x in self._on_gauges if x.rule.is_timed and x.rule.length]
         self._gauge_tick = max(_TIME_APART, min(lengths, default=2**62) // _GAUGE_READINGS_A_LENGTH)
 
@@ -112,24 +113,29 @@ class Recorder:
     def warning(self) -> str | None:
         return self._warning([each for each in self._on_rows if each.memory.starved.is_on])
 
-    def _starving(self, timeline: Timeline) -> Iterator[WarningNews]:
+    def _starving(self, timeline: Timeline) -> Iterator[WarningFinding]:
+        # A window that goes by time is small while it first fills.
+        self._first_clock = (
+            int(timeline.clocks[0]) if self._first_clock is None else self._first_clock
+        )
+        full_from = self._first_clock + (self._settings.period or 0)
         starved, turns = {each: each.memory.starved.is_on for each in self._on_rows}, []
         for timer, (stops, _, samples) in zip(self._on_rows, timeline.readings[1:], strict=True):
             is_few, limit = (
                 (samples > 0) & (samples < FEWEST_SAMPLES),
                 self._readings_until_starved(timer.rule.curve),
             )
-            is_few &= timer.rule.curve.needs_rows
+            is_few &= timer.rule.curve.needs_rows & (timeline.clocks[stops - 1] >= full_from)
             found = timer.memory.starved.see(is_few, samples >= FEWEST_SAMPLES, limit)
             turns += [(int(stops[place]), timer, length > 0) for place, length in found]
         for stop, timer, is_starved in sorted(turns, key=lambda turn: turn[0]):
             starved[timer] = is_starved
             text = self._warning([each for each in starved if starved[each]])
-            yield WarningNews(timeline.rows_before + stop, "rule_cannot_fire", text)
+            yield WarningFinding(timeline.rows_before + stop, "rule_cannot_fire", text)
 
     def take(
         self, timeline: Timeline, is_old: Array | None
-    ) -> tuple[list[Event], list[WarningNews]]:
+    ) -> tuple[list[Event], list[WarningFinding]]:
         """After the rows in `is_old` no pair has been scored for long, so a score has no value."""
         if is_old is not None:
             are_scores = [curve.is_of_pairs for curve in self.curves]
@@ -169,7 +175,7 @@ class Recorder:
 
     def state(self) -> State:
         rules = {timer.rule.text: to_state(timer.memory) for timer in self.timers}
-        return {"history": self.history.state(), "rules": rules}
+        return {"history": self.history.state(), "rules": rules, "first_clock": self._first_clock}
 
     def restore(self, state: State, then: Settings) -> None:
         """A curve goes on if it means what it did under the settings `then`, in today's unit."""
@@ -178,6 +184,7 @@ class Recorder:
             name: old[1] / new[1] for name, (old, new) in meanings.items() if old[0] == new[0]
         }
         self.history.restore(state["history"], factors)
+        self._first_clock = from_state(int | None, state["first_clock"])  # type: ignore[arg-type]
         timers = {timer.rule.meaning: timer for timer in self.timers}
         for rule in (each for each in then.rules if each.text in state["rules"]):
             memory = from_state(RuleMemory, state["rules"][rule.text])

@@ -1,188 +1,182 @@
-"""The concerns that stand, the incident that they make up, and the verdict on it all."""
+"""The incidents that the concerns make up, and the verdict on it all.
+
+Each concern is an incident of its own, with two exceptions, so that one fault pages once: a concern
+joins an open incident that explains it, or one that began together with it.
+"""
 
 from collections.abc import Sequence
 from typing import Any
 
-from msgspec import UNSET, Struct, field
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from incremental_info._reports.text import sentence
 from incremental_info._stream.alarms.log import Dating
-from incremental_info._stream.alarms.sentence import Moment, changes_of_structure, subject_of, when
-from incremental_info._stream.curve import FEATURES
-from incremental_info._stream.news import CONCERNS, OF_THE_MODEL, Alarm, ConcernNews, Trouble
+from incremental_info._stream.findings import CONCERNS, OF_THE_MODEL
+from incremental_info._stream.record.comparison import Comparison
+from incremental_info._stream.record.concerns import OF_QUALITY, Concerns, Tracked
 from incremental_info._stream.record.events import Concern, Event, as_plain
-from incremental_info._stream.record.incidents import Incident, Incidents
+from incremental_info._stream.record.incidents import Incidents, Span
 from incremental_info._stream.record.past import Past
-from incremental_info._stream.settings import PAIRS, Settings
+from incremental_info._stream.record.sentences import concern_text, resolved_text, subject_of
+from incremental_info._stream.settings import Settings
 
 STATES = ("attention", "learning", "unmeasured", "ok")
-# A merge, a split, a birth or a death is a concern for so many rows.
-_LATELY = 5000
-_OPPOSITES = {"born": "died", "died": "born", "merged": "split", "split": "merged"}
-_MOST_REMEMBERED, _MOST_LOOKED_INTO = 200, 5
+# Concerns began together if their estimated starts are at most this many rows apart.
+_TOGETHER = 1000
+# Once an incident's main concerns have ended, its lesser ones have this many rows to end too.
+# Those that do not are incidents of their own.
+_ROWS_OF_GRACE = 3000
+# The concerns whose figures are worked out afresh at each reading.
+_MOST_COMPARED = 8
+
+# A group and a label, of which None stands for all.
+Slice = tuple[Any, Any]
+_EVERYTHING: Slice = None, None
 
 
-class Standing(Struct):
-    kind: str
-    column: str | None
-    trouble: Trouble
-    began_time: float | None
-    noticed: int
-    noticed_time: float | None
-    # The row at which it lapses, if nothing else ends it.
-    until: int | None = None
-    # A sentence on its first cause, and the row at which that was looked for.
-    cause: str = ""
-    cause_row: int = 0
+class Incident(Struct):
+    id: int
+    # As it was when the incident opened, and in a few words.
+    concern: Concern
+    subject: str
+    # The row of its latest event. A drop that begins after that gets another.
+    reported_at: int
+    # The row at which it ends, once only lesser concerns are left in it.
+    ends_at: int | None = None
 
 
-class VerdictMemory(Struct):
-    standing: list[Standing] = field(default_factory=list)
-    # While an incident is open: its gravest kind when it was last looked at.
-    gravest: str | None = None
-    is_worse: bool = False
-    # What has merged, split, appeared or vanished, so that the way back is known for a recovery.
-    changes: list[tuple[str, str]] = field(default_factory=list)
-    recovered_at: int = 0
-    # Whether the clusters may just have been renumbered, and whether the model keeps making them.
-    is_in_doubt: bool = False
-    is_growing: bool = False
+class VerdictState(Struct):
+    open: list[Incident] = field(default_factory=list)
+    last_id: int = 0
     incidents: Incidents = field(default_factory=Incidents)
 
 
-def _changes(alarm: Alarm) -> list[tuple[str, str]]:
-    merged = [*(x for group in alarm.merged for x in group), *(new for _, new in alarm.relabelled)]
-    kinds = {"born": alarm.born, "died": alarm.died, "merged": merged, "split": alarm.split}
-    return [(kind, name) for kind, names in kinds.items() for name in names]
+def _slice_of(concern: Tracked) -> Slice:
+    return next(iter(concern.details.segment), None), next(iter(concern.details.label), None)
+
+
+def _rank(kind: str) -> int:
+    """Lower is graver. The model's faults are alike, as one often shows in several ways."""
+    return 0 if kind in OF_THE_MODEL else CONCERNS.index(kind)
 
 
 class Verdict:
-    def __init__(self, settings: Settings, memory: VerdictMemory, past: Past) -> None:
-        self._settings, self.memory, self._past = settings, memory, past
+    def __init__(
+        self, settings: Settings, state: VerdictState, concerns: Concerns, past: Past
+    ) -> None:
+        self._settings, self.state, self._concerns, self._past = settings, state, concerns, past
 
-    def _drop_changes(self) -> None:
-        """Those that alarms have told of, which alone lapse."""
-        self.memory.standing = [each for each in self.memory.standing if each.until is None]
+    def _comparison(self, concern: Tracked, row: int) -> Comparison | None:
+        if concern.kind not in OF_THE_MODEL or concern.kind == "unassigned":
+            return None
+        return self._past.compare(concern.details.since, row, concern.details.began)
 
-    def _find_cause(self, each: Standing, row: int) -> None:
-        """It is looked for again once there are twice as many rows to go by."""
-        trouble = each.trouble
-        if each.kind in OF_THE_MODEL and row - trouble.began >= 2 * (
-            each.cause_row - trouble.began
-        ):
-            group = (trouble.group,) if each.kind == "segment" else ()
-            each.cause, each.cause_row = self._past.first_cause(trouble.began, row, group), row
+    def _worded(self, concern: Tracked, found: Comparison | None) -> Concern:
+        details, (group, label) = concern.details, _slice_of(concern)
+        return Concern(
+            kind=concern.kind,
+            text=concern_text(concern, found, self._settings),
+            began=details.began,
+            began_time=concern.began_time,
+            group=group,
+            label=label,
+            column=concern.subject if concern.kind == "drift" else None,
+        )
 
-    def take(self, news: ConcernNews, time_of: Dating, until: int | None = None) -> None:
-        memory, (row, kind, column, trouble, is_worse) = self.memory, news
-        old = next((x for x in memory.standing if (x.kind, x.column) == (kind, column)), None)
-        if trouble is None:
-            memory.standing = [each for each in memory.standing if each is not old]
-            if kind == "quality_fell" and (old or column is None):
-                memory.recovered_at = row
-                self._drop_changes()
-        elif old is None:
-            new = Standing(kind, column, trouble, time_of(trouble.began), row, time_of(row), until)
-            memory.standing.append(new)
-            if sum(each.noticed == row for each in memory.standing) <= _MOST_LOOKED_INTO:
-                self._find_cause(new, row)
-        else:
-            if trouble.began != old.trouble.began:
-                old.began_time = time_of(trouble.began)
-            if trouble.began > old.noticed:
-                old.noticed, old.noticed_time = row, time_of(row)
-            old.trouble, old.until = trouble, until
-            self._find_cause(old, row)
-        memory.is_worse |= is_worse
-
-    def hear(self, alarm: Alarm, row: int, time_of: Dating) -> None:
-        """An alarm that has just been told."""
-        memory, changes = self.memory, _changes(alarm)
-        if alarm.column not in (PAIRS, self._settings.prediction):
-            return
-        if memory.is_growing:
-            changes = [each for each in changes if each[0] not in ("born", "died")]
-        if alarm.column == PAIRS and not alarm.is_harmless:
-            memory.incidents.add(Incident(alarm.began, row, alarm.row))
-        undone = [(_OPPOSITES[kind], name) for kind, name in changes]
-        is_gain = alarm.is_harmless and not alarm.renumbered
-        if is_gain or (changes and set(undone) <= set(memory.changes)):
-            memory.changes = [each for each in memory.changes if each not in undone]
-            self._drop_changes()
-        elif changes and not alarm.is_harmless and alarm.began > memory.recovered_at:
-            memory.changes = [*memory.changes, *changes][-_MOST_REMEMBERED:]
-            trouble = Trouble(
-                f"{subject_of(alarm)} changed", alarm.began, "; ".join(changes_of_structure(alarm))
-            )
-            if alarm.born and alarm.remark:
-                trouble.detail += f". {alarm.remark.removesuffix('.')}"
-            self.take(
-                ConcernNews(alarm.row, "changed", alarm.column, trouble), time_of, row + _LATELY
-            )
-
-    def accept(self, row: int) -> None:
-        self._drop_changes()
-        self.memory.changes = []
-        self.memory.recovered_at = row
-
-    def keep_only(self, *, has_the_features: bool, has_the_groups: bool) -> None:
-        """After a restart, no part would end a concern of what it no longer has."""
-        self.memory.is_in_doubt &= has_the_features
-        self.memory.standing = [
-            each
-            for each in self.memory.standing
-            if (has_the_groups or each.kind != "segment")
-            and (has_the_features or each.kind == "drift" or each.column != FEATURES.text)
+    def concerns(self, row: int) -> list[Concern]:
+        return [
+            self._worded(each, self._comparison(each, row) if number < _MOST_COMPARED else None)
+            for number, each in enumerate(self._concerns.listed())
         ]
+
+    def _explains(self, other: Tracked, concern: Tracked, worst: Slice) -> bool:
+        """`worst` is the first cause of the concern, if that is a drop."""
+        if other.kind in OF_QUALITY and (concern.is_of_a_class or concern.kind == "changed"):
+            return True
+        if self._concerns.is_of_predictions(concern):
+            return other.kind in OF_THE_MODEL and other.kind != "segment"
+        if other.kind == "segment" and _slice_of(other) == worst:
+            return True
+        return other.covers(concern) or {other.kind, concern.kind} <= {*OF_QUALITY}
+
+    def _incident_for(self, concern: Tracked, active: list[Tracked], row: int) -> Incident | None:
+        by_id, worst = {each.id: each for each in self.state.open}, _EVERYTHING
+        if by_id and concern.kind in OF_QUALITY and (found := self._comparison(concern, row)):
+            worst = next(((x["group"], x["label"]) for x in found.causes), worst)
+        for each in active:
+            if each.incident in by_id and self._explains(each, concern, worst):
+                return by_id[each.incident]
+        # A drop in the whole stream is never left to the incident of one slice.
+        is_everywhere = concern.kind in OF_QUALITY and worst == _EVERYTHING
+        for incident in self.state.open:
+            first = incident.concern
+            is_together = abs(first.began - concern.details.began) <= _TOGETHER
+            is_graver = _rank(concern.kind) < _rank(first.kind)
+            if is_together and not is_graver and not (is_everywhere and first.kind == "segment"):
+                return incident
+        return None
+
+    def _opened(self, concern: Tracked, row: int, time: float) -> Event:
+        worded = self._worded(concern, self._comparison(concern, row))
+        return Event(kind="opened", text=worded.text, row=row, time=time, concern=worded)
+
+    def _worsened(
+        self, concern: Tracked, start: int, row: int, time: float, time_of: Dating
+    ) -> Event:
+        details = replace(concern.details, began=start, worsened=None)
+        event = self._opened(
+            replace(concern, details=details, began_time=time_of(start)), row, time
+        )
+        return replace(event, text=f"It has got worse. {event.text}")
+
+    def _open(self, active: list[Tracked], row: int, time: float, time_of: Dating) -> list[Event]:
+        state, events = self.state, []
+        for each in active:
+            start = each.details.worsened or each.details.began
+            incident = next((x for x in state.open if x.id == each.incident), None)
+            if not (incident := incident or self._incident_for(each, active, row)):
+                events.append(event := self._opened(each, row, time))
+                assert event.concern is not None
+                state.last_id += 1
+                subject = subject_of(each, self._settings)
+                state.open.append(incident := Incident(state.last_id, event.concern, subject, row))
+                if each.kind in OF_THE_MODEL:
+                    state.incidents.add(Span(each.details.began, row, None, incident.id))
+            elif each.kind in OF_QUALITY and start > incident.reported_at:
+                events.append(self._worsened(each, start, row, time, time_of))
+                incident.reported_at = row
+            each.incident = incident.id
+        return events
+
+    def _resolve(self, active: list[Tracked], row: int, time: float) -> list[Event]:
+        state, events = self.state, []
+        for incident in list(state.open):
+            first, ranks = (
+                incident.concern,
+                [_rank(x.kind) for x in active if x.incident == incident.id],
+            )
+            if ranks and min(ranks) <= _rank(first.kind):
+                incident.ends_at = None
+                continue
+            state.incidents.end(incident.id, row)
+            incident.ends_at = incident.ends_at or row + _ROWS_OF_GRACE
+            if not ranks or row >= incident.ends_at:
+                state.open.remove(incident)
+                seconds = None if first.began_time is None else time - first.began_time
+                text = resolved_text(incident.subject, row - first.began + 1, seconds)
+                events.append(Event(kind="resolved", text=text, row=row, time=time, concern=first))
+        return events
 
     def next_deadline(self) -> int | None:
-        return min(filter(None, (each.until for each in self.memory.standing)), default=None)
+        rows = self._concerns.next_review(), *(each.ends_at for each in self.state.open)
+        return min(filter(None, rows), default=None)
 
-    def _concern(self, each: Standing) -> Concern:
-        what, began, detail = each.trouble.what, each.trouble.began, each.trouble.detail
-        moments = Moment(began, each.began_time), Moment(each.noticed, each.noticed_time)
-        text = f"{what} {when(*moments, self._settings.zone)}: {detail}. {each.cause}".strip()
-        column = each.column if each.kind == "drift" else None
-        group = each.trouble.group if each.kind == "segment" else UNSET
-        return Concern(each.kind, text, began, each.began_time, column, group)
-
-    def _is_excused(self, each: Standing, *, awaits_a_verdict: bool) -> bool:
-        """The predictions' drift waits for the word on whether they were only renumbered."""
-        if (each.kind, each.column) != ("drift", self._settings.prediction):
-            return False
-        is_normal = self.memory.is_growing and each.trouble.is_of_new_labels
-        return awaits_a_verdict or self.memory.is_in_doubt or is_normal
-
-    def concerns(self, *, awaits_a_verdict: bool) -> list[Concern]:
-        shown = [
-            x
-            for x in self.memory.standing
-            if not self._is_excused(x, awaits_a_verdict=awaits_a_verdict)
-        ]
-        return [*map(self._concern, sorted(shown, key=lambda each: CONCERNS.index(each.kind)))]
-
-    def settle(self, row: int, time: float, *, awaits_a_verdict: bool) -> list[Event]:
-        """Once all the news of a row is in."""
-        memory = self.memory
-        memory.standing = [
-            each for each in memory.standing if each.until is None or row < each.until
-        ]
-        concerns = self.concerns(awaits_a_verdict=awaits_a_verdict)
-        starts = (each.began for each in concerns if each.kind in OF_THE_MODEL)
-        memory.incidents.follow(row, min(starts, default=None))
-        was, is_worse, memory.is_worse = memory.gravest, memory.is_worse, False
-        memory.gravest = concerns[0].kind if concerns else None
-        if (was, memory.gravest) == ("chance", "quality_fell"):
-            memory.gravest = was  # A fall may touch chance again and again.
-        if not concerns:
-            text = "The incident is over: none of its concerns stands any longer."
-            return [Event(kind="resolved", text=text, row=row, time=time)] if was else []
-        first = concerns[0]
-        if was and CONCERNS.index(first.kind) >= CONCERNS.index(was):
-            if not (is_worse and first.kind == "quality_fell"):
-                return []
-            first.text = f"It has got worse. {first.text}"
-        return [Event(kind="opened", text=first.text, row=row, time=time, concern=first)]
+    def settle(self, row: int, time: float, time_of: Dating) -> list[Event]:
+        """Once all the findings of a row are in."""
+        self._concerns.review(row)
+        active = self._concerns.active()
+        return [*self._resolve(active, row, time), *self._open(active, row, time, time_of)]
 
 
 def verdict_of(
@@ -205,5 +199,5 @@ def verdict_of(
     else:
         state = "ok"
         text = "All was well when the source ended" if has_ended else "All is well"
-        text += ": the model beats chance, and is at its usual level."
+        text += ": the model beats chance, and its score is at its baseline."
     return {"state": state, "text": text, "concerns": as_plain(concerns)}

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from msgspec import Struct, field
 
 from incremental_info._reports.text import sentence
-from incremental_info._stream.news import WarningNews
+from incremental_info._stream.findings import WarningFinding
 from incremental_info._stream.record.events import WarningText
 
 KINDS = (
@@ -66,8 +66,8 @@ class Warnings:
         # What the source, the checkpoint, the webhook or the wall clock says, in this run.
         self._reported: dict[str, str] = {}
 
-    def take(self, news: WarningNews) -> WarningText | None:
-        memory, (row, kind, text) = self.memory, news
+    def take(self, finding: WarningFinding) -> WarningText | None:
+        memory, (row, kind, text) = self.memory, finding
         if text is None or kind in memory.since:
             memory.since = {x: at for x, at in memory.since.items() if text or x != kind}
             return None

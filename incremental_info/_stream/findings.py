@@ -1,16 +1,22 @@
-"""What is found in a batch. It is all told in the order of the rows, however those were cut."""
+"""What the parts find in a batch. Findings take effect in row order, however rows are batched."""
 
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 from msgspec import Struct, field
 
 # Gravest first.
-CONCERNS = ("chance", "quality_fell", "segment", "changed", "rule", "warning", "drift")
+CONCERNS = (
+    "chance",
+    "quality_fell",
+    "segment",
+    "changed",
+    "unassigned",
+    "rule",
+    "warning",
+    "drift",
+)
 # These say that the model itself has gone wrong.
-OF_THE_MODEL = CONCERNS[:4]
-# A change that adds so much AMI is a gain. Less could be the noise of a few hundred rows.
-_GAIN = 0.06
-_FEWEST_IN_A_RETRAIN = 3
+OF_THE_MODEL = CONCERNS[:5]
 
 
 class Mover(Struct):
@@ -45,15 +51,8 @@ class Alarm(Struct, kw_only=True):
     remark: str = ""
     text: str = ""
 
-    @property
-    def is_harmless(self) -> bool:
-        """A renumbering, a gain, or a retrain that is as good: new numbers for most clusters."""
-        change = self.ami_change or 0
-        is_retrain = len(self.renumbered) >= _FEWEST_IN_A_RETRAIN and change > -2 * _GAIN
-        return self.verdict == "renumbered" or is_retrain or change > _GAIN
 
-
-class AlarmNews(NamedTuple):
+class AlarmFinding(NamedTuple):
     """An alarm is raised, becomes ready to be told, and is closed once later rows have measured it.
 
     A column has one open alarm at a time, so its name says which is meant.
@@ -64,29 +63,47 @@ class AlarmNews(NamedTuple):
     alarm: Alarm
 
 
-class Trouble(Struct):
-    """A concern as a part finds it: "`what` at about `began`: `detail`"."""
+class Details(Struct):
+    """What a test knows of a concern. The comparison with the baseline adds the rest."""
 
-    what: str
+    # What happened, as in "Quality dropped". A slice's is made from its segment and its class.
+    headline: str
+    # The first row that was predicted badly, and the first at which such a row was scored.
     began: int
-    detail: str
-    # That of a segment, as the snapshot has it.
-    group: Any = None
+    since: int
+    # A sentence with the test's own figures, for where the comparison has none.
+    evidence: str = ""
+    remark: str = ""
+    # The version that is to blame.
+    version: str | None = None
+    # Where a further drop began.
+    worsened: int | None = None
+    # Those of a slice, as the snapshot has them. Each is in a list, which is empty for "all".
+    segment: list[Any] = field(default_factory=list)
+    label: list[Any] = field(default_factory=list)
     # Whether labels that the reference lacks explain a column's drift.
     is_of_new_labels: bool = False
 
 
-class ConcernNews(NamedTuple):
+class ConcernFinding(NamedTuple):
     row: int
     kind: str
-    # What tells it from others of its kind: a column, a group's name or a version's.
-    column: str | None
+    # What tells it from others of its kind, such as a column, a slice or a version.
+    subject: str | None
     # None once it is over.
-    trouble: Trouble | None
-    is_worse: bool = False
+    details: Details | None
 
 
-class WarningNews(NamedTuple):
+class BaselineFinding(NamedTuple):
+    """The model has clearly improved, and the rows from `since` on are its new baseline."""
+
+    row: int
+    since: int
+    # None for the score by labels.
+    subject: str | None
+
+
+class WarningFinding(NamedTuple):
     row: int
     kind: str
     # None once it is over.
@@ -104,27 +121,38 @@ class Version(Struct):
     died: list[str]
 
 
-class VersionNews(NamedTuple):
+class VersionFinding(NamedTuple):
     row: int
     version: Version
     text: str
+    # Its first row.
+    began: int
 
 
-class NumberingNews(NamedTuple):
+class NumberingFinding(NamedTuple):
     """The clusters stopped meaning what they did at `began`, and no version says so."""
 
     row: int
+    # First there is a doubt. Then the clusters were only renumbered, or else have changed.
     stage: Literal["doubted", "renumbered", "changed"]
     began: int
     # Each old number and its new one.
     renumbered: list[list[str]]
 
 
-class GrowthNews(NamedTuple):
+class GrowthFinding(NamedTuple):
     """Whether the model keeps making clusters, as its normal state."""
 
     row: int
     is_growing: bool
 
 
-News: TypeAlias = AlarmNews | ConcernNews | WarningNews | VersionNews | NumberingNews | GrowthNews
+Finding: TypeAlias = (
+    AlarmFinding
+    | BaselineFinding
+    | ConcernFinding
+    | GrowthFinding
+    | NumberingFinding
+    | VersionFinding
+    | WarningFinding
+)

@@ -1,0 +1,238 @@
+"""Format 3 to format 4. A state that came from format 2 lacks many keys, which start afresh."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from incremental_info._data.types import State
+from incremental_info._reports.text import plain_key, printable
+
+_GRAVEST_FIRST = ("chance", "quality_fell", "segment", "changed", "drift")
+_SIZES_OF_DISPERSIONS = (256, 512, 1024, 2048, 4096, 8192)
+_ROWS_IN_A_BLOCK_OF_BIRTHS = 250
+# In standard deviations of a block: about that of the best mean of 50.
+_BIAS_OF_A_BASELINE = 0.4
+
+
+def _array(state: Any) -> np.ndarray:
+    dtype, shape, data = state
+    return np.frombuffer(data, dtype).reshape(shape)
+
+
+def _packed(array: np.ndarray) -> tuple[str, tuple[int, ...], bytes]:
+    return array.dtype.str, array.shape, array.tobytes()
+
+
+def _details(trouble: State | None) -> State | None:
+    return trouble and {
+        "headline": trouble["what"].removesuffix(" from the start,"),
+        "began": trouble["began"],
+        "since": trouble["began"],
+        "evidence": trouble["detail"],
+        "is_of_new_labels": trouble["is_of_new_labels"],
+    }
+
+
+def _drop(began: int) -> State:
+    return {"headline": "Quality dropped", "began": began, "since": began}
+
+
+def _blocks(blocks: State, row: int) -> State:
+    """A block had its first row and its last sample, from which its other bounds follow."""
+    starts, ends, _ = _array(blocks["marks"]).T
+    last_row = max(0, row - blocks["open_pairs"])
+    first_samples = np.append(np.maximum(0, ends[:1] - 100), ends[:-1])
+    last_rows = np.append(starts[1:] - 1, last_row)[: len(ends)]
+    return {
+        "recent": blocks["recent"],
+        "samples": blocks["pairs"],
+        "open_samples": blocks["open_pairs"],
+        "last_row": last_row,
+        "last_predicted": int(starts.max(initial=0)),
+        "forgotten": blocks["dropped"],
+        "scores": blocks["scores"],
+        "table": _packed(np.array([first_samples, ends, starts - 1, last_rows, starts - 1])),
+    }
+
+
+def _slices(judge: State, samples: int) -> State:
+    """Only the segments that were failing or accepted carry over."""
+    sums = _array(judge["sums"])
+    kept = {key: at for key, at in judge["places"].items() if sums[at, 5] or sums[at, 10]}
+    rows, losses, accepted, is_failing = sums[list(kept.values())][:, [0, 1, 5, 10]].T
+    table = np.zeros((len(kept), 8))
+    table[:, 0], table[:, 2], table[:, 3] = 45 * is_failing, samples, is_failing
+    table[:, 4], table[:, 5] = losses / rows, accepted
+    return {"numbers": {((key,), ()): at for at, key in enumerate(kept)}, "table": _packed(table)}
+
+
+def _versions(succession: State, block: int, scale: int) -> State:
+    worse = {x: y for x, y in succession["versions"].items() if y["should_reach"] is not None}
+    tests = {
+        name: {
+            "chart": {"level": scale * each["should_reach"] / 2},
+            "details": _drop(each["worse_from"]),
+        }
+        for name, each in worse.items()
+    }
+    return {"tests": tests, "last_blocks": dict.fromkeys(worse, block)}
+
+
+def _varied_features(pipeline: State) -> int:
+    features = pipeline["inputs"]["coder"]["features"]
+    return max(1, sum(each["varied_at"] <= pipeline["received"] for each in features))
+
+
+def _judge(level: State, pipeline: State, evidence: str, *, has_slices: bool) -> State:
+    parts, blocks, fall = pipeline["parts"], level["blocks"], level["fall"]
+    # A block's score by features was their mean, and is now their sum.
+    scale = _varied_features(pipeline) if evidence == "by_features" else 1
+    best, steps = scale * _array((fall or level)["best"]), _array(level["steps"]) * [scale, 1]
+    blocks = {**blocks, "scores": _packed(scale * _array(blocks["scores"]))}
+    count = blocks["dropped"] + len(_array(blocks["scores"]))
+    stream = {"blocks": _blocks(blocks, pipeline["received"]), "steady_from": level["since"]}
+    if fall and not fall["habit"]:
+        stream |= {"chart": {"level": scale * fall["told_low"]}, "details": _drop(fall["began"])}
+        stream["dropped_at"] = fall["block"]
+    is_at_chance = level["at_chance_from"] is not None
+    baseline = [_BIAS_OF_A_BASELINE, best[2], *steps[0], max(0, count - level["since"])]
+    judge = {
+        "stream": stream,
+        "baseline": {"state": _packed(np.array(baseline))},
+        "chance": {"is_at_chance": is_at_chance or (False if level["has_beaten_chance"] else None)},
+        "versions": _versions(parts["retrains"][evidence], count, scale),
+        "weight_sums": blocks["weight_sums"],
+    }
+    if has_slices:
+        judge["slices"] = _slices(parts["segments"]["judge"], blocks["pairs"])
+    return judge
+
+
+def _births(births: State) -> State:
+    counts, blocks = births["usual"], births["rows"] // _ROWS_IN_A_BLOCK_OF_BIRTHS
+    steady = 1 - float(np.mean(counts[-8:] or [0])) / _ROWS_IN_A_BLOCK_OF_BIRTHS
+    flood: State = {"chart": {"level": steady / 2 if births["flooded"] >= 3 else None}}
+    if counts or births["flooded"]:
+        flood["baseline"] = {"state": _packed(np.array([0, steady, 0, 0, 0]))}
+    with_births = [block for block, count in enumerate(counts, blocks - len(counts)) if count]
+    return {**births, "flood": flood, "birth_blocks": with_births}
+
+
+def _column(column: State, alarms: list[State]) -> State:
+    detector, distance = column["detector"], column.get("distance")
+    dispersions = list(zip(_SIZES_OF_DISPERSIONS, detector.get("taught", ()), strict=False))
+    column = {**column, "detector": {**detector, "reference_dispersions": dispersions}}
+    if not distance:
+        return column | {"test": {"alarms": [(each["row"], each["began"]) for each in alarms]}}
+    return column | {"test": {**distance, "details": _details(distance["trouble"])}}
+
+
+def _parts(pipeline: State, *, is_labelled: bool) -> State:
+    parts = {name: dict(part) for name, part in pipeline["parts"].items()}
+    for name, evidence in (("quality", "by_labels"), ("profiles", "by_features")):
+        if level := parts.get(name, {}).get("level"):
+            has_slices = (name == "quality") == is_labelled
+            parts[name]["judge"] = _judge(level, pipeline, evidence, has_slices=has_slices)
+    if births := parts["clusters"].get("births"):
+        parts["clusters"]["births"] = _births(births)
+    alarms = pipeline["teller"]["alarms"]["alarms"].values()
+    parts["columns"]["by_name"] = {
+        name: _column(column, [each for each in alarms if each["column"] == name])
+        for name, column in parts["columns"]["by_name"].items()
+    }
+    return parts
+
+
+def _tracked(standing: State, segments: dict[str, Any]) -> State:
+    kind, subject, details = standing["kind"], standing["column"], _details(standing["trouble"])
+    assert details is not None
+    if kind == "segment":
+        key = segments[subject]
+        subject, details["segment"] = repr(((key,), ())), [plain_key(key)]
+    elif standing["until"] is not None:
+        subject = None
+    return {
+        "kind": kind,
+        "subject": subject,
+        "details": details,
+        "began_time": standing["began_time"],
+        "is_confirmed": True,
+        "review_at": standing["until"],
+        "incident": 1,
+    }
+
+
+def _incident(first: State, row: int) -> State:
+    """All concerns shared one."""
+    details = first["details"]
+    concern = {
+        "kind": first["kind"],
+        "text": f"{details['headline']}: {details['evidence']}.",
+        "began": details["began"],
+        "began_time": first["began_time"],
+        "group": next(iter(details.get("segment", ())), None),
+        "label": None,
+        "column": first["subject"] if first["kind"] == "drift" else None,
+    }
+    subject = {"drift": f"the drift of column {printable(first['subject'])}"}
+    return {
+        "id": 1,
+        "concern": concern,
+        "subject": subject.get(first["kind"], "the model's quality"),
+        "reported_at": row,
+    }
+
+
+def _emitter(pipeline: State, settings: State) -> State:
+    teller = pipeline["teller"]
+    renumberings = [(*each, True) for each in teller["alarms"].get("renumberings", ())]
+    emitter = {**teller, "alarms": {**teller["alarms"], "renumberings": renumberings}}
+    if not (verdict := teller.get("verdict")):
+        return emitter
+    segments = {repr(key): key for key in pipeline["parts"]["segments"]["judge"]["places"]}
+    tracked = [_tracked(each, segments) for each in verdict["standing"]]
+    tracked.sort(key=lambda each: _GRAVEST_FIRST.index(each["kind"]))
+    incidents = [
+        _incident(each, pipeline["received"]) for each in tracked[:1] if verdict["gravest"]
+    ]
+    # With labels, the predictions' drift is no longer a concern.
+    dropped = ("drift", settings["prediction"]) if settings["labelled"] else None
+    tracked = [each for each in tracked if (each["kind"], each["subject"]) != dropped]
+    for incident in incidents if not tracked else ():
+        incident["ends_at"] = pipeline["received"] + 1
+    spans = [{**each, "id": int(each["ended"] is None)} for each in verdict["incidents"]["latest"]]
+    return emitter | {
+        "concerns": {**verdict, "tracked": tracked},
+        "verdict": {"open": incidents, "last_id": 1, "incidents": {"latest": spans}},
+    }
+
+
+def _event(event: State) -> State:
+    if concern := event.get("concern"):
+        return {**event, "concern": {"group": None, "label": None, **concern}}
+    return event
+
+
+def _monitor(state: State) -> State:
+    pipeline, settings, events = state["pipeline"], state["settings"], state["events"]
+    parts, emitter = (
+        _parts(pipeline, is_labelled=settings["labelled"]),
+        _emitter(pipeline, settings),
+    )
+    for each in emitter.get("concerns", {}).get("tracked", ()):
+        for group in each["details"].get("segment", ()):
+            parts["segments"].setdefault("failing", {})[each["subject"]] = group
+    recorder = {**pipeline["recorder"], "first_clock": None}
+    return {
+        **state,
+        "pipeline": {**pipeline, "parts": parts, "emitter": emitter, "recorder": recorder},
+        "events": {**events, "events": [*map(_event, events["events"])]},
+    }
+
+
+def _checkpoint(state: State) -> State:
+    return {**state, "monitor": _monitor(state["monitor"])}
+
+
+STEPS: dict[str, Callable[[State], State]] = {"Monitor": _monitor, "Checkpoint": _checkpoint}

@@ -1,0 +1,1 @@
+"""The tests that decide whether a model has become worse, and when and where that began."""
