@@ -14,7 +14,7 @@ groups:
         annotations:
           summary: "{{ $labels.stream }} needs a look"
       - alert: ModelWorse
-        expr: incremental_info_concern{kind=~"chance|quality_fell|segment"} > 0
+        expr: incremental_info_concern{kind=~"chance|quality_fell|segment|changed|unassigned"} > 0
         annotations:
           summary: "{{ $labels.stream }} has the concern {{ $labels.kind }}"
       - alert: MonitorWarning

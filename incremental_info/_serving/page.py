@@ -125,6 +125,7 @@ def _top(held: Held) -> dict[str, Any]:
             "total",
             "clusters",
             "new_clusters",
+            "unassigned",
         ],
         "challenger_curves": [each.text for each in scores if each.model is not None],
     }
@@ -178,8 +179,15 @@ def _period(held: Held) -> dict[str, Any]:
     past = held.pipeline.past
     periods = held.stream.periods(None, None) if held.periods is None else held.periods
     start, end = past.ends_of(periods)
-    causes = [sentence(each["text"]) for each in past.causes(periods)[:_MOST_CAUSES]]
-    return {"is_past": held.periods is not None, "start": start, "end": end, "causes": causes}
+    causes = [sentence(each["text"]) for each in past.causes(periods)]
+    if held.periods is None:  # The card must agree with the verdict above it.
+        causes = held.pipeline.emitter.verdict.causes(held.pipeline.received) or causes
+    return {
+        "is_past": held.periods is not None,
+        "start": start,
+        "end": end,
+        "causes": causes[:_MOST_CAUSES],
+    }
 
 
 def _profiles(held: Held) -> dict[str, Any]:

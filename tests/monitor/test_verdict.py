@@ -327,7 +327,7 @@ def test_a_score_that_zero_weights_have_frozen_is_a_warning(cuts):
     monitor, (true, pred) = Monitor(), clustered((6500, 0.9))
     for rows in np.split(np.arange(6500), cuts):
         monitor.update_many(true[rows], pred[rows], w=(rows < 5000) * (rows % 2))
-    assert "1,500 predictions all have a weight of 0" in first_concern(monitor)["text"]
+    assert "1,500 predictions are noise or weigh 0" in first_concern(monitor)["text"]
     assert [(each["kind"], each["row"]) for each in monitor.events()] == [("warning", 6000)]
     monitor.update(true[0], pred[0])
     assert monitor.snapshot()["verdict"]["state"] == "ok"

@@ -8,7 +8,7 @@ import { byId, choose, count, exactDuration, fill, roughDuration } from "./text.
 const SECONDS = [900, 6 * 3600, 86400, 7 * 86400];
 const ROWS = [10000, 100000, 1000000];
 const MOST_DRAWN = 4;
-const CURVE_TITLES = { total: "rows in the window", clusters: "number of clusters", new_clusters: "new clusters" };
+const CURVE_TITLES = { total: "rows in the window", clusters: "number of clusters", new_clusters: "new clusters", unassigned: "share without a cluster" };
 
 function zoom(from, to) {
   const round = (x) => (x === null ? null : +x.toFixed(clock.byTime ? 1 : 0));

@@ -16,7 +16,7 @@ from incremental_info._data.columns import Column
 from incremental_info._data.recent_labels import RecentLabels
 from incremental_info._data.types import Integers
 from incremental_info._stream.alarms.detector import Detector, DetectorMemory
-from incremental_info._stream.alarms.movers import Tally, with_moved_pairs
+from incremental_info._stream.alarms.movers import Tally, moves, with_moved_pairs
 from incremental_info._stream.alarms.structure import class_changes, renumbering
 from incremental_info._stream.findings import Alarm, AlarmFinding
 from incremental_info._stream.settings import PAIRS
@@ -31,6 +31,8 @@ _SHARE_THAT_COUNTS, _PAIRS_FOR_A_CLASS = 0.01, 30
 # numbers of pairs, their first quarter is compared with their last half. Without this case, a merge
 # within the first 3,000 rows was never found.
 _SCHEDULED_TESTS = (1024, 2048, 4096, 8192)
+# A pair must have moved by this many times the G that would get it named in an alarm.
+_CAUTION = 1.5
 
 
 def _cube(pairs: Tally) -> Cube:
@@ -140,7 +142,8 @@ class PairDetector(Detector):
             return []
         pairs, rows = memory.recent.latest(age)
         first, last = (pairs.take(x).counts() for x in (slice(age // 4), slice(-age // 2, None)))
-        if not any(class_changes(_cube(first), _cube(last))):
+        has_moved = moves(first, last, _CAUTION * self.overdispersion(age // 4))
+        if not (has_moved and any(class_changes(_cube(first), _cube(last)))):
             return []
         findings = self.raise_for(first, last, row)
         assert memory.finding is not None

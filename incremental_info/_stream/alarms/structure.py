@@ -15,7 +15,8 @@ _MOST_CLASSES, _MOST_CLUSTERS = 500, 1000
 # Fewer rows say too little about a class, or about a cluster.
 _FEWEST_IN_A_CLASS, _FEWEST_IN_A_CLUSTER = 10, 5
 # A class belongs to a cluster that has this many standard deviations more of it than chance gives.
-_DEVIATIONS = 3
+# Two classes share one if each has the second number.
+_DEVIATIONS, _DEVIATIONS_FOR_TWO = 3, 2
 # Two classes have merged if the share of their rows that lie together has risen by this much.
 _MERGING_STEP = 0.45
 # A class has split if its effective number of clusters has grown by this factor.
@@ -123,7 +124,8 @@ def class_changes(before: Cube, after: Cube) -> ClassChanges:
     # Weak cells count before the change, so that none can seem to be new.
     then, now = _profiles(old, 0), _profiles(new, _DEVIATIONS)
     is_judged = (np.minimum(old.sum(1), new.sum(1)) >= _FEWEST_IN_A_CLASS) & then.any(1)
-    gains = _overlaps(_profiles(new, 0)) * (_overlaps(now) > 0) - _overlaps(then)
+    is_together = _overlaps(_profiles(new, _DEVIATIONS_FOR_TWO)) > 0
+    gains = _overlaps(_profiles(new, 0)) * is_together - _overlaps(then)
     gains *= np.outer(is_judged, is_judged) * ~np.eye(len(gains), dtype=bool)
     # Where many classes share each cluster, one that changes its neighbours has only moved.
     stays = is_judged & ~((gains <= -_MERGING_STEP) & now.any(1)).any(1)

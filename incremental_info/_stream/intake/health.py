@@ -77,7 +77,7 @@ def _labels_scarce(supply: Supply) -> str:
 
 
 def _weightless(predictions: int) -> str:
-    return f"the last {predictions:,} predictions all have a weight of 0 or are noise, so the scores are old"
+    return f"the last {predictions:,} predictions are noise or weigh 0, so the scores are old"
 
 
 def _columns_absent(names: list[str]) -> str:

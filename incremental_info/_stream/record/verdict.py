@@ -90,6 +90,17 @@ class Verdict:
             for number, each in enumerate(self._concerns.listed())
         ]
 
+    def causes(self, row: int) -> list[str]:
+        """Sentences on what is behind the concerns about the model, as their own texts have it."""
+        sentences: list[str] = []
+        for each in [x for x in self._concerns.listed() if x.kind in OF_THE_MODEL][:_MOST_COMPARED]:
+            found = self._comparison(each, row)
+            if found and found.causes and each.kind != "segment" and not sentences:
+                sentences += [sentence(cause["text"]) for cause in found.causes]
+            elif each.kind == "segment" or not sentences:
+                sentences.append(concern_text(each, found, self._settings))
+        return sentences
+
     def _explains(self, other: Tracked, concern: Tracked, worst: Slice) -> bool:
         """`worst` is the first cause of the concern, if that is a drop."""
         if other.kind in OF_QUALITY and (concern.is_of_a_class or concern.kind == "changed"):
