@@ -14,7 +14,7 @@ import incremental_info as ii
 from benchmarks.harness import row, table
 from benchmarks.real_alarms import flights_in_order
 from incremental_info.monitor import Monitor
-from tests import stories
+from tests import stories, texts
 
 TABLES, MANY_CLASSES, SEEDS = ("digits", "segments"), ("100 blobs",), range(5)
 VARIANTS = "Labels", "No labels", "Weights", "Late labels", "100 classes"
@@ -24,6 +24,8 @@ LONGEST_LABEL_DELAY = 500
 SLICE_DEADLINE, READ_EVERY = 6000, 500
 # ADWIN needs an error, so each cluster stands for its commonest class among these first rows.
 MATCHED_ROWS = 1000
+# A topic must be found within so many rows. Its vectors scatter this much more than topics differ.
+TOPIC_DEADLINE, TOPIC_NOISE = 5000, 3
 
 
 @cache
@@ -190,9 +192,25 @@ def real_models():
         row(f"River's KMeans as it learns, {variant.lower()}", ", ".join(str(len(x)) for x in runs))
 
 
+def topic_delay(share, seed):
+    """Infinite unless a new topic with this share of the rows is found within the deadline."""
+    rows = texts.stream([(6000, 0), (TOPIC_DEADLINE, share)], seed, noise=TOPIC_NOISE)
+    monitor = Monitor(labelled=False, features=["embedding"])
+    monitor.update_many(None, rows.clusters, features={"embedding": rows.vectors})
+    rows = [x["row"] for x in opened(monitor) if x["concern"]["kind"] == "new_topic"]
+    return min(rows, default=np.inf) - 6000
+
+
+def topics():
+    table("New topics found in time, and the median delay in rows", "Share", "Found")
+    for share in (0.1, 0.05, 0.02, 0):
+        row(f"{share:.0%}", found([topic_delay(share, seed) for seed in range(12)]))
+
+
 def run():
     logging.disable(logging.WARNING)
     drops()
     slices()
     healthy()
     real_models()
+    topics()

@@ -16,7 +16,7 @@ from incremental_info._core.selection.profiles import (
 )
 from incremental_info._core.selection.variable import Variable
 from incremental_info._cube import Cube
-from incremental_info._data.columns import as_column
+from incremental_info._data.columns import Column, as_column, library_of
 from incremental_info._data.frames import (
     MOST_FEATURES,
     by_name,
@@ -25,8 +25,9 @@ from incremental_info._data.frames import (
     features_of,
     with_elements,
 )
-from incremental_info._data.samples import is_count
+from incremental_info._data.samples import checked_times, checked_weights, is_count
 from incremental_info._data.types import State, Time, Times, Values, Weights
+from incremental_info._data.vectors import Vectors
 from incremental_info._profiling.binning import FEATURE_BINS, BinningRules
 from incremental_info._profiling.dates import LABELS_TRIED, labels_are_times
 from incremental_info._profiling.learner import Learner
@@ -46,13 +47,27 @@ class _Learner(Learner):
 
 
 def _as_row(x: Any) -> dict[Hashable, Any]:
+    if library_of(x) == "scipy":
+        return dict(zip(x.nonzero()[-1].tolist(), x.data[x.data != 0].tolist(), strict=True))
     if type(x) is not dict:
         if isinstance(x, str | bytes) or not isinstance(x, Iterable) or getattr(x, "ndim", 1) != 1:
             raise TypeError(f"x must be a mapping or a vector, not a {type(x).__name__}")
         vector = x.tolist() if isinstance(x, np.ndarray) else x
         x = dict(x.items() if hasattr(x, "items") else enumerate(vector))
-    has_lists = not {list, tuple, np.ndarray}.isdisjoint(map(type, x.values()))
+    has_lists = not {list, tuple, np.ndarray, dict}.isdisjoint(map(type, x.values()))
     return with_elements(x) if has_lists else x
+
+
+def _rows_of(columns: Mapping[Hashable, Any], sparse: list[Vectors]) -> list[dict[Hashable, Any]]:
+    rows: list[dict[Hashable, Any]] = [{} for _ in sparse[0].lengths]
+    for name, values in columns.items():
+        for row, value in zip(rows, as_column(values).listed(), strict=True):
+            row[name] = value
+    for vectors in sparse:
+        entries = vectors.rows.tolist(), vectors.key_column().listed(), vectors.values.tolist()
+        for place, name, value in zip(*entries, strict=True):
+            rows[place][name] = value
+    return rows
 
 
 class ClusterProfiles(saving.SavedTable):
@@ -89,7 +104,7 @@ class ClusterProfiles(saving.SavedTable):
             raise ValueError(f"n_bins must be {_MOST_BINS:,} at most, and 5 ranks models best")
         self._window, self._kinds = window, {**checked_kinds(kinds), TARGET: "labels"}
         self._n_bins = int(n_bins)
-        self._learner = _Learner(True, 0, window, BinningRules(self._n_bins, self._kinds))
+        self._learner = _Learner(True, 0, window, BinningRules(self._n_bins, self._kinds, True))
         self._learner.needs_target = False
 
     @property
@@ -132,19 +147,39 @@ class ClusterProfiles(saving.SavedTable):
     def update_many(self, X: Any, y_pred: Values, w: Weights = None, t: Times = None) -> None:
         """`update` for each row, all or none, in O(rows x features).
 
-        `X` is a two-dimensional array, a dataframe or a mapping of columns.
+        `X` is a two-dimensional array, a dataframe, a mapping of columns, a SciPy sparse matrix
+        or a list of dicts. The last two cost O(their values).
 
         >>> profiles = ClusterProfiles()
         >>> profiles.update_many({"site": list("aabb")}, [7, 7, 8, 8])
         >>> profiles.score()
         1.0
         """
-        columns, clusters = features_of(X), as_column(y_pred)
+        (columns, sparse), clusters = features_of(X), as_column(y_pred)
+        if sparse:
+            self._update_row_by_row(_rows_of(columns, sparse), clusters, w, t)
+            return
         with self._learner.guard:
             self._check_room(columns, clusters.counts())
             if not self._learner.rows:
                 self._kinds.update(categorical_kinds(columns) | self._kinds)
             self._learner.learn_many(columns, clusters, w, t)
+
+    def _update_row_by_row(
+        self, rows: list[dict[Hashable, Any]], clusters: Column, w: Weights, t: Times
+    ) -> None:
+        """So that sparse rows cost what they hold."""
+        if len(rows) != (count := len(clusters.codes)):
+            raise ValueError(f"X has {len(rows):,} rows, and y_pred {count:,}")
+        with (learner := self._learner).guard:
+            weights = np.ones(count) if (given := checked_weights(w, count)) is None else given
+            times = (
+                checked_times(t, count).view("M8[us]") if learner.counts._timed else [None] * count
+            )
+            learner._check_total(weights)
+            self._check_room({name for row in rows for name in row}, clusters.counts())
+            for each in zip(rows, clusters.listed(), weights.tolist(), times, strict=True):
+                learner.learn_one(*each)
 
     def advance(self, t: Time) -> None:
         """Move event time on to `t` without a row, in O(features) for each row that leaves."""

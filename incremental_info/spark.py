@@ -238,9 +238,14 @@ def _elements(df: DataFrame, names: Iterable[str]) -> dict[str, Column]:
     """A list counts as its elements."""
     columns: dict[str, Column] = {}
     for name in names:
-        if isinstance((field := _find(df, name)).dataType, types.ArrayType):
-            size = df.agg(sql.max(sql.size(_column(field)))).collect()[0][0] or 0
-            columns |= {f"{name}[{at}]": sql.get(_column(field), at) for at in range(size)}
+        lists, kind = _column(field := _find(df, name)), field.dataType
+        if is_vector := type(kind).__name__ == "VectorUDT":
+            from pyspark.ml.functions import vector_to_array
+
+            lists = sql.when(lists.isNotNull(), vector_to_array(lists))
+        if is_vector or isinstance(kind, types.ArrayType):
+            size = df.agg(sql.max(sql.size(lists))).collect()[0][0] or 0
+            columns |= {f"{name}[{at}]": sql.get(lists, at) for at in range(size)}
         else:
             columns[name] = _label(df, name)
     check_feature_count(len(columns))

@@ -18,6 +18,8 @@ PARTS = (
     "profiles",
     "retrains",
     "unassigned",
+    "texts",
+    "topics",
 )
 # From the bottom up. A module may import from its own part, and from the rows before its own.
 LAYERS = [

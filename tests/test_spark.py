@@ -166,6 +166,21 @@ def test_an_older_spark_is_refused_with_the_minimum(session, spark, monkeypatch)
         spark.scores(session.range(1), "id", "id")
 
 
+def test_feature_ami_takes_the_vectors_of_spark_ml(session, spark):
+    from pyspark.ml.feature import VectorAssembler
+
+    numbers, clusters = clustered(600)
+    rows = [
+        (*row, cluster) for row, cluster in zip(numbers.tolist(), clusters.tolist(), strict=True)
+    ]
+    names = [f"x{n}" for n in range(numbers.shape[1])]
+    df = VectorAssembler(inputCols=names, outputCol="features").transform(
+        session.createDataFrame(rows, [*names, "c"])
+    )
+    found = spark.feature_ami(df, ["features"], "c").first()[0]
+    assert found == pytest.approx(batch.feature_ami_score(numbers, clusters))
+
+
 def test_feature_ami_is_that_of_batch_and_of_each_group(session, spark):
     numbers, clusters = clustered(3000)
     columns = {

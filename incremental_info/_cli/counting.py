@@ -1,13 +1,14 @@
 """Counts the rows of `score` for one column of predictions."""
 
 from collections.abc import Collection
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from incremental_info._cli.audit import Audit
 from incremental_info._cli.features import Features
 from incremental_info._cli.models import AnyTable, Tables
+from incremental_info._cli.texts import TextSample
 from incremental_info._data.columns import Column, joined
 from incremental_info._data.recent_labels import RecentLabels
 from incremental_info._data.rows import Rows, has_label
@@ -35,6 +36,7 @@ class Counting(NamedTuple):
     # Whether the latest rows are kept, which show an interval how far neighbours are alike.
     keeps_order: bool
     features: Features | None
+    text: str | None = None
 
     def table(self, samples_a_row: int = 1) -> AnyTable:
         window = self.window
@@ -74,6 +76,7 @@ class Model:
             champions_features=counting.table_of_features()
             if is_challenger and not is_paired
             else None,
+            texts=TextSample(counting.window) if counting.text else None,
         )
         self.audit = Audit(counting.window) if counting.is_audited else None
 
@@ -135,6 +138,25 @@ class Model:
             self._add_beside(rows, pred, samples.weights)
         if self.audit:
             self.audit.add(samples)
+        if tables.texts:
+            self._add_texts(tables.texts, rows, pred, samples.weights)
+
+    def _add_texts(
+        self, texts: TextSample, rows: Rows, pred: Column, weights: Array | None
+    ) -> None:
+        counting = self._counting
+        places = np.arange(rows.length) if weights is None else np.flatnonzero(weights)
+
+        def listed(name: str | None) -> list[Any]:
+            return (
+                rows.features[name].labels().take(places).listed() if name else [None] * len(places)
+            )
+
+        clusters = pred.take(places).listed()
+        if counting.version:
+            pairs = zip(clusters, listed(counting.version), strict=True)
+            clusters = [f"{cluster} of {version}" for cluster, version in pairs]
+        texts.add(listed(counting.by), clusters, listed(counting.text))
 
     def add_features(self, rows: Rows, values: Column, features: Features) -> None:
         own = self.samples_of(rows)[0]

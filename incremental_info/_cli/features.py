@@ -9,14 +9,20 @@ from incremental_info._cli.notices import notice_text_among_numbers
 from incremental_info._cli.output import notice
 from incremental_info._data.columns import Column, Source, part_of
 from incremental_info._data.frames import check_feature_count, named_by
-from incremental_info._data.mixed_column import MixedColumn
 from incremental_info._data.rows import Rows
 from incremental_info._data.samples import Samples
 from incremental_info._data.types import Array
-from incremental_info._profiling.coder import FIRST_ROWS, Coder, stacked
-from incremental_info._reading.blocks import InputError, listed
+from incremental_info._profiling.coder import (
+    FIRST_ROWS,
+    MOST_ROWS_AT_A_TIME,
+    Coder,
+    describable,
+    stacked,
+)
+from incremental_info._reading.blocks import Block, InputError, listed
 from incremental_info._reading.rows import Columns, RowReader
 from incremental_info._sources.parts import Input
+from incremental_info._sources.profiles import refuse_bad_vectors
 
 # A file's bins come from all over it, by so many rows and values at most; a pipe's from its start.
 _MOST_SAMPLED_ROWS, _MOST_SAMPLED_VALUES, _FIRST_OF_A_PIPE = 200_000, 10**7, 10_000
@@ -37,7 +43,7 @@ def _sample_of_all(parts: Iterable[Rows]) -> list[Rows]:
 
     most = _MOST_SAMPLED_ROWS
     for rows in (each for each in parts if each.length):
-        most = min(most, _MOST_SAMPLED_VALUES // max(1, len(rows.features)))
+        most = min(most, _MOST_SAMPLED_VALUES // max(1, rows.values_a_row))
         kept.append(rows)
         lots.append(random.random(rows.length))
         if sum(map(len, lots)) > 2 * most:
@@ -51,31 +57,36 @@ class Features:
         rows = Rows.chained([*sample] or [Rows.blank(())])
         reserved = [*columns.by, ", ".join(columns.by), *columns.challengers, str(columns.version)]
         values = {x: y for x, y in rows.features.items() if named_by(x, columns.features, reserved)}
-        check_feature_count(len(values))
-        (coder := Coder({**kinds})).codes(values, np.arange(rows.length))
-        if coder.left_out:
+        values.pop(columns.text or "", None)
+        self._coder = coder = Coder({**kinds})
+        coder.codes(values, np.arange(rows.length))
+        check_feature_count(
+            max([len(values), *(x.vectors.lengths.max() for x in values.values() if x.vectors)])
+        )
+        if left_out := coder.ids_and_times():
             notice(
-                f"left out {listed(coder.left_out)} as ids or times; "
+                f"left out {listed(left_out)} as ids or times; "
                 "--as-labels or --as-numbers keeps one"
             )
-        self._features = [each for each in coder.features if each.name in set(coder.varied())]
+        varied = set(coder.varied())
+        self._places = [at for at, each in enumerate(coder.features) if each.name in varied]
+        self._features, self.count = [coder.features[at] for at in self._places], len(varied)
+        shown = set(describable(coder.features, has_text=bool(columns.text)))
+        self.hidden = {each.name for at, each in enumerate(coder.features) if at not in shown}
         if not self._features:
             raise InputError("none of the --features varies, other than ids and times")
         for each in self._features:
             if texts := each.texts_among_numbers():
                 notice_text_among_numbers(each.name, texts)
-        self.count = len(self._features)
+        self._last_row = rows.length
 
     def values(self, rows: Rows) -> Iterator[tuple[slice, Column]]:
         """For a few rows at a time: each one's features in turn."""
-        step = max(1, _VALUES_AT_A_TIME // self.count)
+        step = max(1, min(MOST_ROWS_AT_A_TIME, _VALUES_AT_A_TIME // self.count))
         for part in (slice(at, at + step) for at in range(0, rows.length, step)):
-            numbers = np.arange((own := rows.take(part)).length)
-            columns = (
-                own.features.get(x.name) or MixedColumn.lacking(own.length) for x in self._features
-            )
-            codes = [x.codes(y, numbers) for x, y in zip(self._features, columns, strict=True)]
-            yield part, stacked(np.array(codes).T, self._features)
+            own = rows.take(part)
+            codes = self._coder.known_codes(own.features, np.full(own.length, self._last_row))
+            yield part, stacked(codes[:, self._places], self._features)
 
     def repeated(self, samples: Samples, values: Column, place: int) -> Samples:
         """Each sample once for each of its values, which stand at `place` among the variables."""
@@ -106,7 +117,13 @@ def with_features(
         )
         quiet.reserved = reader.reserved
         blocks = source.blocks(quiet.request, quiet.is_in_doubt)
-        return Features(_sample_of_all(quiet.read(x)[0] for x in blocks), columns, kinds), read
+
+        def rows_of(block: Block) -> Rows:
+            rows, _ = quiet.read(block)
+            refuse_bad_vectors(block)
+            return rows
+
+        return Features(_sample_of_all(map(rows_of, blocks)), columns, kinds), read
     first, wanted = list[Read](), FIRST_ROWS if is_live else _FIRST_OF_A_PIPE
     for each in read:
         first.append(each)

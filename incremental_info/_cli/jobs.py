@@ -87,12 +87,21 @@ def job_of(source: Source, flags: dict[str, Any]) -> Job:
         measures=measures,
         features=inputs,
         noise=flags["noise"],
+        text=flags["text"],
         zone=time_format.zone,
         **{name: flags[name] for name in shared},
     )
     roles = flags["id"], flags["weight"], flags["time"], settings.drift_features
     columns = Columns(
-        pred, true, *roles, by, challengers, flags["missing"], inputs, settings.model_version
+        pred,
+        true,
+        *roles,
+        by,
+        challengers,
+        flags["missing"],
+        settings.features,
+        settings.model_version,
+        settings.text,
     )
     rest = flags["reference"], flags["state"], flags["webhook"], flags["notify"] or NOTIFIED
     return Job(source, columns, time_format, flags["encoding"], settings, *rest)
@@ -104,6 +113,7 @@ job_options = options.together(
     options.features,
     options.model_version,
     options.noise,
+    options.text,
     click.option("--id", metavar="COL", help="Pairs predictions with labels that come later."),
     click.option(
         "--join-timeout",

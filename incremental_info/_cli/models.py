@@ -1,12 +1,13 @@
 """The counts behind `score` and `merge`, and the readings that they give."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from incremental_info._cli.texts import TextSample
 from incremental_info._cube import Cube
 from incremental_info._data.columns import Column, as_column, joined, parts_of_labels
 from incremental_info._data.recent_labels import RecentLabels
@@ -106,18 +107,21 @@ class Tables:
     recent_beside: RecentLabels | None = None
     weights: Floats = field(default_factory=lambda: np.zeros(2))
     champions_features: AnyTable | None = None
+    texts: TextSample | None = None
 
 
-def _profiles(cube: Cube) -> dict[str, Any]:
+def _profiles(cube: Cube, hidden: Collection[Hashable]) -> dict[str, Any]:
     """With several versions, each cluster's name says which it is of."""
     from incremental_info._profiling.describing import described
 
-    versions = cube.by_version()
-    return {
-        printable(cluster, 300) + f" of {printable(version)}" * (len(versions) > 1): traits
-        for version, own in versions.items()
-        for cluster, traits in described(own).items()
-    }
+    versions, found = cube.by_version(), dict[str, Any]()
+    for version, own in versions.items():
+        names = parts_of_labels(own.true, 2)[0]
+        shown = own.where(np.array([x not in hidden for x in names.labels], bool)[names.codes])
+        traits = described(shown) if len(shown.weights) else {x: [] for x in own.pred.counts()}
+        suffix = f" of {printable(version)}" * (len(versions) > 1)
+        found |= {printable(cluster, 300) + suffix: each for cluster, each in traits.items()}
+    return found
 
 
 class Readout(NamedTuple):
@@ -130,6 +134,8 @@ class Readout(NamedTuple):
     explains: bool = False
     has_versions: bool = False
     is_labelled: bool = True
+    # The features that describe no cluster: the dimensions of embeddings.
+    hidden: Collection[Hashable] = ()
 
     def _cube(self, table: AnyTable) -> Cube:
         return Cube.of(table, has_versions=self.has_versions)
@@ -196,7 +202,7 @@ class Readout(NamedTuple):
                     else NO_DIFFERENCE
                 )
             if self.explains:
-                reading["profiles"] = _profiles(cubes[key]) if key in cubes else {}
+                reading["profiles"] = _profiles(cubes[key], self.hidden) if key in cubes else {}
 
     def _add_differences(
         self, readings: dict[Hashable, Reading], tables: Tables, beside: AnyTable
@@ -229,6 +235,10 @@ class Readout(NamedTuple):
             self._add_details(readings, tables)
         if tables.features is not None:
             self._add_features(readings, tables, tables.features)
+        if tables.texts:
+            summaries = tables.texts.summaries()
+            for key, reading in readings.items():
+                reading["summaries"] = summaries.get(key, {})
         if tables.beside is not None:
             self._add_differences(readings, tables, tables.beside)
         if self.is_labelled:

@@ -293,6 +293,9 @@ labels_apart = together(
     click.option("--labels", metavar="FILE", help="A table of its own that holds --true."),
     click.option("--id", metavar="COL", help="The column that pairs the rows with --labels."),
 )
+text = click.option(
+    "--text", metavar="COL", help="Each row's text, which gives the clusters words and examples."
+)
 noise = click.option(
     "--noise", multiple=True, metavar="LABEL", help="Leave out rows with this prediction."
 )

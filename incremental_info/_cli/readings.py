@@ -14,7 +14,7 @@ from incremental_info._reports.text import local_time, percent, printable
 
 Reading = Mapping[str, Any]
 
-_NESTED = ("scores", "intervals", "by_class", "by_cluster", "profiles", *DIFFERENCES)
+_NESTED = ("scores", "intervals", "by_class", "by_cluster", "profiles", "summaries", *DIFFERENCES)
 _FIGURES = ("corrected", "low", "high", "reliable")
 _WORST, _MOST_PROFILES = 10, 50
 _HEADLINE = ["nmi", "ami", "homogeneity", "completeness", "ari"]
@@ -66,7 +66,14 @@ def _print_blame(reading: Reading) -> None:
                 for each in entries[:_WORST]
             ]
             print_table([noun, "weight", f"main {other}", "overlap", "split", "mixed"], rows)
-    if profiles := reading.get("profiles"):
+    if summaries := reading.get("summaries"):
+        click.echo(f"\nThe words and examples of the largest clusters{whose}:")
+        for name, each in islice(summaries.items(), _MOST_PROFILES):
+            click.echo(f"\nCluster {name}: {', '.join(each['words']) or 'no word stands out'}")
+            for example in each["examples"]:
+                click.echo(f"  {printable(example, 200)}")
+    profiles = reading.get("profiles", {})
+    if any(profiles.values()) or (profiles and not summaries):
         click.echo(
             f"\nWhat sets the largest {min(_MOST_PROFILES, len(profiles))} of "
             f"{len(profiles):,} clusters apart{whose}:"

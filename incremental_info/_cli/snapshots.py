@@ -63,7 +63,11 @@ def print_result(snapshot: dict[str, Any], settings: Settings, form: str) -> Non
         print_json(
             [
                 reading
-                | {x: snapshot[x] for x in ("groups", "challengers", "profiles") if snapshot[x]}
+                | {
+                    x: snapshot[x]
+                    for x in ("groups", "challengers", "profiles", "summaries")
+                    if snapshot[x]
+                }
             ]
         )
     else:

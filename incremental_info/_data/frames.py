@@ -4,13 +4,14 @@ from collections.abc import Collection, Container, Hashable, Mapping
 from fnmatch import fnmatchcase
 from itertools import zip_longest
 from numbers import Real
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from incremental_info._data.columns import Column, library_of
 from incremental_info._data.mixed_column import MixedColumn
 from incremental_info._data.types import Array
+from incremental_info._data.vectors import Vectors, is_list
 
 MOST_FEATURES = 10_000
 _ROWS_IN_CACHE = 512
@@ -29,6 +30,7 @@ def as_matrix(frame: Any) -> Any:
         raise TypeError("X is a sparse matrix: pass X.toarray(), in parts if it is large")
     # Objects, as NumPy would turn a list's 1 and "1" into one label.
     matrix = frame if isinstance(frame, np.ndarray) else np.array(frame, object)
+    matrix = np.asarray(matrix) if isinstance(matrix, np.matrix) else matrix
     if matrix.ndim != 2:
         raise ValueError(
             f"X must be a dataframe or a two-dimensional array, but has the shape {matrix.shape}"
@@ -92,22 +94,19 @@ def select_columns(frame: Any, names: list[Any]) -> Any:
     return frame.loc[:, kept] if library_of(frame) == "pandas" else frame.select(kept)
 
 
-def is_list(value: object) -> bool:
-    return isinstance(value, list | tuple) or (isinstance(value, np.ndarray) and value.ndim == 1)
-
-
-def element_name(name: Hashable, place: int) -> str:
+def element_name(name: Hashable, place: Hashable) -> str:
     return f"{name}[{place}]"
 
 
 def with_elements(row: Mapping[Any, Any]) -> dict[Hashable, Any]:
-    """A list counts as its elements."""
+    """A list or a dict counts as its elements."""
     found: dict[Hashable, Any] = {}
     for name, value in row.items():
-        is_many = is_list(value)
-        found |= (
-            {element_name(name, n): x for n, x in enumerate(value)} if is_many else {name: value}
-        )
+        if is_list(value) or type(value) is dict:
+            elements = value.items() if type(value) is dict else enumerate(value)
+            found |= {element_name(name, key): each for key, each in elements}
+        else:
+            found[name] = value
     return found
 
 
@@ -127,8 +126,12 @@ def _lists_in(values: Any) -> Any:
 def elements_of(name: Hashable, values: Any) -> dict[Hashable, Any]:
     """A column of lists as a column for each place in them, and any other as it is."""
     if isinstance(values, np.ndarray) and values.ndim == 2:
-        return {element_name(name, n): x for n, x in columns_of(values).items()}  # type: ignore[arg-type]
+        return {element_name(name, n): x for n, x in columns_of(values).items()}
     if (lists := _lists_in(values)) is None:
+        if vectors := Vectors.of(name, values):
+            matrix = np.full((len(vectors.lengths), vectors.lengths.max()), np.nan)
+            matrix[vectors.rows, vectors.key_column().codes] = vectors.values
+            return elements_of(name, matrix)
         return {name: values}
     columns = zip_longest(*(each if is_list(each) else () for each in lists))
     return {element_name(name, place): list(each) for place, each in enumerate(columns)}
@@ -142,10 +145,36 @@ def check_feature_count(count: int) -> None:
         )
 
 
-def features_of(frame: Any) -> dict[Hashable, Any]:
-    """By column, with a list counted as its elements."""
-    parts = (elements_of(name, values) for name, values in columns_of(frame).items())
-    return {name: values for part in parts for name, values in part.items()}
+class Features(NamedTuple):
+    # With a list counted as its elements.
+    columns: dict[Hashable, Any]
+    # Their keys are the features' names.
+    sparse: list[Vectors]
+
+
+def _sparse(values: Any) -> Vectors | None:
+    """Of a SciPy matrix, or of a dict for each row."""
+    rows = values if isinstance(values, list | tuple) or library_of(values) == "pandas" else ()
+    is_of_dicts = getattr(rows, "ndim", 1) == 1 and isinstance(next(iter(rows), None), Mapping)
+    if not (is_of_dicts or library_of(values) == "scipy"):
+        return None
+    if (vectors := Vectors.of(None, values)) is None:
+        raise TypeError("rows that are dicts must hold numbers only: pass a dataframe instead")
+    return vectors
+
+
+def features_of(frame: Any) -> Features:
+    if whole := _sparse(frame):
+        return Features({}, [whole])
+    found = Features({}, [])
+    for name, values in columns_of(frame).items():
+        if vectors := _sparse(values):
+            codes, keys = vectors.key_column()
+            names = Column(codes, [element_name(name, key) for key in keys])
+            found.sparse.append(vectors._replace(keys=names))
+        else:
+            found.columns.update(elements_of(name, values))
+    return found
 
 
 def named_by(column: str, names: Collection[str], reserved: Container[str] = ()) -> str | None:

@@ -1,4 +1,4 @@
-"""A column that may hold numbers, text or both."""
+"""A column that may hold numbers, text or both; or else vectors."""
 
 import math
 from collections.abc import Callable, Hashable, Sequence
@@ -10,6 +10,7 @@ import numpy as np
 from incremental_info._core.base.counting import number_objects
 from incremental_info._data.columns import Column, as_column, library_of, relabelled
 from incremental_info._data.types import Array, Floats, State, Values
+from incremental_info._data.vectors import Vectors
 
 NO_NUMBER = frozenset({"nan", "na", "n/a", "#n/a", "null", "none"})
 # Stands for a key that a row does not have, which is not the same as a missing value.
@@ -41,6 +42,8 @@ class MixedColumn(NamedTuple):
     spell: Callable[[Array], list[Any]] | None = None
     # The rows that lack the column's key, and so say nothing; None if there is no such row.
     absent: Array | None = None
+    # A column of vectors has neither numbers nor labels.
+    vectors: Vectors | None = None
 
     @classmethod
     def of(cls, values: Values) -> "MixedColumn":
@@ -99,6 +102,10 @@ class MixedColumn(NamedTuple):
         return cls._of_codes(np.full(len(column.codes), math.nan), *column)
 
     @classmethod
+    def of_vectors(cls, vectors: Vectors, absent: Array | None = None) -> Self:
+        return cls(np.full(len(vectors.offsets) - 1, math.nan), absent=absent, vectors=vectors)
+
+    @classmethod
     def lacking(cls, length: int) -> Self:
         return cls(np.full(length, math.nan), absent=np.ones(length, bool))
 
@@ -109,6 +116,9 @@ class MixedColumn(NamedTuple):
         if any(part.absent is not None for part in parts):
             masks = [np.zeros(x.length, bool) if x.absent is None else x.absent for x in parts]
             absent = np.concatenate(masks)
+        if any(part.vectors for part in parts):
+            vectors = Vectors.chained([x.vectors or Vectors.none(x.length) for x in parts])
+            return cls.of_vectors(vectors, absent)
         if all(part.codes is None for part in parts):
             return cls(numbers, absent=absent)
         starts = np.cumsum([0, *(part.length for part in parts)])
@@ -133,6 +143,7 @@ class MixedColumn(NamedTuple):
             None if self.codes is None else self.codes[places],
             self.spell,
             None if self.absent is None else self.absent[places],
+            self.vectors and self.vectors.take(places),
         )
 
     def labels(self) -> Column:
@@ -156,6 +167,8 @@ class MixedColumn(NamedTuple):
         return places, relabelled(codes, labels)
 
     def has_value(self) -> Array:
+        if self.vectors:
+            return self.vectors.lengths > 0
         found: Array = ~np.isnan(self.numbers)
         missing = self.take(others := np.flatnonzero(~found)).labels().missing()
         found[others] = True if missing is None else ~missing
@@ -166,6 +179,7 @@ class MixedColumn(NamedTuple):
             "numbers": self.numbers.astype("<f8").tobytes(),
             "labels": None if self.codes is None else self.labels().listed(),
             "absent": None if self.absent is None else self.absent.tobytes(),
+            **({"vectors": self.vectors.state()} if self.vectors else {}),
         }
 
     @classmethod
@@ -177,4 +191,6 @@ class MixedColumn(NamedTuple):
         column = (
             cls(numbers) if labels is None else cls._of_codes(numbers, *number_objects([*labels]))
         )
+        if "vectors" in state:
+            column = cls.of_vectors(Vectors.from_state(state["vectors"]))
         return column._replace(absent=None if absent is None else np.frombuffer(absent, bool))

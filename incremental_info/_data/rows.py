@@ -8,10 +8,12 @@ import numpy as np
 from incremental_info._core.base.arguments import microseconds
 from incremental_info._core.base.windowed import NEVER
 from incremental_info._data.columns import Column, as_column, chained, constant
-from incremental_info._data.frames import elements_of, is_frame, named_by, names_of
-from incremental_info._data.mixed_column import MixedColumn
+from incremental_info._data.embeddings import SHORTEST_EMBEDDING
+from incremental_info._data.frames import element_name, elements_of, is_frame, named_by, names_of
+from incremental_info._data.mixed_column import ABSENT, MixedColumn
 from incremental_info._data.samples import checked_times, checked_weights
 from incremental_info._data.types import Array, Floats, Integers, State, Times, Values, Weights
+from incremental_info._data.vectors import Vectors
 
 # For a monitor. A million such rows still total less than 2^53.
 MOST_WEIGHT = 1e9
@@ -34,29 +36,52 @@ def _times(t: Times, length: int, needs_time: bool) -> Integers | None:
     return checked_times(t, length)
 
 
-def mixed_columns(
-    given: Mapping[str, Any], names: Sequence[str], inputs: Collection[str]
-) -> dict[str, MixedColumn]:
-    """The columns of these names, and of the model's `inputs`, whose lists count as elements."""
-    found = {name: given[name] for name in names if name in given}
-    for name in (x for x in given if inputs and isinstance(x, str) and named_by(x, inputs)):
-        found |= elements_of(name, given[name])  # type: ignore[arg-type]
-    return {name: MixedColumn.of(values) for name, values in found.items()}
+class FeatureNames(NamedTuple):
+    """What a stream's rows bring beside their labels."""
+
+    # Those that are watched for drift, and those that are always labels.
+    watched: Sequence[str]
+    labels: Sequence[str]
+    # The model's inputs, by name or pattern.
+    inputs: Collection[str]
+
+    def is_input(self, name: object) -> bool:
+        return bool(self.inputs) and isinstance(name, str) and bool(named_by(name, self.inputs))
+
+    def has(self, name: object) -> bool:
+        return name in self.watched or name in self.labels or self.is_input(name)
 
 
-def _features(features: Any, names: Sequence[str], inputs: Sequence[str]) -> dict[str, MixedColumn]:
-    if features is None:
+def _columns_for(name: str, values: Any, names: FeatureNames) -> dict[str, MixedColumn]:
+    is_input = names.is_input(name)
+    vectors = None if name in names.labels else Vectors.of(name, values)
+    if vectors and not is_input and not vectors.keys and not (vectors.values % 1).any():
+        # A short tuple of whole numbers is a label.
+        vectors = vectors if vectors.lengths.max() >= SHORTEST_EMBEDDING else None
+    if vectors is None:
+        parts: Any = elements_of(name, values) if is_input else {name: values}
+        return {part: MixedColumn.of(each) for part, each in parts.items()}
+    if vectors.keys and name in names.watched:
+        raise TypeError(f"{name!r} is sparse, so it cannot be watched for drift as one column")
+    absent = np.array([x is ABSENT for x in values]) if type(values) is tuple else None
+    found = {name: MixedColumn.of_vectors(vectors, absent)}
+    if any(each.startswith(f"{name}[") for each in names.watched):
+        elements = (element_name(name, place) for place in range(vectors.lengths.max()))
+        own = ((place, each) for place, each in enumerate(elements) if each in names.watched)
+        found |= {each: MixedColumn(vectors.element(place)) for place, each in own}
+    return found
+
+
+def mixed_columns(given: Any, names: FeatureNames) -> dict[str, MixedColumn]:
+    """Those of a dataframe's or a mapping's columns that are named."""
+    if given is None:
         return {}
-    if not (isinstance(features, Mapping) or is_frame(features)):
+    if not (isinstance(given, Mapping) or is_frame(given)):
         raise TypeError(
-            f"features must be a dataframe or a mapping of columns, not a {type(features).__name__}"
+            f"features must be a dataframe or a mapping of columns, not a {type(given).__name__}"
         )
-    wanted = dict.fromkeys(inputs)
-    is_wanted = {*names}.__contains__
-    chosen = (
-        x for x in names_of(features) if is_wanted(x) or (inputs and named_by(str(x), wanted))
-    )
-    return mixed_columns({name: features[name] for name in chosen}, names, wanted)
+    found = (_columns_for(name, given[name], names) for name in names_of(given) if names.has(name))
+    return {name: column for each in found for name, column in each.items()}
 
 
 class Rows(NamedTuple):
@@ -77,8 +102,7 @@ class Rows(NamedTuple):
         w: Weights,
         t: Times,
         features: Any,
-        feature_names: Sequence[str],
-        inputs: Sequence[str],
+        names: FeatureNames,
         *,
         needs_time: bool,
     ) -> Self:
@@ -86,7 +110,7 @@ class Rows(NamedTuple):
         true, pred, ids = (None if each is None else as_column(each) for each in labels)
         if true is None and pred is None:
             raise TypeError("y_true and y_pred cannot both be None")
-        found = _features(features, feature_names, inputs)
+        found = mixed_columns(features, names)
         lengths = {len(each.codes) for each in (true, pred, ids) if each is not None}
         lengths |= {each.length for each in found.values()}
         if len(lengths) > 1:
@@ -98,12 +122,19 @@ class Rows(NamedTuple):
             ids,
             checked_weights(w, length),
             _times(t, length, needs_time),
-            found | {x: MixedColumn.lacking(length) for x in feature_names if x not in found},
+            found
+            | {x: MixedColumn.lacking(length) for x in (*names[0], *names[1]) if x not in found},
         )
 
     @property
     def length(self) -> int:
         return len(self.pred.codes)
+
+    @property
+    def values_a_row(self) -> int:
+        """The mean number of values that a row's features have, at least 1 for each."""
+        sizes = (len(x.vectors.values) if x.vectors else 0 for x in self.features.values())
+        return len(self.features) + sum(sizes) // max(1, self.length)
 
     def take(self, places: Array | slice) -> Self:
         return type(self)(

@@ -1,6 +1,7 @@
 """Gives readable labels to a column's values, by a rule fixed on a reference."""
 
 import math
+import re
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field
 from itertools import pairwise
@@ -21,6 +22,14 @@ _TRUTH = {"false": False, "true": True}
 _SHORT_TRUTH = {
     **dict.fromkeys(["f", "no", "n", "0", "0.0"], False),
     **dict.fromkeys(["t", "yes", "y", "1", "1.0"], True),
+}
+_NUMBER = r"(-?[\d.]+(?:e[-+]\d+)?)"
+_BINS_IN_WORDS = {
+    f">= {_NUMBER}": "{} or more",
+    f"> {_NUMBER}": "above {}",
+    f"<= {_NUMBER}": "{} or less",
+    f"< {_NUMBER}": "below {}",
+    rf"[\[(]{_NUMBER}, {_NUMBER}[)\]]": "between {} and {}",
 }
 
 
@@ -54,6 +63,14 @@ def bin_names(edges: Iterable[float]) -> list[str]:
     ]
     (first, first_past), (last, last_past) = shown[0], shown[-1]
     return [f"{('<', '<=')[first_past]} {first}", *inner, f"{('>=', '>')[last_past]} {last}"]
+
+
+def in_plain_words(label: str) -> str:
+    """A bin's name, to follow "values are". Any other label stays as it is."""
+    for pattern, words in _BINS_IN_WORDS.items():
+        if match := re.fullmatch(pattern, label):
+            return words.format(*match.groups())
+    return "missing" if label == "(missing)" else label
 
 
 def has_float32_fraction(numbers: Floats) -> Array:
@@ -100,6 +117,8 @@ class Binner:
     # Whether a missing value is a label, and whether floats that float32 cannot tell apart are one.
     counts_missing: bool = True
     merges_floats: bool = True
+    # For a column of vectors, some of the reference's. Each row is labelled by the nearest.
+    prototypes: Floats | None = None
 
     @classmethod
     def of_predictions(cls, aliases: dict[str, Hashable] | None = None) -> Self:
@@ -122,8 +141,19 @@ class Binner:
             labels = [floats.get(x, x) if type(x) is float else x for x in labels]
         return column if labels is column.labels else relabelled(column.codes, list(labels))
 
+    def _nearest(self, values: MixedColumn, prototypes: Floats) -> Column:
+        names = [f"vectors like example {number + 1}" for number in range(len(prototypes))]
+        codes = len(names) + values.has_value()
+        if values.vectors:
+            places, matrix = values.vectors.matrix(prototypes.shape[1])
+            closeness = matrix @ prototypes.T - (prototypes**2).sum(1) / 2
+            codes[places] = np.where(np.isnan(closeness[:, 0]), len(names), closeness.argmax(1))
+        return Column(codes, [*names, None, "values of another length"])
+
     def column(self, values: MixedColumn) -> Column:
         """Whatever is missing gets the label None."""
+        if self.prototypes is not None:
+            return self._nearest(values, self.prototypes)
         if self.edges is None:
             return self.spelled_alike(values.labels())
         codes = number_bins(np.ascontiguousarray(values.numbers), self.edges)
@@ -140,14 +170,18 @@ class Binner:
             "names": self.names or None,
             "rules": (self.counts_missing, self.merges_floats),
             "aliases": self.aliases,
+            **({} if self.prototypes is None else {"prototypes": self.prototypes.tolist()}),
         }
 
     @classmethod
     def from_state(cls, state: State) -> Self:
+        if "prototypes" in state:
+            return cls(prototypes=np.array(state["prototypes"], np.float64))
         edges, names = state["edges"], state["names"]
         if names is None:
             names = [] if edges is None else bin_names(edges)
         if edges is not None and len(names) != len(edges) + 1:
             raise ValueError("bins and names that do not match")
         edges = None if edges is None else np.array(edges, np.float64)
-        return cls(edges, list(names), dict(state["aliases"]), *map(bool, state["rules"]))
+        rules: list[Any] = [*map(bool, state["rules"])]
+        return cls(edges, list(names), dict(state["aliases"]), *rules)

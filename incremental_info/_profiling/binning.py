@@ -17,6 +17,8 @@ FEATURE_BINS = 5
 class BinningRules(NamedTuple):
     n_bins: int
     kinds: Mapping[Hashable, str]
+    # Whether a number counts as present while its feature has too few for bins, as in sparse rows.
+    counts_presence: bool = False
 
     @property
     def warm_up_rows(self) -> int:
@@ -36,7 +38,11 @@ class BinningRules(NamedTuple):
         return [0.0] if edges is None else edges
 
     def restored(self, name: Hashable, saved: tuple[Any, ...] | None) -> Binning | None:
-        return saved and Binning(partial(self._edges_when_ready, name), *saved)  # type: ignore[return-value]
+        if saved is None:
+            return None
+        binning = Binning(partial(self._edges_when_ready, name), *saved)
+        binning.counts_presence = self.counts_presence
+        return binning
 
     def binning(self, name: Hashable, found: ColumnType | None = None) -> Binning | None:
         """None for labels. Without a type, or for codes, the edges wait for more values."""

@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Any, NamedTuple, TypeGuard
 
 import numpy as np
@@ -12,13 +12,13 @@ from incremental_info._cube import Cube
 from incremental_info._data.columns import parts_of_labels, places_by_label
 from incremental_info._data.frames import by_name
 from incremental_info._data.types import Array
-from incremental_info._reports.text import printable
+from incremental_info._reports.text import distinct_names, printable
 
 # A trait must carry so many nats in all of a cluster's rows, or it could be chance.
 _LEAST_EVIDENCE = 6
 # An edge this close to a round number stands for it, as the profiler moves edges aside.
 _CLOSE = 2e-7
-_MOST_ORDERED, _MOST_DRAWN = 60, 12
+_MOST_ORDERED, _MOST_DRAWN, _MOST_CLUSTERS = 60, 12, 200
 
 
 class Trait(NamedTuple):
@@ -75,7 +75,7 @@ def _range_text(low: tuple[str, int] | None, high: tuple[str, int] | None) -> st
         return f"from {low[0]} to {high[0]}"
     above = low and (f"above {low[0]}" if low[1] else f"at least {low[0]}")
     below = high and (f"at most {high[0]}" if high[1] > 0 else f"below {high[0]}")
-    return " and ".join(filter(None, (above, below))) or "is a number"
+    return " and ".join(filter(None, (above, below))) or "is present"
 
 
 class _Feature:
@@ -130,6 +130,12 @@ class _Feature:
             float(self.strengths[cluster]),
             (own.tolist(), everyone.tolist()),
         )
+
+
+def largest_by_name(sizes: Mapping[Hashable, int]) -> dict[str, Hashable]:
+    """The clusters that are described, largest first, by the names that they are listed under."""
+    largest = sorted(sizes, key=lambda x: (-sizes[x], repr(x)))[:_MOST_CLUSTERS]
+    return dict(zip(distinct_names(largest), largest, strict=True))
 
 
 def traits_of(cube: Cube, top: int) -> dict[Hashable, list[Trait]]:

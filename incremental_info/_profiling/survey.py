@@ -1,6 +1,7 @@
 """The one profiler: whether a column holds numbers, labels or neither, and how to bin it."""
 
 import re
+from collections import Counter
 from collections.abc import Hashable, Mapping
 from typing import NamedTuple
 
@@ -9,6 +10,7 @@ import numpy as np
 from incremental_info._bins import LARGEST, quantile_edges
 from incremental_info._data.mixed_column import MixedColumn
 from incremental_info._data.types import Floats, Integers
+from incremental_info._data.vectors import Vectors
 from incremental_info._profiling.binner import (
     Binner,
     as_level,
@@ -30,6 +32,7 @@ A_ROW_NUMBER = "it counts up, like an id or a row number"
 A_TIME = "it holds dates or times"
 
 _SAMPLE_SIZE = 200_000
+_PROTOTYPES = 36
 _NAME_OF_AN_ID = re.compile(r"(\b|_)(?i:id)$|[a-z]I[dD]$")
 
 
@@ -88,10 +91,28 @@ class Survey:
         self._labels: dict[Hashable, None] = {}
         self.numbers = self.texts = self._rises = self._falls = 0
         self._last = -np.inf
+        # For a column of vectors: some at random, by their draws.
+        self._vectors: dict[int, Floats] = {}
         # Of the whole file, with or without a value, if whoever read it has said.
         self.rows: int | None = None
 
+    def _see_vectors(self, vectors: Vectors) -> None:
+        places = np.flatnonzero(vectors.lengths)
+        draws = (self.texts + 1 + np.arange(len(places))) * 2654435761 % 2**32
+        for at in np.argsort(draws)[:_PROTOTYPES].tolist():
+            vector = vectors.take(places[at : at + 1]).values
+            self._vectors[int(draws[at])] = np.nan_to_num(vector.astype(np.float64))
+        self._vectors = dict(sorted(self._vectors.items(), key=lambda x: x[0])[:_PROTOTYPES])
+        self.texts += len(places)
+
+    def _prototypes(self) -> Floats:
+        ((width, _),) = Counter(map(len, self._vectors.values())).most_common(1)
+        return np.unique([each for each in self._vectors.values() if len(each) == width], axis=0)
+
     def see(self, column: MixedColumn) -> None:
+        if column.vectors:
+            self._see_vectors(column.vectors)
+            return
         places, others = column.others()
         if len(places):
             missing = others.missing()
@@ -146,6 +167,8 @@ class Survey:
         self, n_bins: int, kind: str | None = None, most_codes: int = FEW_VALUES
     ) -> ColumnType:
         """`kind` is the user's word on it. `most_codes` is how many whole numbers are codes."""
+        if self._vectors:
+            return ColumnType(Binner(prototypes=self._prototypes()))
         as_labels = Binner(aliases=boolean_aliases(self._labels))
         if kind == "labels":
             return ColumnType(as_labels)

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from incremental_info._data.frames import named_by
 from incremental_info._data.types import Array
+from incremental_info._data.vectors import Vectors
 
 # Takes a remark on the input that is no error.
 Notice = Callable[[str], None]
@@ -39,6 +40,8 @@ class Request(NamedTuple):
     on_unfinished_line: Callable[[], None] | None = None
     # A model's inputs: names, which are among the others, and patterns. Their lists are read too.
     inputs: Collection[str] = ()
+    # Other columns that may hold vectors; None for all.
+    vectors: Collection[str] | None = ()
 
     @property
     def patterns(self) -> list[str]:
@@ -46,6 +49,9 @@ class Request(NamedTuple):
 
     def is_input(self, column: str) -> bool:
         return bool(self.inputs) and named_by(column, self.inputs) is not None
+
+    def takes_vectors(self, column: str) -> bool:
+        return self.vectors is None or column in self.vectors or self.is_input(column)
 
 
 class Fault(NamedTuple):
@@ -86,6 +92,8 @@ class Block:
     missing_words: dict[str, list[str]] = field(default_factory=dict)
     # The columns that were not read, as they hold lists.
     lists: set[str] = field(default_factory=set)
+    # The columns that hold vectors. Their fields hold nulls, or the text that these were read from.
+    vectors: dict[str, Vectors] = field(default_factory=dict)
     # A field's values as numbers or as times, so that they are parsed once.
     parsed: dict[tuple[str, str], Any] = field(default_factory=dict)
 

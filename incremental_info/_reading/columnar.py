@@ -8,10 +8,10 @@ from typing import IO, Any
 import pyarrow as pa
 import pyarrow.parquet
 
-from incremental_info._reading.arrays import element_fields, field_of
+from incremental_info._data.vectors import Vectors
+from incremental_info._reading.arrays import element_fields, field_of, no_values
 from incremental_info._reading.blocks import (
     Block,
-    Field,
     InputError,
     Request,
     choose_columns,
@@ -47,6 +47,11 @@ def _instants(reader: Any) -> set[str]:
     return {each.path for each in reader.schema if each.physical_type == "INT96"}
 
 
+def _holds_numbers(kind: Any) -> bool:
+    inner = getattr(getattr(kind, "storage_type", kind), "value_type", pa.null())
+    return bool(pa.types.is_floating(inner) or pa.types.is_integer(inner))
+
+
 def _chosen(schema: Any, request: Request) -> tuple[dict[str, Path], set[str]]:
     """The columns to read, and those that are left out as they hold lists."""
     found, paths, lists = _paths(schema), {}, set()
@@ -56,8 +61,11 @@ def _chosen(schema: Any, request: Request) -> tuple[dict[str, Path], set[str]]:
         is_nested = pa.types.is_nested(getattr(kind, "storage_type", kind))
         # pandas stores its index as a column with this prefix.
         is_list = is_nested and not pa.types.is_struct(kind)
-        if (is_list and request.is_input(name)) or not (
-            is_nested or name.startswith("__index_level_")
+        is_of_numbers = is_list and _holds_numbers(kind) and request.takes_vectors(name)
+        if (
+            is_of_numbers
+            or (is_list and request.is_input(name))
+            or not (is_nested or name.startswith("__index_level_"))
         ):
             paths[name] = path
         elif name in request.names:
@@ -72,12 +80,17 @@ def _blocks(
 ) -> Iterator[Block]:
     first_row = 1
     for rows in batches:
-        fields: dict[str, Field] = {}
-        for name, column in ((x, _column(rows, path, instants)) for x, path in paths.items()):
-            is_list = pa.types.is_nested(column.type)
-            fields |= element_fields(name, column) if is_list else {name: field_of(column)}
         row_of = partial(add, first_row)
-        yield Block(rows.num_rows, fields, row_of, size=rows.nbytes, unit="row", lists=lists)
+        block = Block(rows.num_rows, {}, row_of, size=rows.nbytes, unit="row", lists=lists)
+        for name, column in ((x, _column(rows, path, instants)) for x, path in paths.items()):
+            column = getattr(column, "storage", column) if _holds_numbers(column.type) else column
+            if not pa.types.is_nested(column.type):
+                block.fields[name] = field_of(column)
+            elif vectors := Vectors.of_arrow(column):
+                block.fields[name], block.vectors[name] = no_values(block.length), vectors
+            else:
+                block.fields |= element_fields(name, column)
+        yield block
         first_row += rows.num_rows
 
 
@@ -85,7 +98,7 @@ def _parquet_blocks(file: IO[bytes], request: Request) -> Iterator[Block]:
     reader = pa.parquet.ParquetFile(file, pre_buffer=False, buffer_size=1 << 20)
     paths, lists = _chosen(reader.schema_arrow, request)
     batches = reader.iter_batches(
-        _BATCH_OF_INPUTS if request.inputs else _BATCH,
+        _BATCH_OF_INPUTS if request.inputs or request.vectors else _BATCH,
         columns=list({".".join(x) for x in paths.values()}),
     )
     return _blocks(batches, paths, lists, _instants(reader))

@@ -5,14 +5,17 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
+from itertools import chain
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.json
 
+from incremental_info._data.columns import as_column
 from incremental_info._data.frames import MOST_FEATURES, element_name
 from incremental_info._data.types import Array, Integers
+from incremental_info._data.vectors import Vectors, offsets_of
 from incremental_info._reading.arrays import as_numpy, field_of, field_of_text
 from incremental_info._reading.blocks import (
     NOT_UTF8,
@@ -192,16 +195,19 @@ class JsonLines:
 
     def _row(
         self, record: dict[str, Any], layout: dict[str, str], lists: set[str]
-    ) -> dict[str, str | None]:
-        """Lists are left out, and noted in `lists`. An object's fields are columns of their own."""
-        row = {}
+    ) -> dict[str, Any]:
+        """Other lists are left out, and noted in `lists`. An object's fields are columns too."""
+        row, request = dict[str, Any](), self._request
         for name, key in layout.items():
             if not isinstance(value := record[key], list | dict):
                 row[name] = _text(value)
-            elif isinstance(value, list) and self._request.is_input(name):
-                elements = enumerate(value[:MOST_FEATURES])
-                row |= {element_name(name, at): _text(each) for at, each in elements}
-            elif name in self._request.names:
+            elif isinstance(value, dict) and name in request.inputs:
+                row[name] = value
+            elif (isinstance(value, list) and request.is_input(name)) or (
+                isinstance(value, list) and request.takes_vectors(name) and _numbers(value)
+            ):
+                row[name] = value[:MOST_FEATURES]
+            elif name in request.names:
                 raise InputError(
                     f"column {shown(name)} holds a list or an object: give it a single value"
                 )
@@ -213,7 +219,7 @@ class JsonLines:
         """Slow, but takes records whatever their types and faults."""
         layouts: dict[tuple[str, ...], dict[str, str]] = {}
         # For each column, the text of the rows that have its key.
-        columns: dict[str, dict[int, str | None]] = {name: {} for name in self._request.names}
+        columns: dict[str, dict[int, Any]] = {name: {} for name in self._request.names}
         lines: list[int] = []
         faults: list[Fault] = []
         seen: dict[str, None] = {}
@@ -242,6 +248,7 @@ class JsonLines:
                 faults.append(Fault(line, "the record is nested too deeply: flatten it"))
             except ValueError:
                 faults.append(Fault(line, f"{shown(text)} is not JSON: write one object to a line"))
+        vectors = _take_vectors(columns, len(lines))
         fields = {name: _sparse_field(texts, len(lines)) for name, texts in columns.items()}
         return Block(
             len(lines),
@@ -251,8 +258,41 @@ class JsonLines:
             size=len(data),
             keys=list(seen),
             lists=lists,
+            vectors=vectors,
             lacking=partial(_not_among, columns, len(lines)),
         )
+
+
+def _numbers(texts: list[Any]) -> Vectors | None:
+    """As one row. The decoder gives numbers as text."""
+    try:
+        values = np.array(
+            ["nan" if x is None else x for x in texts] if None in texts else texts, float
+        )
+    except (TypeError, ValueError):
+        return None
+    is_plain = values.ndim == 1 and bool not in set(map(type, texts))
+    return Vectors.of_matrix(values[None]) if is_plain else None
+
+
+def _take_vectors(columns: dict[str, dict[int, Any]], length: int) -> dict[str, Vectors]:
+    """Leaves text only in the columns: a list that holds any becomes a column for each place."""
+    found = {}
+    for name, column in list(columns.items()):
+        if not (rows := {x: y for x, y in column.items() if isinstance(y, list | dict)}):
+            continue
+        columns[name] = dict.fromkeys(column)
+        parts = [[*each.values()] if isinstance(each, dict) else each for each in rows.values()]
+        is_sparse = {isinstance(each, dict) for each in rows.values()}
+        if len(is_sparse) == 1 and (numbers := _numbers([*chain(*parts)])):
+            (lengths := np.zeros(length, np.int64))[list(rows)] = [*map(len, parts)]
+            keys = as_column([*chain(*rows.values())]) if True in is_sparse else None
+            found[name] = Vectors(offsets_of(lengths), numbers.values, keys)
+            continue
+        for row, each in rows.items():
+            for key, value in each.items() if isinstance(each, dict) else enumerate(each):
+                columns.setdefault(element_name(name, key), {})[row] = _text(value)
+    return found
 
 
 def _sparse_field(texts: dict[int, str | None], length: int) -> Field:

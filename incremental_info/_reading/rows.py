@@ -7,11 +7,12 @@ import numpy as np
 
 from incremental_info._core.base.windowed import NEVER
 from incremental_info._data.columns import joined
+from incremental_info._data.embeddings import EmbeddingCheck
 from incremental_info._data.frames import named_by
 from incremental_info._data.mixed_column import MixedColumn
 from incremental_info._data.rows import Rows, has_label, no_labels
 from incremental_info._data.types import Array, Integers, State
-from incremental_info._reading.arrays import element_fields, lists_in_text
+from incremental_info._reading.arrays import element_fields
 from incremental_info._reading.blocks import (
     MISSING_WORDS,
     Block,
@@ -26,9 +27,11 @@ from incremental_info._reading.guessing.numbers import numbers_are_in_doubt
 from incremental_info._reading.guessing.times import TimeFormat, TimeReader
 from incremental_info._reading.values import (
     add_faults,
+    add_vector_faults,
     ids_of,
     labels_of,
     mixed_column_of,
+    read_lists,
     weights_of,
 )
 
@@ -49,6 +52,8 @@ class Columns(NamedTuple):
     # The model's inputs, by name or pattern; and its version.
     features: Sequence[str] = ()
     version: str | None = None
+    # The text that a row was made from.
+    text: str | None = None
 
 
 def name_of_groups(by: Sequence[str]) -> str | None:
@@ -95,16 +100,20 @@ class RowReader:
         self._as_labels, named = set(as_labels), [x for x in columns.features if "*" not in x]
         self._numeric = [name for name in columns.drift if name not in as_labels]
         numbers = [name for name in (columns.weight, columns.time) if name]
+        texts = [columns.text] if columns.text else []
         self.request = Request(
-            list(dict.fromkeys([*labels, *numbers, *columns.drift, *named])),
-            frozenset([*numbers, *self._numeric, *({*named} - self._as_labels)]) - set(labels),
+            list(dict.fromkeys([*labels, *numbers, *columns.drift, *named, *texts])),
+            frozenset([*numbers, *self._numeric, *({*named} - self._as_labels)])
+            - {*labels, *texts},
             lenient=lenient,
             may_be_missing=frozenset(labels) - ({*columns.by} - {columns.true, columns.pred}),
             missing_words=columns.missing,
             inputs=dict.fromkeys(columns.features),
+            vectors=frozenset(self._numeric) - set(labels),
         )
+        self._embeddings = EmbeddingCheck(has_versions=bool(columns.version))
         # No pattern stands for a column that has another role.
-        self.reserved = {plain_name(name) for name in (*labels, *numbers)}
+        self.reserved = {plain_name(name) for name in (*labels, *numbers, *texts)}
         self._told_missing: set[str] = set()
 
     def _inputs(self, block: Block) -> list[str]:
@@ -112,7 +121,7 @@ class RowReader:
         if not (wanted := self.request.inputs):
             return []
         for name in [x for x in block.fields if x in wanted and plain_name(x) not in self.reserved]:
-            if (lists := lists_in_text(block.fields[name])) is not None:
+            if (lists := read_lists(block, name)) is not None:
                 del block.fields[name]
                 block.fields |= element_fields(name, lists)
         reserved = {name for name in block.fields if plain_name(name) in self.reserved}
@@ -183,12 +192,19 @@ class RowReader:
             weights, usable = np.where(predicted, given, 1.0), usable & ~bad
         if names.time:
             times, usable = self._read_times(block, names.time, usable)
+        for name in self.request.vectors or ():
+            read_lists(block, name)
         features |= {
             name: mixed_column_of(block, name, numeric=name not in self._as_labels, lenient=True)
             for name in dict.fromkeys(
                 [*names.drift, *(x for x in self._inputs(block) if x not in features)]
             )
         }
+        if names.text:
+            texts = MixedColumn.of_labels(labels_of(block.fields[names.text]))
+            features[names.text] = texts._replace(absent=block.lacking(names.text))
+        versions = features[names.version].labels() if names.version and block.vectors else None
+        usable = usable & ~add_vector_faults(block, self._embeddings, versions)
         return Rows(true, pred, ids, weights, times, features).where(usable), usable
 
     def finish(self) -> None:

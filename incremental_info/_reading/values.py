@@ -5,12 +5,15 @@ import re
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from incremental_info._core.base.arguments import checked_weight
 from incremental_info._data.columns import Column, relabelled
+from incremental_info._data.embeddings import EmbeddingCheck
 from incremental_info._data.mixed_column import MixedColumn
 from incremental_info._data.types import Array, Floats
-from incremental_info._reading.arrays import as_arrow, texts_of
+from incremental_info._data.vectors import Vectors
+from incremental_info._reading.arrays import as_arrow, lists_in_text, no_values, texts_of
 from incremental_info._reading.blocks import Block, Fault, Field, InputError, shown
 from incremental_info._reading.guessing.numbers import first_doubt, parse_numbers
 
@@ -41,6 +44,36 @@ def add_faults(block: Block, name: str, problems: dict[int, str], rows: Array, c
     return bad
 
 
+def read_lists(block: Block, name: str) -> Any:
+    """Turns text such as [1, 2, 3] into the block's vectors, or gives the lists if they hold text.
+
+    A row whose text is no such list gets a fault, once.
+    """
+    if name in block.vectors or (found := lists_in_text(name, block.fields[name])) is None:
+        return None
+    lists, problems = found
+    is_bad = add_faults(block, name, problems, np.ones(block.length, bool), "bad_vector")
+    block.parsed[name, "unreadable"] = is_bad
+    try:
+        vectors = Vectors.of_arrow(lists.cast(pa.list_(pa.float64())))
+    except pa.ArrowInvalid:
+        return lists
+    assert vectors is not None
+    block.vectors[name], block.fields[name] = vectors, no_values(block.length)
+    return None
+
+
+def add_vector_faults(block: Block, check: EmbeddingCheck, versions: Column | None) -> Array:
+    """Add a fault for each row with an embedding that is broken; give the mask of all bad rows."""
+    is_bad = np.zeros(block.length, bool)
+    for name, vectors in block.vectors.items():
+        is_bad |= block.parsed.get((name, "unreadable"), False)
+        found = check.problems(name, vectors, versions)
+        block.faults += [Fault(block.line_of(row), x, "bad_vector") for row, x in found.items()]
+        is_bad[list(found)] = True
+    return is_bad
+
+
 def mixed_column_of(
     block: Block, name: str, *, numeric: bool = True, lenient: bool = False
 ) -> MixedColumn:
@@ -48,6 +81,8 @@ def mixed_column_of(
 
     Only a lenient reader tells an absent key from a null: a whole file is one table.
     """
+    if name in block.vectors:
+        return MixedColumn.of_vectors(block.vectors[name], block.lacking(name) if lenient else None)
     codes, values = block.fields[name]
     if numeric and not lenient and (doubt := first_doubt(block, name)):
         raise InputError(f"in column {shown(name)}, {doubt}")

@@ -107,7 +107,7 @@ def _top(held: Held) -> dict[str, Any]:
             "window": as_plain(settings.span),
             **{
                 x: getattr(settings, x)
-                for x in ("labelled", "prediction", "by", "challengers", "model_version")
+                for x in ("labelled", "prediction", "by", "challengers", "model_version", "text")
             },
             "has_features": bool(settings.features),
         },
@@ -191,16 +191,16 @@ def _period(held: Held) -> dict[str, Any]:
 
 
 def _profiles(held: Held) -> dict[str, Any]:
-    found = held.pipeline.part(Profiles).traits() if held.settings.features else {}
+    found, is_of_the_baseline = held.pipeline.description_of(held.periods or [])
     rows = [
-        {
-            "name": name,
-            "share": share,
-            "traits": [x.plain() | {"picture": x.picture} for x in traits],
-        }
-        for name, (share, traits) in found.items()
+        {"name": name, "share": None, "traits": [], "words": [], "examples": []}
+        | found.profiles.get(name, {})
+        | found.summaries.get(name, {})
+        for name in {**found.profiles, **found.summaries}
     ]
-    return {"rows": rows, "count": len(rows)}
+    emitter = held.pipeline.emitter
+    as_of = {"row": found.row, "time": emitter.dating(held.pipeline.received)(found.row)}
+    return {"rows": rows, "count": len(rows), "of_baseline": as_of if is_of_the_baseline else None}
 
 
 def _drift(held: Held) -> dict[str, Any]:
@@ -282,7 +282,7 @@ VIEWS: dict[str, Callable[[Held], Any]] = {
     "events": lambda held: listed_events(held.stream, held.pipeline),
 }
 # These follow the range on the chart.
-OF_A_RANGE = ("period", "classes", "clusters", "map", "groups")
+OF_A_RANGE = ("period", "classes", "clusters", "map", "groups", "profiles")
 
 
 def view(stream: Stream, name: str, start: int | None = None, end: int | None = None) -> Any:

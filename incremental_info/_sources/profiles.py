@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from incremental_info._data.columns import Column, chained
+from incremental_info._data.embeddings import EmbeddingCheck
 from incremental_info._data.mixed_column import MixedColumn
 from incremental_info._data.rows import has_label
 from incremental_info._data.types import Floats, Integers
@@ -14,20 +15,34 @@ from incremental_info._measures.dependence import FEWEST_ROWS, ROWS_JUDGED, infl
 from incremental_info._profiling.binner import Binner
 from incremental_info._profiling.profile import Profile
 from incremental_info._profiling.survey import BINS, MOST_LABELS, Survey
-from incremental_info._reading.blocks import Block, Request, find_column
+from incremental_info._reading.blocks import Block, InputError, Request, find_column
 from incremental_info._reading.guessing.numbers import numbers_are_in_doubt
-from incremental_info._reading.values import mixed_column_of
+from incremental_info._reading.values import add_vector_faults, mixed_column_of, read_lists
 from incremental_info._sources.parts import Input
+
+
+def refuse_bad_vectors(block: Block) -> Block:
+    for fault in (each for each in block.faults if each.code == "bad_vector"):
+        raise InputError(f"{block.unit} {fault.line:,}: {fault.message}")
+    return block
 
 
 def blocks_of_numbers(
     source: Input, request: Request, is_numeric: Callable[[str], bool]
 ) -> Iterator[Block]:
+    embeddings = EmbeddingCheck(has_versions=False)
+
+    def with_vectors(block: Block) -> Block:
+        for name in [x for x in block.fields if is_numeric(x) and request.takes_vectors(x)]:
+            read_lists(block, name)
+        add_vector_faults(block, embeddings, None)
+        return refuse_bad_vectors(block)
+
     def is_in_doubt(block: Block) -> bool:
         doubts = [numbers_are_in_doubt(block, name) for name in block.fields if is_numeric(name)]
         return any(doubts)
 
-    return source.blocks(request, is_in_doubt)
+    return map(with_vectors, source.blocks(request, is_in_doubt))
 
 
 @dataclass
@@ -91,7 +106,7 @@ def survey_columns(
 
 def is_binned(binners: Mapping[str, Binner]) -> Callable[[str], bool]:
     """Tells it of a column by its name in a file, whatever its case there."""
-    names = [name for name, binner in binners.items() if binner.edges is not None]
+    names = [name for name, x in binners.items() if x.edges is not None or x.prototypes is not None]
     known = set(names)
     return lambda name: (
         name in known or (name not in binners and find_column(name, names) is not None)

@@ -77,6 +77,8 @@ class Batch(NamedTuple):
     # The rows with a prediction, and their features.
     predicted: Predictions
     features: Mapping[str, MixedColumn]
+    # Empty unless a column of text is named.
+    texts: list[str]
     # The same rows as they are scored: those with a named noise label weigh nothing.
     assigned: Predictions
     assignments: Assignments

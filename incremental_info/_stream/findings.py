@@ -11,12 +11,13 @@ CONCERNS = (
     "segment",
     "changed",
     "unassigned",
+    "new_topic",
     "rule",
     "warning",
     "drift",
 )
 # These say that the model itself has gone wrong.
-OF_THE_MODEL = CONCERNS[:5]
+OF_THE_MODEL = CONCERNS[:6]
 
 
 class Mover(Struct):
@@ -63,6 +64,17 @@ class AlarmFinding(NamedTuple):
     alarm: Alarm
 
 
+class Topic(Struct):
+    # Of the latest rows.
+    share: float
+    # Where its rows land, commonest first, and whether those hold most of them.
+    clusters: list[Any]
+    are_most: bool
+    are_identical: bool
+    words: list[str] = field(default_factory=list)
+    examples: list[str] = field(default_factory=list)
+
+
 class Details(Struct):
     """What a test knows of a concern. The comparison with the baseline adds the rest."""
 
@@ -83,6 +95,9 @@ class Details(Struct):
     label: list[Any] = field(default_factory=list)
     # Whether labels that the reference lacks explain a column's drift.
     is_of_new_labels: bool = False
+    topic: Topic | None = None
+    # The cluster that the evidence is about, if that is a sentence without a subject.
+    cluster: list[Any] = field(default_factory=list)
 
 
 class ConcernFinding(NamedTuple):

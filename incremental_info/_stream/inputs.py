@@ -1,5 +1,6 @@
 """The model's inputs as codes, and those of them that are in the window."""
 
+import logging
 from collections.abc import Hashable, Mapping
 from typing import Any
 
@@ -11,7 +12,8 @@ from incremental_info._data.columns import Column
 from incremental_info._data.mixed_column import MixedColumn
 from incremental_info._data.rows import has_label
 from incremental_info._data.types import Array, Floats, Integers
-from incremental_info._profiling.coder import FIRST_ROWS, Coder
+from incremental_info._profiling.coder import FIRST_ROWS, MOST_ROWS_AT_A_TIME, Coder
+from incremental_info._reports.text import in_words, printable
 from incremental_info._stream.batch import Judged, Predictions
 from incremental_info._stream.samples import CLUSTER, GROUP, VERSION, Coded, Sample
 from incremental_info._stream.settings import Settings
@@ -20,6 +22,11 @@ from incremental_info._stream.versions import Numbering
 
 # The rows that stand for a window that fades, or for none.
 _DEFAULT_ROWS = 1000
+# A group's own window reaches back this many rows of the stream at most, and this many values.
+_ROWS_FOR_GROUPS, _VALUES_FOR_GROUPS = 200_000, 20_000_000
+# The codes of one batch, which has one for each feature in each row.
+_CODES_AT_A_TIME = 1 << 22
+_LOG = logging.getLogger("incremental_info.monitor")
 
 
 class InputMemory(Struct):
@@ -50,6 +57,7 @@ class Inputs:
         is_sliding = span is not None and span.kind == "sliding"
         self._is_timed = is_sliding and bool(settings.period)
         self._length = int(span.length) if span and is_sliding else _DEFAULT_ROWS
+        self._told: set[str] = set()
         self.reset()
 
     def reset(self) -> None:
@@ -61,6 +69,21 @@ class Inputs:
             saved.rows.features = saved.coder.features
             saved.rows = saved.rows.with_labels(
                 {GROUP: None} if then.by != self._settings.by else {}
+            )
+
+    def most_rows(self) -> int:
+        """In one batch."""
+        features = max(1, len(self.memory.coder.features) + len(self.memory.coder.waiting))
+        return int(np.clip(_CODES_AT_A_TIME // features, FIRST_ROWS, MOST_ROWS_AT_A_TIME))
+
+    def _tell_of_ids(self) -> None:
+        """Once rare labels have had the time to repeat."""
+        names = [x for x in self.memory.coder.ids_and_times() if x not in self._told]
+        self._told.update(names)
+        if names:
+            _LOG.warning(
+                "Note: feature_ami leaves out %s as ids or times; a kind keeps one in.",
+                in_words([repr(printable(name)) for name in names]),
             )
 
     def _uncoded(self, rows: Predictions) -> Coded:
@@ -109,6 +132,8 @@ class Inputs:
             rest, known_from = slice(head.stop, None), int(first.predicted_at[-1])
             sample, columns = sample.take(rest), {x: y.take(rest) for x, y in columns.items()}
         sample, changes = self._coded(sample, columns, memory.coder).after(first), []
+        if len(sample) and sample.predicted_at[-1] >= _DEFAULT_ROWS:
+            self._tell_of_ids()
         stamps = Stamps(sample.predicted_at.clip(known_from), sample.arrays["times"], None)
         if not self._settings.model_version:
             changes = memory.numbering.changes(sample, stamps.rows)
@@ -119,7 +144,11 @@ class Inputs:
         if self._is_timed:
             return np.asarray(rows.arrays["times"] > self.memory.clock - self._length)
         if of_groups and GROUP in rows.labels:
-            return _places_from_the_end(rows.labels[GROUP].codes) < self._length
+            reach = min(_ROWS_FOR_GROUPS, _VALUES_FOR_GROUPS // max(1, len(rows.features)))
+            is_recent = rows.predicted_at > rows.predicted_at[-1] - reach
+            is_recent[-self._length :] = True
+            is_latest = _places_from_the_end(rows.labels[GROUP].codes) < self._length
+            return np.asarray(is_recent & is_latest)
         return np.arange(len(rows)) >= len(rows) - self._length
 
     def add(self, new: Judged[Coded], timeline: Timeline) -> Integers:
@@ -130,6 +159,7 @@ class Inputs:
             on_time = np.flatnonzero(new.stamps.times > clocks - self._length)
             sample, rows = sample.take(on_time), rows[on_time]
         if (old := memory.rows) and len(old) > 2 * memory.rows_kept:
+            old.features = sample.features
             old = old.take(np.flatnonzero(self._is_in_window(old, of_groups=True)))
             memory.rows_kept = len(old)
         memory.rows = sample.after(old)

@@ -1,6 +1,7 @@
 """Takes admitted rows through the join and then each part. Its caller holds a lock."""
 
-from collections.abc import Iterator
+import copy
+from collections.abc import Iterator, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
@@ -9,6 +10,8 @@ from msgspec import Struct, field
 from incremental_info._core.base.windowed import NEVER
 from incremental_info._data.rows import has_label
 from incremental_info._data.types import Array, State
+from incremental_info._profiling.words import as_text
+from incremental_info._reports.text import printable
 from incremental_info._state.structs import from_state, to_state
 from incremental_info._stream.batch import Assignments, Batch, Predictions
 from incremental_info._stream.curve import FEATURES, PENDING, Curve, Gauge
@@ -27,11 +30,14 @@ from incremental_info._stream.parts.quality import Quality
 from incremental_info._stream.parts.retrains import Retrains
 from incremental_info._stream.parts.scores import Scores
 from incremental_info._stream.parts.segments import Segments
+from incremental_info._stream.parts.texts import Texts
+from incremental_info._stream.parts.topics import Topics
 from incremental_info._stream.parts.unassigned import Unassigned
+from incremental_info._stream.record.descriptions import Description, rows_until_next
 from incremental_info._stream.record.emitter import Emitter, EmitterMemory
 from incremental_info._stream.record.events import Concern, Event, WarningText, as_plain
 from incremental_info._stream.record.past import Past
-from incremental_info._stream.record.periods import PeriodMemory
+from incremental_info._stream.record.periods import Period, PeriodMemory
 from incremental_info._stream.record.recorder import Recorder
 from incremental_info._stream.record.verdict import verdict_of
 from incremental_info._stream.settings import PAIRS, Settings
@@ -44,8 +50,10 @@ AnyPart = TypeVar("AnyPart", bound=Part[Any])
 def _parts_for(settings: Settings, inputs: Inputs) -> list[Part[Any]]:
     """A part hears what those before it have found."""
     kinds: list[type[Part[Any]]] = [Scores, Quality] if settings.labelled else []
-    kinds += [Retrains, Clusters, Unassigned, *[Profiles] * bool(settings.features), Columns]
-    return [kind(settings, inputs) for kind in (*kinds, Segments, Challengers)]
+    kinds += [Retrains, Clusters, Unassigned]
+    kinds += [Profiles, Topics] if settings.features else []
+    kinds += [Texts] if settings.text else []
+    return [kind(settings, inputs) for kind in (*kinds, Columns, Segments, Challengers)]
 
 
 class _Saved(Struct):
@@ -75,7 +83,9 @@ class Pipeline:
         self._clock: int | None = None
 
     def _remember(self, told: EmitterMemory, periods: PeriodMemory) -> None:
-        self.past = Past(self.settings, periods, told.verdict.incidents, self._inputs)
+        self.past = Past(
+            self.settings, periods, told.verdict.incidents, told.descriptions, self._inputs
+        )
         self.emitter = Emitter(self.settings, told, self.past)
 
     def part(self, kind: type[AnyPart]) -> AnyPart:
@@ -123,6 +133,9 @@ class Pipeline:
             timeline=timeline,
             predicted=predicted,
             features=features,
+            texts=[*map(as_text, features[settings.text].labels().listed())]
+            if settings.text
+            else [],
             assigned=assigned,
             assignments=self._assignments(every, is_predicted, admitted.usable),
             scored=scored,
@@ -159,7 +172,7 @@ class Pipeline:
             batch.found.extend(part.add(batch))
         for part in self._parts:
             part.annotate(batch)
-        of_health, is_old = self.health.see(batch, admitted, joined, self.join.remedy())
+        of_health, is_old = self.health.see(batch, admitted, joined, self.join.remedy_at)
         of_rules, starving = self.recorder.take(timeline, is_old)
         self.received, self.scored = timeline.last_row, self.scored + len(batch.scored.predicted_at)
         self._clock, weights = int(admitted.clocks[-1]), admitted.rows.weights
@@ -175,7 +188,63 @@ class Pipeline:
         self.past.periods.advance(self.received)
         self.recorder.history.thin(self.past.incidents.known_by)
         self.emitter.memory.times.trim()
+        if self._can_describe and rows_until_next(self.received - 1) == 1:
+            self.past.descriptions.add(self._description())
+        if self._can_change_embeddings and self.part(Topics).has_found_another_model(self.received):
+            events += self._restart_features()
         return events
+
+    @property
+    def _can_change_embeddings(self) -> bool:
+        return bool(self.settings.features and self.settings.model_version)
+
+    def _restart_features(self) -> list[Event]:
+        """The vectors of another embedding model cannot be compared with the earlier ones."""
+        row, emitter = self.received, self.emitter
+        if not self.settings.labelled:
+            self.past.start_baseline(row, row + 1)
+        self._inputs.reset()
+        findings = [x for kind in (Retrains, Profiles, Topics) for x in self.part(kind).reset(row)]
+        version = printable(self.part(Topics).memory.lead.version[0])
+        text = f"Version {version} has another embedding model, so the features get a new baseline."
+        event = Event(kind="reset", text=text, row=row, time=emitter.time_at(row))
+        return [event, *emitter.emit(findings, (), row)]
+
+    def _most_rows(self) -> int:
+        most = self._inputs.most_rows() if self.settings.features else 2**62
+        return min(most, rows_until_next(self.received)) if self._can_describe else most
+
+    @property
+    def _can_describe(self) -> bool:
+        return bool(self.settings.features or self.settings.text)
+
+    def _description(self) -> Description:
+        settings = self.settings
+        profiles = self.part(Profiles).profiles() if settings.features else {}
+        summaries = self.part(Texts).summaries() if settings.text else {}
+        if settings.features and settings.text:
+            summaries = {x: summaries.get(x, {"words": [], "examples": []}) for x in profiles}
+        return Description(self.received, profiles, summaries)
+
+    def description_of(self, periods: Sequence[Period]) -> tuple[Description, bool]:
+        """What the clusters were in these periods; and whether that is the baseline's instead."""
+        kept, now = self.past.descriptions, self._description()
+        first, last = (periods[0].first_row, periods[-1].last_row) if periods else (0, 0)
+        is_current = not periods or periods[-1] is self.past.periods.memory.periods[-1]
+        own = now if is_current else kept.within(first, last)
+        if own and own.is_telling:
+            return own, False
+        incidents = self.past.incidents.known_by(self.received)
+        baseline = kept.of_the_baseline(now.row if is_current else first, incidents)
+        return (baseline, True) if baseline else (own or Description(last, {}, {}), False)
+
+    def explain(self, periods: Sequence[Period]) -> dict[str, Any]:
+        found, is_of_the_baseline = self.description_of(periods)
+        return self.past.explain(periods) | {
+            "profiles": found.plain_profiles(),
+            "summaries": copy.deepcopy(found.summaries),
+            "profiles_are_of_baseline": is_of_the_baseline,
+        }
 
     def _pieces(self, admitted: Admitted) -> Iterator[tuple[Admitted, bool]]:
         """The budget of false alarms is set anew at certain rows, and gauges are read at others."""
@@ -185,7 +254,11 @@ class Pipeline:
             due = self.recorder.rows_until_gauges(
                 self.received, admitted.clocks[done:], self._clock
             )
-            size = min(size, due or size, length - done)
+            size = min(size, due or size, length - done, self._most_rows())
+            if self._can_change_embeddings:
+                versions = admitted.rows.features[self.settings.model_version or ""].labels()
+                upcoming = versions.take(slice(done, done + size))
+                size = self.part(Topics).rows_until_check(self.received, upcoming, size)
             yield (
                 admitted if size == length else admitted.take(slice(done, done + size)),
                 size == due,
@@ -293,7 +366,12 @@ class Pipeline:
 
     def summary(self, *, has_ended: bool) -> dict[str, Any]:
         """The rest of them."""
-        found: dict[str, Any] = {"scores": {}, "profiles": {}}
+        now = self._description()
+        found: dict[str, Any] = {
+            "scores": {},
+            "profiles": now.plain_profiles(),
+            "summaries": now.summaries,
+        }
         for own in (part.summary() for part in self._parts):
             found |= own | {"scores": {**found["scores"], **own.get("scores", {})}}
         return found | {"alarms": as_plain(self.alarms(has_ended=has_ended))}
@@ -326,6 +404,8 @@ class Pipeline:
         has_the_features = settings.has_the_features_of(then)
         is_alike = then.by == settings.by and (settings.labelled or has_the_features)
         self._remember(saved.emitter, saved.periods if is_alike else PeriodMemory())
+        if not (has_the_features and then.text == settings.text):
+            saved.emitter.descriptions.kept = []
         if saved.inputs and has_the_features:
             self._inputs.adopt(saved.inputs, then)
         self.emitter.concerns.keep_only(

@@ -1,7 +1,8 @@
 """Some rows of a stream, as those who judge its model keep them: with labels, or with features."""
 
 import math
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from functools import partial
 from itertools import pairwise
 from typing import ClassVar, Self
 
@@ -24,6 +25,7 @@ from incremental_info._data.columns import (
     places_by_label,
     relabelled,
 )
+from incremental_info._data.embeddings import SHORTEST_EMBEDDING
 from incremental_info._data.types import Array, Floats, Integers, State
 from incremental_info._measures.fit import fits, paired, sum_of_own
 from incremental_info._profiling.coder import Feature, stacked
@@ -48,13 +50,23 @@ def _amis(codes: Array, clusters: Array, leaving: Array, entered: Array, left: A
         if clusters.max(initial=0) > 256
         else ((), clusters)
     )
+    if len(wide := np.flatnonzero(codes.max(0, initial=0) > 256)):
+        codes = codes.copy()
+        for column in wide.tolist():
+            codes[:, column] = np.unique(codes[:, column], return_inverse=True)[1]
     cells = (codes.max(0, initial=0).sum() + codes.shape[1]) * max(len(used), 256)
     parts = np.array_split(codes, max(1, min(codes.shape[1], cells // _LARGEST_GRID)), axis=1)
     rest = [np.ascontiguousarray(each, np.int64) for each in (clusters, leaving, entered, left)]
     return np.hstack([amis_of_rows(np.ascontiguousarray(each), *rest) for each in parts])
 
 
-def _amis_of_parts(codes: Array, clusters: Array, versions: Array, parts: Array) -> Floats:
+def _amis_of_parts(
+    codes: Array,
+    clusters: Array,
+    versions: Array,
+    parts: Array,
+    fill: Callable[..., Floats] | None = None,
+) -> Floats:
     """By part and column: the mean of the versions' own AMIs. Parts are numbered from 0."""
     width = int(versions.max(initial=0)) + 1
     keys, rows = parts * width + versions, np.arange(len(parts))
@@ -64,9 +76,15 @@ def _amis_of_parts(codes: Array, clusters: Array, versions: Array, parts: Array)
     ends = np.flatnonzero(np.diff(keys, append=-1)) + 1
     sizes, owners = np.diff(ends, prepend=0), keys[ends - 1] // width
     amis = _amis(codes, clusters, rows, ends, ends - sizes)
+    if fill and len(ends):
+        amis = fill(amis, lambda: np.maximum.reduceat(codes, ends - sizes) > 0)
     means = np.zeros((parts.max(initial=-1) + 1, codes.shape[1]))
     np.add.at(means, owners, amis * (sizes / np.bincount(parts)[owners])[:, None])
     return means
+
+
+def _has_values(codes: Array, sets: int) -> Array:
+    return np.broadcast_to(codes.any(0), (sets, codes.shape[1]))
 
 
 def _block_numbers(ends: Integers) -> Integers:
@@ -272,8 +290,33 @@ class Coded(Sample):
         return np.array([each.varied_at for each in self.features], np.int64) <= rows[:, None]
 
     def spread(self, most: int) -> list[int]:
-        """The places of so many features at most, from all over."""
-        return [*range(0, len(self.features), max(1, -(-len(self.features) // most)))]
+        """The places of at most this many features: from all over the first ones, and later ones
+        while there is room. So a choice stays as it is when further features join."""
+        first = sum(not each.since for each in self.features)
+        places = range(0, first, max(1, -(-first // most)))
+        return [*places, *range(first, len(self.features))][:most]
+
+    def by_features_known(self, most: int) -> Iterator[tuple[slice, list[int]]]:
+        """Runs of rows, each with the places of those of `spread` that had begun by then."""
+        places = self.spread(most)
+        starts = self.predicted_at.searchsorted([self.features[at].since for at in places])
+        for start, end in pairwise(sorted({0, *starts.tolist(), len(self)})):
+            yield slice(start, end), places[: starts.searchsorted(start, "right")]
+
+    def _fill_short_vectors(self, amis: Floats, has_values: Callable[[], Array]) -> Floats:
+        """A version with a shorter embedding is scored on the dimensions that it has.
+
+        `has_values` says for each set of rows and feature whether any row has a value.
+        """
+        if not (amis == 0).any():
+            return amis
+        names, is_there = np.array([each.vector or "" for each in self.features]), has_values()
+        for name in {*names[~is_there.all(0)].tolist()} - {""}:
+            if len(own := np.flatnonzero(names == name)) >= SHORTEST_EMBEDDING:
+                is_beyond = ~np.logical_or.accumulate(is_there[:, own[::-1]], axis=1)[:, ::-1]
+                means = amis[:, own].sum(1) / (~is_beyond).sum(1).clip(1)
+                amis[:, own] += is_beyond * means[:, None]
+        return amis
 
     def mean(self, amis: Floats, rows: Array) -> Floats:
         """Over the features that count at those rows; NaN if none does."""
@@ -282,7 +325,7 @@ class Coded(Sample):
 
     def amis_of_parts(self, parts: Array, model: Hashable = CLUSTER) -> Floats:
         clusters, versions = self.labels[model].codes, self.column(VERSION).codes
-        return _amis_of_parts(self.codes, clusters, versions, parts)
+        return _amis_of_parts(self.codes, clusters, versions, parts, self._fill_short_vectors)
 
     def amis(self, model: Hashable = CLUSTER) -> Floats:
         """Of each feature."""
@@ -299,7 +342,8 @@ class Coded(Sample):
                 places[own][leaving].searchsorted(horizons, "right"),
             )
             at = np.flatnonzero(came > left)
-            amis = _amis(self.codes[own], self.kinds[own], leaving, came[at], left[at])
+            amis = _amis(codes := self.codes[own], self.kinds[own], leaving, came[at], left[at])
+            amis = self._fill_short_vectors(amis, partial(_has_values, codes, len(at)))
             sums[at] += amis * (came - left)[at, None]
             totals[at] += (came - left)[at]
         return sums / totals.clip(1)[:, None], totals

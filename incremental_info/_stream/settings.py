@@ -12,6 +12,7 @@ from msgspec import Struct
 from incremental_info._data.columns import Column
 from incremental_info._data.distributions import checked_pseudocount
 from incremental_info._data.frames import check_feature_count, named_by
+from incremental_info._data.rows import FeatureNames
 from incremental_info._data.types import Array
 from incremental_info._measures.registry import (
     FEATURE_AMI,
@@ -113,6 +114,8 @@ class Settings(Struct, frozen=True, dict=True):
     model_version: str | None = None
     # The predictions that the user has named as "no cluster", as text.
     noise: tuple[str, ...] = ()
+    # The column with the text that a row was made from.
+    text: str | None = None
 
     @classmethod
     def checked(
@@ -139,6 +142,7 @@ class Settings(Struct, frozen=True, dict=True):
         features: Iterable[str],
         model_version: str | None,
         noise: Hashable | Iterable[Hashable] = None,
+        text: str | None = None,
         zone: str | None = None,
     ) -> Self:
         """From the arguments of `Monitor`."""
@@ -148,9 +152,9 @@ class Settings(Struct, frozen=True, dict=True):
             raise ValueError(f"{prediction!r} names the predictions, which are always labels")
         pairs = _checked_relations(relations)
         unrelated = (column for column in named if not any(column in pair for pair in pairs))
-        inputs, sides = _listed(features), [x for x in (by, model_version) if x is not None]
+        inputs, sides = _listed(features), [x for x in (by, model_version, text) if x is not None]
         if not all(isinstance(each, str) for each in (*inputs, *sides)):
-            raise TypeError("by, model_version and the names in features must be text")
+            raise TypeError("by, text, model_version and the names in features must be text")
         others = (x for x in unrelated if x not in (*sides, *rivals) and not named_by(x, inputs))
         watched = _listed([*_listed(drift), *others])
         if not all(
@@ -165,6 +169,9 @@ class Settings(Struct, frozen=True, dict=True):
             raise ValueError(f"{clash.pop()!r} names predictions, and so no feature or version")
         if clash := {*map(relation_name, pairs)} & {prediction, *watched}:
             raise ValueError(f"{clash.pop()!r} names both a column and a relation")
+        if text is not None and text in (prediction, by, model_version, *rivals, *watched):
+            raise ValueError(f"{text!r} names the text, which can have no other role")
+        inputs = tuple(each for each in inputs if each != text)
         check_feature_count(len(inputs))
         if type(max_pending) is not int or max_pending < 1:
             raise ValueError(f"max_pending must be a whole number, 1 or more, not {max_pending!r}")
@@ -197,6 +204,7 @@ class Settings(Struct, frozen=True, dict=True):
             features=tuple(map(str, inputs)),
             model_version=model_version and str(model_version),
             noise=_noise_labels(noise),
+            text=text and str(text),
         )
         for rule in settings.rules:
             rule.check_threshold(settings.nats_per_unit)
@@ -242,8 +250,13 @@ class Settings(Struct, frozen=True, dict=True):
     @cached_property
     def extra_columns(self) -> tuple[str, ...]:
         """Those that a row brings beside its labels and the model's inputs."""
-        names = dict.fromkeys([*self.drift_features, *self.side_labels])
+        names = dict.fromkeys([*self.drift_features, *self.side_labels, *filter(None, [self.text])])
         return tuple(name for name in names if name != self.prediction)
+
+    @cached_property
+    def feature_names(self) -> FeatureNames:
+        labels = [x for x in (*self.side_labels, self.text) if x and x != self.prediction]
+        return FeatureNames(self.drift_features, labels, self._feature_names)
 
     @cached_property
     def _feature_names(self) -> dict[str, None]:
@@ -251,7 +264,7 @@ class Settings(Struct, frozen=True, dict=True):
 
     def feature_of(self, column: str) -> str | None:
         """The entry of `features` that stands for it, if any does."""
-        return named_by(column, self._feature_names, self.side_labels)
+        return named_by(column, self._feature_names, self.feature_names.labels)
 
     def has_the_features_of(self, then: Self) -> bool:
         kinds = [

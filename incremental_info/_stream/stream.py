@@ -13,7 +13,7 @@ from typing import Any, Self
 from incremental_info._core.base.waiting_rows import WaitingRows
 from incremental_info._data.columns import as_column
 from incremental_info._data.mixed_column import ABSENT, MixedColumn
-from incremental_info._data.rows import Rows, mixed_columns
+from incremental_info._data.rows import Rows
 from incremental_info._data.types import State
 from incremental_info._profiling.reference import Reference, Values
 from incremental_info._reports.text import printable
@@ -22,6 +22,7 @@ from incremental_info._stream.intake.clock import now
 from incremental_info._stream.intake.gate import Admitted, Gate
 from incremental_info._stream.intake.skips import PlaceOf, Problem
 from incremental_info._stream.intake.throughput import Throughput, ThroughputMemory
+from incremental_info._stream.intake.values import ValueCheck
 from incremental_info._stream.parts.column import notice_binned_integers
 from incremental_info._stream.parts.columns import Columns
 from incremental_info._stream.pipeline import Pipeline
@@ -69,8 +70,14 @@ class Stream:
             Throughput(),
         )
         self._columns = tuple(dict.fromkeys([*settings.extra_columns, *settings.features]))
+        self.values = ValueCheck(settings)
         self.waiting = WaitingRows(
-            self._columns, ABSENT, bool(settings.period), _MOST_WAITING, _LONGEST_WAIT
+            self._columns,
+            ABSENT,
+            self.values.frozen,
+            bool(settings.period),
+            _MOST_WAITING,
+            _LONGEST_WAIT,
         )
         self._changes, self._is_ticking = 0, False
         # While a long piece of a batch is counted, the snapshot from before it.
@@ -153,10 +160,7 @@ class Stream:
         if self.waiting:
             columns, arrived_at = self.waiting.take()
             true, pred, ids, weights, times, values = columns
-            given, settings = dict(zip(self._columns, values, strict=True)), self.settings
-            features = mixed_columns(
-                given, settings.extra_columns, dict.fromkeys(settings.features)
-            )
+            features = self.values.columns(dict(zip(self._columns, values, strict=True)))
             rows = Rows(
                 as_column(true), as_column(pred), ids and as_column(ids), weights, times, features
             )
@@ -169,7 +173,7 @@ class Stream:
         place_of: PlaceOf | None = None,
     ) -> None:
         """`faults` are the rows that could not be read, in order, each after so many good ones."""
-        size = _SLICE_VALUES // (1 + len(rows.features))
+        size = _SLICE_VALUES // (1 + rows.values_a_row)
         size = max(_FEWEST_ROWS_IN_SLICE, min(_MOST_ROWS_IN_SLICE, size))
         for start in range(0, rows.length + bool(faults), size):
             part = (
@@ -276,6 +280,7 @@ class Stream:
         with self.reading() as pipeline:
             if self._throughput.ended:
                 raise ValueError("the source has ended, so no rows will come for a new reference")
+            self.values.forget()
             self.log.add(pipeline.reset())
 
     @property
@@ -335,7 +340,7 @@ class Stream:
 
     def explain(self, start: int | None, end: int | None) -> dict[str, Any]:
         with self.reading() as pipeline:
-            return pipeline.past.explain(self.periods(start, end))
+            return pipeline.explain(self.periods(start, end))
 
     def revision(self) -> object:
         """Changes whenever there is something new to save."""

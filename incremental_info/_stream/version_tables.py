@@ -13,6 +13,7 @@ from incremental_info._groups import Grouped
 from incremental_info._windows import Fading, Sliding, Window, goes_by_time
 
 MOST_VERSIONS = 1000
+_MOST_WITHOUT_A_WINDOW = 100_000
 POOL = "(other versions)"
 # Groups share a window only by time, so each row stands for so many microseconds.
 _TICKS = {Sliding: 1, Fading: 1000}
@@ -34,7 +35,8 @@ class VersionTables:
 
     def _hold(self, tables: Grouped) -> None:
         # Twice the limit on names, as fading outlasts that.
-        self._tables, tables._most_groups, tables._pool = tables, 2 * MOST_VERSIONS, POOL
+        most = 2 * MOST_VERSIONS if tables.window else _MOST_WITHOUT_A_WINDOW
+        self._tables, tables._most_groups, tables._pool = tables, most, POOL
 
     def _feed(
         self, samples: Samples, readers: list[Reader], stops: Integers, wanted: Array | None

@@ -20,10 +20,12 @@ from incremental_info._stream.timeline import Timeline
 from incremental_info._stream.version_tables import MOST_VERSIONS, POOL
 
 # The detectors follow one version, until it has been absent for so many rows.
-_ROWS_ABSENT = 100
+ROWS_ABSENT = 100
 _MOST_FEATURES = 16
 # A version counts towards the limit for so many rows at least, so that ids pass it in any window.
 _FEWEST_ROWS_HELD = 4000
+# A version with fewer rows may be an id.
+_FEWEST_IN_A_VERSION = 10
 _TOO_MANY = (
     f"there have lately been over {MOST_VERSIONS:,} versions, so new ones are scored together: "
     "check that the column holds no ids, or shorten the window"
@@ -40,15 +42,21 @@ class Names(Struct):
     # The place and the row at which each was last seen, oldest first; and the same for the pool.
     last_seen: dict[Any, tuple[int, int]] = field(default_factory=dict)
     pooled_at: tuple[int, int] | None = None
+    # The rows of each.
+    sizes: dict[Any, int] = field(default_factory=dict)
 
-    def _admit(self, name: Hashable, mark: tuple[int, int], reach: float) -> bool:
+    def _admit(self, name: Hashable, mark: tuple[int, int], reach: float, rows: int = 1) -> bool:
         seen = self.last_seen
         if name not in seen and len(seen) >= MOST_VERSIONS:
-            if _is_recent(seen[oldest := next(iter(seen))], mark, reach):
+            oldest = next(iter(seen))
+            # Without a window nothing ever leaves, so the limit is for ids alone.
+            is_real = reach == math.inf and self.sizes.get(oldest, math.inf) >= _FEWEST_IN_A_VERSION
+            if _is_recent(seen[oldest], mark, 0 if is_real else reach):
                 return False
             del seen[oldest]
+            self.sizes.pop(oldest, None)
         seen.pop(name, None)
-        seen[name] = mark
+        seen[name], self.sizes[name] = mark, self.sizes.get(name, 0) + rows
         return True
 
     def limited(
@@ -58,8 +66,10 @@ class Names(Struct):
         codes, labels = versions
         if len({*self.last_seen, *labels}) <= MOST_VERSIONS and self.pooled_at is None:
             (lasts := np.full(len(labels), -1))[codes] = np.arange(len(codes))
+            sizes = np.bincount(codes).tolist()
             for at in np.sort(lasts[lasts >= 0]).tolist():
-                self._admit(labels[codes[at]], (int(places[at]), int(rows[at])), reach)
+                mark = int(places[at]), int(rows[at])
+                self._admit(labels[codes[at]], mark, reach, sizes[codes[at]])
             return versions, []
         codes, findings = codes.astype(np.int64), []
         marks = zip(places.tolist(), rows.tolist(), strict=True)
@@ -92,12 +102,12 @@ class Lead(Struct):
             code = labels.index(self.version[0]) if self.version[0] in labels else -1
             own = done + np.flatnonzero(codes[done:] == code)
             marks = np.concatenate([[done - 1 - self.absent], own, [len(codes)]])
-            gaps = np.flatnonzero(np.diff(marks) > _ROWS_ABSENT + 1)
+            gaps = np.flatnonzero(np.diff(marks) > ROWS_ABSENT + 1)
             yield own[: gaps[0]] if len(gaps) else own, is_new
             if not len(gaps):
                 self.absent = len(codes) - 1 - int(marks[-2])
                 return
-            done, is_new = int(marks[gaps[0]]) + _ROWS_ABSENT + 1, True
+            done, is_new = int(marks[gaps[0]]) + ROWS_ABSENT + 1, True
             self.version, self.absent = (), 0
 
 
@@ -119,14 +129,17 @@ class Numbering(Struct):
         if isinstance(sample, Pairs):
             labels: Sequence[Any] = sample.cells.labels
             true, pred = (_hashes([pair[side] for pair in labels]) for side in (0, 1))
-            values, clusters = true[sample.cells.codes][:, None], pred[sample.cells.codes]
-        else:
-            places = sample.spread(_MOST_FEATURES)
-            values = (sample.codes[:, places] + _hashes(places, 1)).astype(np.uint32, order="C")
-            clusters = _hashes(sample.labels[CLUSTER].labels)[sample.kinds]
-        found = rows[find_changes(values, clusters, self.counts, self.sums)].tolist()
+            return self._changes(true[sample.cells.codes][:, None], pred[sample.cells.codes], rows)
+        clusters, found = _hashes(sample.labels[CLUSTER].labels)[sample.kinds], []
+        for part, places in sample.by_features_known(_MOST_FEATURES):
+            values = (sample.codes[part, places] + _hashes(places, 1)).astype(np.uint32, order="C")
+            found += self._changes(values, clusters[part], rows[part])
+        return found
+
+    def _changes(self, values: Array, clusters: Array, rows: Integers) -> list[int]:
+        found: list[int] = rows[find_changes(values, clusters, self.counts, self.sums)].tolist()
         self.number += len(found)
-        return found  # type: ignore[no-any-return]
+        return found
 
     def versions(self, rows: Integers, changes: list[int]) -> Column:
         """`changes` are the latest that it has found."""

@@ -36,6 +36,7 @@ class ReferenceFile:
             optional=True,
             may_be_missing=frozenset([columns.pred]),
             missing_words=columns.missing,
+            vectors=columns.drift,
         )
 
     def _weights(self, block: Block, columns: set[str]) -> Floats:

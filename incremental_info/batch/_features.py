@@ -1,16 +1,34 @@
 """The score of a clustering that has no labels."""
 
 import math
+from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
+
 from incremental_info._bins import checked_bin_count
-from incremental_info._data.columns import as_column
+from incremental_info._data.columns import Column, as_column, places_by_label
 from incremental_info._data.frames import categorical_kinds, check_feature_count, features_of
 from incremental_info._data.mixed_column import MixedColumn
 from incremental_info._data.types import Values
+from incremental_info._data.vectors import Vectors
 from incremental_info._profiling.binning import FEATURE_BINS, BinningRules
 from incremental_info._profiling.coder import binner_of
 from incremental_info.batch._clustering import adjusted_mutual_info_score
+
+
+def _sparse_amis(vectors: Vectors, clusters: Column, rules: BinningRules) -> Iterator[float]:
+    """The rows that lack a feature count together, by their cluster."""
+    sizes, owners = np.bincount(clusters.codes), clusters.codes[vectors.rows]
+    for name, places in places_by_label(vectors.key_column()).items():
+        values = MixedColumn(vectors.values[places].astype(np.float64))
+        bins = rules.column_type(name, values).binner.column(values).codes
+        lacking = sizes - np.bincount(owners[places], minlength=len(sizes))
+        if lacking.any() or np.ptp(bins):
+            codes = np.append(bins, np.full(len(sizes), -1))
+            pred = np.append(owners[places], np.arange(len(sizes)))
+            weights = np.append(np.ones(len(places)), lacking)
+            yield adjusted_mutual_info_score(codes, pred, sample_weight=weights)
 
 
 def feature_ami_score(X: Any, labels: Values, n_bins: int = FEATURE_BINS) -> float:
@@ -18,11 +36,12 @@ def feature_ami_score(X: Any, labels: Values, n_bins: int = FEATURE_BINS) -> flo
 
     It is called as scikit-learn's `silhouette_score` is. Numbers are cut into `n_bins` at their
     quantiles. Ids, times and features with one value are left out, and one cluster scores 0.
+    A SciPy sparse matrix or a list of dicts costs time by the values that it holds.
 
     >>> feature_ami_score([[0, "a"], [0, "a"], [1, "b"], [1, "b"]], [7, 7, 8, 8])
     1.0
     """
-    columns, clusters, amis = features_of(X), as_column(labels), []
+    (columns, sparse), clusters, amis = features_of(X), as_column(labels), []
     check_feature_count(len(columns))
     rules = BinningRules(checked_bin_count(n_bins), categorical_kinds(columns))
     for name, values in ((name, MixedColumn.of(each)) for name, each in columns.items()):
@@ -31,4 +50,8 @@ def feature_ami_score(X: Any, labels: Values, n_bins: int = FEATURE_BINS) -> flo
         binner = binner_of(name, values, rules)
         if binner and len((column := binner.column(values)).counts()) > 1:
             amis.append(adjusted_mutual_info_score(column, clusters))
+    for vectors in sparse:
+        if (rows := len(vectors.lengths)) != len(clusters.codes):
+            raise ValueError(f"X has {rows:,} rows, and labels {len(clusters.codes):,}")
+        amis += _sparse_amis(vectors, clusters, rules)
     return math.fsum(amis) / len(amis) if amis else 0.0

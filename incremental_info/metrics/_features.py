@@ -50,5 +50,10 @@ class FeatureAMI(GuardedSettings, PickledByAttributes, ClusteringMetric):
         """It is."""
         return True
 
+    def works_with(self, model: Any) -> bool:
+        """River's `evaluate` never updates a metric for a clusterer that has no `centers`."""
+        last = list(model.steps.values())[-1] if hasattr(model, "steps") else model
+        return bool(super().works_with(model)) and hasattr(last, "centers")
+
     def _exclusive(self) -> AbstractContextManager[object]:
         return self._profiles._learner.guard

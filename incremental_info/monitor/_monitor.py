@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from incremental_info._core.base.arguments import microseconds
 from incremental_info._data.mixed_column import MixedColumn
-from incremental_info._data.rows import Rows
+from incremental_info._data.rows import FeatureNames, Rows, mixed_columns
 from incremental_info._data.samples import is_count
 from incremental_info._data.types import State, Time, Times, Values, Weights
 from incremental_info._state import saving
@@ -24,6 +24,11 @@ if TYPE_CHECKING:
     from incremental_info._serving.server import Server
 
 Result = TypeVar("Result")
+
+
+def _reference_column(name: str, sample: Values) -> MixedColumn:
+    values = sample if hasattr(sample, "__array__") else list(sample)
+    return mixed_columns({name: values}, FeatureNames([name], (), ()))[name]
 
 
 class Monitor(saving.SavedAsBytes):
@@ -40,6 +45,7 @@ class Monitor(saving.SavedAsBytes):
     `features` names the model's inputs, by which its clusters are judged with or without labels.
     `by` names a feature whose values are scored apart, `challengers` those that hold other
     models' predictions, and `model_version` that which says which model made a prediction.
+    `text` names the entry with each row's text, which gives the clusters words and examples.
     `noise` names the prediction that means "no cluster", and leaves it out of the scores.
     `alerts` are rules such as "nmi < 0.6 for 10min", and `on_event` hears of them, and of
     incidents, versions, alarms and warnings.
@@ -79,6 +85,7 @@ class Monitor(saving.SavedAsBytes):
         features: Iterable[str] = (),
         model_version: str | None = None,
         noise: Hashable | Iterable[Hashable] = None,
+        text: str | None = None,
         alerts: Iterable[str] = (),
         on_event: Callable[[dict[str, Any]], object] | None = None,
     ) -> None:
@@ -104,10 +111,11 @@ class Monitor(saving.SavedAsBytes):
             features=features,
             model_version=model_version,
             noise=noise,
+            text=text,
         )
         self._start(Stream(settings))
         samples = {
-            column: MixedColumn.of(sample if hasattr(sample, "__array__") else list(sample))
+            column: _reference_column(column, sample)
             for column, sample in ({} if reference is None else reference).items()
         }
         for column, values in samples.items():
@@ -178,17 +186,10 @@ class Monitor(saving.SavedAsBytes):
         {'nmi': 1.0}
         """
         labels, settings = (y_true, y_pred, id), self._stream.settings
-        self._stream.add(
-            Rows.checked(
-                labels,
-                w,
-                t,
-                features,
-                settings.extra_columns,
-                settings.features,
-                needs_time=bool(settings.period),
-            )
-        )
+        needs_time = bool(settings.period)
+        rows = Rows.checked(labels, w, t, features, settings.feature_names, needs_time=needs_time)
+        self._stream.values.check(rows)
+        self._stream.add(rows)
 
     def advance(self, t: Time) -> None:
         """Move event time on to `t` without a row, in O(1) for each row that expires."""

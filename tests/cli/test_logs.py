@@ -118,7 +118,7 @@ def test_a_path_names_a_nested_field_unless_a_column_has_that_name(write_nested)
     assert reading["scores"]["nmi"] == pytest.approx(nmi(TRUE, PRED))
 
 
-def test_nested_fields_drift_and_lists_get_a_notice(write_nested):
+def test_nested_fields_drift_beside_a_list_that_does_not(write_nested):
     old, new = (
         write_nested(f"{mean}", [{"in": {"x": x, "tags": [1]}} for x in values.tolist()])
         for mean in (0, 5)
@@ -126,7 +126,8 @@ def test_nested_fields_drift_and_lists_get_a_notice(write_nested):
     )
     result = run("drift", new, "--reference", old, "--fail-above", 0.05)
     assert result.exit_code == 3
-    assert "left out column 'in.tags'" in result.stderr
+    assert "above 0.05 in 'in.x'." in result.stderr
+    assert "in.tags" in result.stdout
 
 
 @pytest.mark.parametrize("word", ["NA", "NULL", "null", "NaN", "nan", "\\N", "?"])

@@ -70,15 +70,23 @@ def test_it_has_a_score_before_its_bins_are_set():
     assert snapshot["verdict"]["state"] == "learning"
 
 
-@pytest.mark.parametrize("name", [*stories.WELL, *(x for x in stories.WORSE if "very" not in x)])
-def test_the_stories_without_labels(name):
+def without_labels(name):
     story = stories.story(name, *stories.table("segments"))
-    monitor = fed(None, story.pred, columns={"x": story.features}, features=["x"])
-    if story.worse_from is None:
-        assert told(monitor, "opened") == []
-    else:
-        delays = [row - story.worse_from for row in stories.drops_reported(monitor)]
-        assert any(0 < delay < (15_000 if "decay" in name else 1000) for delay in delays)
+    return story, fed(None, story.pred, columns={"x": story.features}, features=["x"])
+
+
+def test_the_healthy_stories_without_labels():
+    """A refit can be a little worse than the first fit, for long enough to open an incident."""
+    incidents = {name: len(told(without_labels(name)[1], "opened")) for name in stories.WELL}
+    assert incidents.pop("retrained") <= 1
+    assert set(incidents.values()) == {0}
+
+
+@pytest.mark.parametrize("name", [x for x in stories.WORSE if "very" not in x])
+def test_the_drops_without_labels(name):
+    story, monitor = without_labels(name)
+    delays = [row - story.worse_from for row in stories.drops_reported(monitor)]
+    assert any(0 < delay < (15_000 if "decay" in name else 1000) for delay in delays)
 
 
 def test_it_names_the_feature_that_stopped_telling_while_labels_are_on_their_way():

@@ -41,8 +41,6 @@ from incremental_info._sources.profiles import (
 _FALSE_ALARM_RATE = 0.01
 _BATCH_NAMES = {"kl": "kl_divergence", "js": "js_divergence"}
 _EXIT_ON_DRIFT = 3
-# These come last, so that the columns of a CSV keep their places.
-_LAST_KEYS = ("excess", "missing", "reference_missing")
 
 
 def _compare(now: Profile, before: Profile, pseudocount: float, base: float) -> dict[str, Any]:
@@ -98,7 +96,7 @@ def _print(results: list[dict[str, Any]], form: str) -> None:
         print_json(results)
     elif form == "csv":
         flat = [{**result, **result["scores"], "moved": _movers(result, 3)} for result in results]
-        header = [name for name in flat[0] if name not in ("scores", *_LAST_KEYS)] + [*_LAST_KEYS]
+        header = [name for name in flat[0] if name != "scores"]
         print_csv([header, *([row[name] for name in header] for row in flat)])
     else:
         print_table(
@@ -162,7 +160,9 @@ def drift(
     if reference == "-" and "-" in files:
         raise click.UsageError("only one of the two files can be standard input")
     kinds = options.chosen_kinds(flags, columns or [])
-    request = Request(list(dict.fromkeys([*(columns or []), *kinds])), others=not columns)
+    request = Request(
+        list(dict.fromkeys([*(columns or []), *kinds])), others=not columns, vectors=None
+    )
     of_file, of_reference = Oddities("the file"), Oddities("the reference")
     with opened([reference], encoding, is_read_twice=True) as source:
         surveys = survey_columns(source, request, kinds, of_reference.see)

@@ -55,6 +55,7 @@ def _check(models: list[Model], readout: Readout) -> None:
 @options.labels_apart
 @options.models
 @options.features
+@options.text
 @options.kinds
 @options.model_version
 @options.measures
@@ -80,6 +81,7 @@ def score(
     true: str | None,
     pred: list[str],
     features: list[str] | None,
+    text: str | None,
     model_version: str | None,
     by: list[str],
     measures: list[str] | None,
@@ -124,6 +126,8 @@ def score(
             else f"which {option} needs"
         )
         raise click.UsageError(f"name the column of true labels with --true, {what}")
+    if text and not explain:
+        raise click.UsageError("--text describes the clusters, so add --explain")
     if model_version and plot:
         raise click.UsageError("--plot draws one table: for versions, use watch --once --report")
     measures = options.measures_of_pairs(
@@ -155,7 +159,12 @@ def score(
     curves = Curves(drawn, settings, window, time_format.zone) if plot else None
     columns = Columns(pred[0], true, None, weight, time if needs_time or plot else None)
     columns = columns._replace(
-        by=by, challengers=pred[1:], missing=missing, features=features or (), version=model_version
+        by=by,
+        challengers=pred[1:],
+        missing=missing,
+        features=features or (),
+        version=model_version,
+        text=text,
     )
     as_labels = [name for name, kind in kinds.items() if kind == "labels"]
     reader = RowReader(columns, time_format, notice, needs_time=needs_time, as_labels=as_labels)
@@ -170,8 +179,17 @@ def score(
             _read(blocks, reader), source, reader, kinds, is_live=bool(every)
         )
         counting = Counting(
-            window, name_of_groups(by), model_version, noise, bool(true), check, interval, inputs
+            window,
+            name_of_groups(by),
+            model_version,
+            noise,
+            bool(true),
+            check,
+            interval,
+            inputs,
+            text,
         )
+        readout = readout._replace(hidden=inputs.hidden if inputs else ())
         models = [Model(name, counting, is_challenger=name != pred[0]) for name in pred]
         run = Run(
             models, readout, printer, every, time_format.zone, inputs, each_period_alone=alone

@@ -9,6 +9,14 @@ from incremental_info._data.types import Floats, Integers, Words
 def number_objects(values: list[Any]) -> tuple[Integers, list[Hashable]]: ...
 def number_words(words: Words) -> tuple[Integers, Words]: ...
 def number_bins(numbers: Floats, edges: Floats) -> Integers: ...
+def bin_vectors(
+    offsets: Integers,
+    values: NDArray[Any],
+    keys: Integers | None,
+    columns: Integers,
+    edges: Floats,
+    codes: NDArray[np.uint16],
+) -> None: ...
 def count_grid(
     rows: Integers,
     columns: Integers,

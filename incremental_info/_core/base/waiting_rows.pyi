@@ -1,4 +1,4 @@
-from collections.abc import Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from typing import Any, Self, final
 
 from incremental_info._data.types import Time
@@ -6,7 +6,13 @@ from incremental_info._data.types import Time
 @final
 class WaitingRows:
     def __new__(
-        cls, names: tuple[str, ...], absent: object, needs_time: bool, most: int, patience: float
+        cls,
+        names: tuple[str, ...],
+        absent: object,
+        frozen: Callable[[str, Any], object],
+        needs_time: bool,
+        most: int,
+        patience: float,
     ) -> Self: ...
     def __len__(self) -> int: ...
     def add(

@@ -20,11 +20,16 @@ cdef inline object checked_label(object label):
     return label
 
 
-cdef object frozen(object value):
-    """A list of numbers is copied, as its owner may change it."""
-    if isinstance(value, np.ndarray) and value.ndim == 1:
-        return tuple(value.tolist())
-    return tuple(value) if type(value) is list else value
+cdef inline bint are_plain(tuple values):
+    """False if one may be a vector, or may be changed by its owner."""
+    for value in values:
+        if type(value) is tuple or (type(value) is str and (<str>value).startswith("[")):
+            return False
+    try:
+        hash(values)
+    except TypeError:
+        return False
+    return True
 
 
 @cython.final
@@ -32,7 +37,7 @@ cdef class WaitingRows:
     """Once a row is checked no Python code runs, so the GIL is all the lock that it needs."""
 
     cdef tuple names
-    cdef object absent
+    cdef object absent, frozen
     cdef bint needs_time, has_ids, has_weights, has_times
     cdef Py_ssize_t count, most
     cdef double patience, first_at, last_at
@@ -41,9 +46,14 @@ cdef class WaitingRows:
     cdef double[::1] weights
     cdef int64_t[::1] times
 
-    def __cinit__(self, tuple names, absent, bint needs_time, Py_ssize_t most, double patience):
-        """It holds `most` rows, for `patience` seconds. `absent` stands for a missing feature."""
-        self.names, self.absent, self.needs_time = names, absent, needs_time
+    def __cinit__(
+        self, tuple names, absent, frozen, bint needs_time, Py_ssize_t most, double patience
+    ):
+        """It holds `most` rows, for `patience` seconds. `absent` stands for a missing feature.
+
+        `frozen` takes a feature's name and a value that its owner may change, and gives a copy.
+        """
+        self.names, self.absent, self.frozen, self.needs_time = names, absent, frozen, needs_time
         self.most, self.patience, self.never = most, patience, NEVER
         self.trues, self.preds, self.ids, self.features = [], [], [], []
         self.weights, self.times = np.empty(most), np.empty(most, np.int64)
@@ -60,10 +70,8 @@ cdef class WaitingRows:
         if self.names:
             get = ({} if features is None else features).get
             values = tuple([get(name, self.absent) for name in self.names])
-            try:
-                hash(values)
-            except TypeError:
-                hash(values := tuple([frozen(value) for value in values]))
+            if not are_plain(values):
+                values = tuple([self.frozen(*each) for each in zip(self.names, values)])
         moment = monotonic()
         if not self.count:
             self.first_at = moment

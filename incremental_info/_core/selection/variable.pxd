@@ -15,6 +15,7 @@ cdef enum:
 cdef class Binning:
     cdef const double[::1] edges
     cdef bint frozen
+    cdef public bint counts_presence
     cdef int32_t most_codes
     cdef list waiting
     cdef object rule

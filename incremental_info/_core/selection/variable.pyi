@@ -3,6 +3,7 @@ from typing import Self, final
 
 @final
 class Binning:
+    counts_presence: bool
     def __new__(
         cls,
         rule: Callable[[list[float]], Sequence[float] | None],

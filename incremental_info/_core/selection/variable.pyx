@@ -19,6 +19,8 @@ cdef enum:
     UNBINNED = -2
     # Bin numbers start here, apart from any small ints that were labels before them.
     FIRST_BIN = 1 << 29
+    # The bin of a number that came before there were edges.
+    PRESENT = 1 << 20
     # A variable is like an id while this many of a block's values were new.
     BLOCK = 100
     MOSTLY = 90
@@ -31,6 +33,7 @@ cdef class Binning:
     """Collects a variable's numbers until `rule` gives edges for them.
 
     Whole numbers are labels, until one with a fraction comes or there are over `most_codes`.
+    Until it has edges a number counts as missing or, if it `counts_presence`, as just present.
     """
 
     def __cinit__(self, rule, int32_t most_codes, edges=None, waiting=()):
@@ -51,7 +54,7 @@ cdef class Binning:
             self.waiting.append(value)
             if (edges := self.rule(self.waiting)) is not None:
                 self.edges, self.frozen, self.waiting = np.array(edges, np.float64), True, []
-            return MISSING
+            return PRESENT if self.counts_presence else MISSING
         left = self.edges.shape[0]
         while left > 1:  # Without a branch, which random numbers would mispredict.
             low += (value >= self.edges[low + (left >> 1) - 1]) * (left >> 1)
@@ -161,6 +164,8 @@ cdef class Variable:
     cdef object label_of(self, int32_t id):
         """For a bin, the pair of its ends."""
         label = self.values.objects[id]
+        if self.binning is not None and type(label) is int and label == FIRST_BIN + PRESENT:
+            return "present"
         if self.binning is None or not self.binning.frozen or type(label) is not int:
             return label
         cdef Py_ssize_t count = self.binning.edges.shape[0]

@@ -208,6 +208,44 @@ def _emitter(pipeline: State, settings: State) -> State:
     }
 
 
+def _feature(feature: State) -> State:
+    """Labels had their codes in order, after the bins. Every feature counts as one of the first."""
+    edges, (vector, bracket, _) = feature["binner"]["edges"], feature["name"].rpartition("[")
+    first = 1 if edges is None else len(edges) + 2
+    return feature | {
+        "since": 0,
+        "vector": vector if bracket else None,
+        "labels": [(label, code) for code, label in enumerate(feature["labels"], first)],
+        "only_code": feature["first_code"],
+        "repeats": None,
+    }
+
+
+def _inputs(inputs: State, row: int) -> State:
+    coder = inputs["coder"]
+    waiting = {
+        x: {"first_row": row, "vector": None, "values": y} for x, y in coder["waiting"].items()
+    }
+    features = [*map(_feature, coder["features"])]
+    return {**inputs, "coder": {**coder, "features": features, "waiting": waiting}}
+
+
+def _gate(gate: State) -> State:
+    """A leap that few rows have followed can still be undone."""
+    clock, jump = gate["clock"], None
+    if (leap := clock.get("leap")) and leap["length"] and clock["rows"] - leap["rows_before"] < 500:
+        border, support = (
+            clock["latest"][-1] - leap["length"] // 2,
+            clock["rows"] - leap["rows_before"],
+        )
+        jump = {
+            "border": border,
+            "support": support - leap["votes_back"],
+            "against": leap["votes_back"],
+        }
+    return {**gate, "clock": {**clock, "jump": jump}}
+
+
 def _event(event: State) -> State:
     if concern := event.get("concern"):
         return {**event, "concern": {"group": None, "label": None, **concern}}
@@ -224,8 +262,11 @@ def _monitor(state: State) -> State:
         for group in each["details"].get("segment", ()):
             parts["segments"].setdefault("failing", {})[each["subject"]] = group
     recorder = {**pipeline["recorder"], "first_clock": None}
+    if inputs := pipeline.get("inputs"):
+        pipeline = {**pipeline, "inputs": _inputs(inputs, pipeline["received"])}
     return {
         **state,
+        "gate": _gate(state["gate"]),
         "pipeline": {**pipeline, "parts": parts, "emitter": emitter, "recorder": recorder},
         "events": {**events, "events": [*map(_event, events["events"])]},
     }

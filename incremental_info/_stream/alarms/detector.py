@@ -65,7 +65,7 @@ class Detector:
     _ready_after: int | None = 0
 
     def __init__(self, column: str, memory: DetectorMemory, *, of_clusters: bool = False) -> None:
-        self._column, self.memory, self._of_clusters = column, memory, of_clusters
+        self._column, self.memory, self.of_clusters = column, memory, of_clusters
         if of_clusters:
             self._ready_after = _EARLY_SAMPLES
 
@@ -111,7 +111,7 @@ class Detector:
 
     def _described(self, alarm: Alarm, finding: DetectedChange, *, is_final: bool) -> Alarm:
         found = moves(finding.before, self._fairest_sample(finding), finding.inflation)
-        if self._of_clusters:
+        if self.of_clusters:
             names = ([*map(printable, labels)] for labels in (born(found), died(found)))
             alarm = replace(alarm, born=next(names), died=next(names))
         return with_movers(alarm, found)

@@ -14,6 +14,7 @@ from msgspec import Struct, field
 from scipy.special import chdtri
 
 from incremental_info._data.types import Floats, Integers
+from incremental_info._profiling.binner import in_plain_words
 from incremental_info._profiling.chance import js_by_chance, js_of
 from incremental_info._profiling.comparing import moved_most, side_by_side
 from incremental_info._reports.text import percent, printable
@@ -60,13 +61,26 @@ class ReferenceTestState(Struct):
     wait: int = READ_EVERY
 
 
-def _what_moved(counts: Mapping[Hashable, int], reference: Mapping[Hashable, int]) -> str:
+def _what_moved(
+    details: Details,
+    counts: Mapping[Hashable, int],
+    reference: Mapping[Hashable, int],
+    *,
+    of_clusters: bool,
+) -> Details:
     most = moved_most(counts, reference)[0]
     unseen = sum(n for label, n in counts.items() if label not in reference) / sum(counts.values())
+    direction = "up" if most["share"] > most["reference_share"] else "down"
+    now, before = percent(most["share"]), f"{direction} from {percent(most['reference_share'])}"
+    if of_clusters:
+        details.headline = "Cluster sizes shifted"
     if unseen - most["share"] > 0.5:
-        return f"{percent(unseen)} of its values are not in the reference"
-    then, now = percent(most["reference_share"]), percent(most["share"])
-    return f"The share of {most['label']} went from {then} to {now}"
+        details.evidence = f"{percent(unseen)} of its values are not in the reference"
+    elif of_clusters:
+        details.cluster, details.evidence = [most["label"]], f"gets {now} of the rows, {before}"
+    else:
+        details.evidence = f"{now} of its values are {in_plain_words(most['label'])}, {before}"
+    return details
 
 
 class ReferenceTest:
@@ -146,11 +160,9 @@ class ReferenceTest:
             self.hear(alarms := self._detector.raise_for(reference, counts, row))
             starts = [state.alarms[-1][1]]
         began = state.details.began if state.details else min(starts)
-        state.details = Details(
-            f"Column {printable(self._column)} left its reference",
-            began,
-            began,
-            _what_moved(counts, reference),
-            is_of_new_labels=bool(shares[cells[:, 1] == 0, 0].sum() > excess),
+        details = Details(f"Column {printable(self._column)} changed", began, began)
+        details.is_of_new_labels = bool(shares[cells[:, 1] == 0, 0].sum() > excess)
+        state.details = _what_moved(
+            details, counts, reference, of_clusters=self._detector.of_clusters
         )
         return [*alarms, ConcernFinding(row, "drift", self._column, state.details)]

@@ -1,9 +1,12 @@
-"""The one clock of windows, rules, joins and history. It follows the bulk of the rows.
+"""The watermark: the one clock of windows, rules, joins and history.
 
-A row that leaps far ahead is held while the rows after it vote: either the stream has moved
-there, or its time is odd. Should a wrong leap be carried, the clock comes back once more rows go
-on from before it. Windows cannot go back, so they run on steady time: the rows' own time plus a
-shift, which grows with each return.
+It is the newest time that is believed. A jump ahead by more than the window is put to a vote of
+the rows that follow, each of which supports the end of the jump that it is nearer to. The jump is
+undone if it is outvoted before its lead has reached 10,000 rows, and nothing else ever moves the
+watermark back.
+
+Windows cannot go back, so they run on monotonic time: the rows' own time plus a shift, which grows
+with each jump that is undone.
 """
 
 import time
@@ -18,14 +21,16 @@ from incremental_info._data.types import Array, Integers
 _SECOND = 10**6
 _MINUTE, _HOUR, _DAY = 60 * _SECOND, 3_600 * _SECOND, 86_400 * _SECOND
 _LIVE_WITHIN, _CLOCK_SKEW = _MINUTE, 5 * _MINUTE
-# A step is a leap only if it is over twice what so many rows took. A lead of so many carries it.
+# A step is a jump only if it is over twice what this many rows took. A long jump is held until it
+# has a lead of this many rows, and it takes as many to undo one.
 _WITNESSES = 20
-_LONGEST_VOTE = 4 * _WITNESSES
-# The rows that go on from before a leap must outnumber those since it, up to this many.
-_MOST_WITNESSES_BACK = 500
+_LONGEST_HOLD = 4 * _WITNESSES
+_FINAL_LEAD = 10_000
+# Without a window by time, a shorter jump does too little harm to be undone.
+_SHORTEST_TO_UNDO = 30 * _MINUTE
 # So few first rows, so long before all the rest, are from a clock that had not been set.
 _FEW_FIRST_ROWS, _LONG_BEFORE = 1000, 300 * _DAY
-# When no more rows will vote, a leap gets the benefit of the doubt up to this length.
+# When no more rows will vote, a jump gets the benefit of the doubt up to this length.
 _PLAUSIBLE = 30 * _DAY
 
 
@@ -62,15 +67,15 @@ class Stretch(NamedTuple):
     misdated: Misdated | None = None
 
 
-class Leap(Struct):
-    """One, or several in quick succession."""
+class Jump(Struct):
+    """The latest one, while it can still be undone."""
 
-    # Of them all, and of the shortest. None for the stream's first row, which leaps from nowhere.
-    length: int | None
-    shortest: int
-    rows_before: int
-    # How many of the latest rows, running, go on from before it.
-    votes_back: int = 0
+    # A row before this time is against it.
+    border: int
+    support: int = 0
+    against: int = 0
+    # The stream's first row is a jump from nowhere, which only the next few rows can undo.
+    is_start: bool = False
 
 
 class ClockMemory(Struct):
@@ -80,7 +85,7 @@ class ClockMemory(Struct):
     shift: int = 0
     # Since the first time.
     rows: int = 0
-    leap: Leap | None = None
+    jump: Jump | None = None
     # How far behind the wall clock the stream ran, if it has ever been live.
     lag: int | None = None
 
@@ -89,9 +94,10 @@ class Clock:
     def __init__(self, period: int | None) -> None:
         """`period` is the length of a window by time."""
         self.memory = ClockMemory()
-        # A longer leap waits for votes. A shorter one is taken at once, and can be taken back.
+        # A longer jump is held for its votes. A shorter one is taken at once.
         self._far = max((period or 0) + 1, _HOUR)
         self._far_at_first = max(period or 0, _CLOCK_SKEW)
+        self._shortest_to_undo = period or _SHORTEST_TO_UNDO
 
     @property
     def time(self) -> int | None:
@@ -116,34 +122,33 @@ class Clock:
         memory.rows += len(clocks)
         return clocks
 
-    def _votes_back(self, leap: Leap, times: Integers, before: Integers) -> tuple[Array, Array]:
-        """After each row: the votes for a return, and whether they are enough."""
-        behind = before - times
-        rows = np.arange(1, len(times) + 1) + self.memory.rows - leap.rows_before
-        if leap.length is None:
-            is_back, fewest = (behind > self._far_at_first) & (rows <= _WITNESSES), 0
+    def _count_votes(self, jump: Jump, times: Integers) -> int | None:
+        """Gives the place of the row that undoes the jump, if any does."""
+        is_against = (times < jump.border) & (times != NEVER)
+        support = jump.support + np.cumsum(times >= jump.border)
+        against = jump.against + np.cumsum(is_against)
+        if jump.is_start:
+            is_undone, is_final = is_against & (against >= support), support > _WITNESSES // 2
         else:
-            is_back = (leap.shortest < 2 * behind) & (behind <= leap.length + _MINUTE)
-            fewest = _WITNESSES
-        counts = np.cumsum(is_back & (times != NEVER))
-        is_against = ~is_back & (behind < _MINUTE)
-        votes = counts - np.maximum.accumulate(np.where(is_against, counts, -leap.votes_back))
-        return votes, (votes > 0) & (votes >= (rows - votes).clip(fewest, _MOST_WITNESSES_BACK))
+            is_undone = (against > support) & (against >= _WITNESSES)
+            is_final = support - against >= _FINAL_LEAD
+        place = int((is_undone | is_final).argmax()) if (is_undone | is_final).any() else -1
+        jump.support, jump.against = int(support[place]), int(against[place])
+        if is_final[place] and not is_undone[place]:
+            self.memory.jump = None
+        return place if place >= 0 and is_undone[place] else None
 
     def _calm_run(self, times: Integers) -> tuple[Integers, bool]:
         """Pass the first rows that call for no decision, and tell if the next is a return."""
-        latest, leap = self.memory.latest, self.memory.leap
+        latest, jump = self.memory.latest, self.memory.jump
         past = [latest[0]] * (_WITNESSES + 1 - len(latest)) + latest
         clocks = np.maximum.accumulate(np.concatenate([past, times]))
         before, is_stop = clocks[_WITNESSES:-1], self._are_future(times, clocks[_WITNESSES:-1])
         if len(steps := np.flatnonzero(times - before > _MINUTE)):
             is_stop[steps] |= times[steps] - before[steps] > 2 * (before[steps] - clocks[steps])
         length, is_return = int(is_stop.argmax()) if is_stop.any() else len(times), False
-        if leap and length and (leap.votes_back or (times[:length] < before[:length]).any()):
-            votes, is_enough = self._votes_back(leap, times[:length], before[:length])
-            if is_return := bool(is_enough.any()):
-                length = int(is_enough.argmax())
-            leap.votes_back = int(votes[length - 1]) if length else leap.votes_back
+        if jump and length and (place := self._count_votes(jump, times[:length])) is not None:
+            length, is_return = place, True
         return self._pass(clocks[_WITNESSES + 1 :][:length]), is_return
 
     def _are_future(self, times: Integers, before: Integers | int) -> Array:
@@ -154,7 +159,7 @@ class Clock:
 
     def _is_carried(self, times: Integers, clock: int, *, is_last: bool) -> bool | None:
         """Whether the first of these rows is to be believed; None while the vote is open."""
-        moment, times = int(times[0]), times[:_LONGEST_VOTE]
+        moment, times = int(times[0]), times[:_LONGEST_HOLD]
         if self._are_future(times[:1], clock)[0]:
             return False
         if moment - clock < self._far or (self.memory.lag is not None and is_live(moment)):
@@ -162,24 +167,23 @@ class Clock:
         lead = np.cumsum(np.where(times > (clock + moment) // 2, 1, -1) * (times != NEVER))
         if (is_over := (lead <= 0) | (lead >= min(_WITNESSES, self.memory.rows))).any():
             return bool(lead[is_over.argmax()] > 0)
-        if len(times) == _LONGEST_VOTE:
+        if len(times) == _LONGEST_HOLD:
             return bool(lead[-1] > 1)
         return (moment - clock < _PLAUSIBLE or is_live(moment)) if is_last else None
 
     def _return_to(self, moment: int) -> Misdated:
-        leap, clock = self.memory.leap, self.memory.latest[-1]
-        assert leap is not None
-        self.memory.leap = None
+        jump, clock = self.memory.jump, self.memory.latest[-1]
+        assert jump is not None
+        self.memory.jump = None
         self._set(moment)
-        return Misdated(self.memory.rows - leap.rows_before - leap.votes_back, clock, moment + 1)
+        return Misdated(jump.support, clock, moment + 1)
 
-    def _leap_to(self, moment: int) -> Misdated | None:
+    def _jump_to(self, moment: int) -> Misdated | None:
         memory, clock = self.memory, self.memory.latest[-1]
-        leap, last = Leap(moment - clock, moment - clock, memory.rows), memory.leap
-        if last and last.length and memory.rows - last.rows_before < _MOST_WITNESSES_BACK:
-            shortest = min(last.shortest, leap.shortest)
-            leap = Leap(last.length + leap.shortest, shortest, last.rows_before)
-        memory.leap = leap
+        if moment - clock > self._shortest_to_undo:
+            memory.jump = Jump((clock + moment) // 2, support=1)
+        elif memory.jump:
+            memory.jump.support += 1
         if moment - clock < _LONG_BEFORE or memory.rows > _FEW_FIRST_ROWS:
             return None
         return Misdated(memory.rows, clock, NEVER)
@@ -199,7 +203,7 @@ class Clock:
             if is_carried is None or (is_jump and done):
                 break
             if is_carried:
-                misdated = (self._return_to if is_return else self._leap_to)(moment) or misdated
+                misdated = (self._return_to if is_return else self._jump_to)(moment) or misdated
             else:
                 odd.append(done)
             parts.append(self._pass(np.array([moment if is_carried else clock])))
@@ -220,7 +224,7 @@ class Clock:
                 return Stretch(np.full(first, memory.latest[-1]), odd)
             assert times is not None
             self._start(int(times[0]))
-            memory.leap = Leap(None, 0, 0)
+            memory.jump = Jump(int(times[0]) - self._far_at_first, is_start=True)
         stretch = self._follow(np.full(count, NEVER) if times is None else times, is_last=is_last)
         if is_live(memory.latest[-1]):
             memory.lag = now() - memory.latest[-1]
@@ -234,7 +238,7 @@ class Clock:
         """A time from the caller is an event time, though no row has had one, and is final."""
         if self.time is None:
             self._start(moment)
-        self.memory.leap = None
+        self.memory.jump = None
         self.move_to(moment)
 
     def follow_the_wall(self) -> None:

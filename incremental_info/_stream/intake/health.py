@@ -1,6 +1,6 @@
 """What the rows show to be wrong with the stream itself, so that its scores are old or partial."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 from msgspec import Struct, field
@@ -162,14 +162,14 @@ class Health:
             yield WarningFinding(int(rows[place]), "no_weight", _weightless(run) if run else None)
 
     def _see_matches(
-        self, batch: Batch, missed: list[int], remedy: str
+        self, batch: Batch, missed: list[int], remedy_at: Callable[[int], str]
     ) -> Iterator[WarningFinding]:
         rows, is_missed = batch.scored.stamps.rows, np.zeros(len(batch.scored.predicted_at), bool)
         if missed:
             order = np.argsort(rows := np.append(missed, rows), kind="stable")
             rows, is_missed = rows[order], order < len(missed)
         for place, share in self.memory.unmatched.see(is_missed):
-            text = share and _labels_unmatched(share, remedy)
+            text = share and _labels_unmatched(share, remedy_at(int(rows[place])))
             yield WarningFinding(int(rows[place]), "labels_unmatched", text)
 
     def _waits_that_warn(self, waits: Integers, is_scored: Array, predicted: Array) -> Integers:
@@ -224,7 +224,11 @@ class Health:
         return WarningFinding(row, "labels_scarce", None)
 
     def see(
-        self, batch: Batch, admitted: Admitted, joined: Joined | None, remedy: str
+        self,
+        batch: Batch,
+        admitted: Admitted,
+        joined: Joined | None,
+        remedy_at: Callable[[int], str],
     ) -> tuple[list[WarningFinding], Array | None]:
         """Gives the findings; and, if there are any, the rows after which the scores are old."""
         memory, is_old = self.memory, None
@@ -241,7 +245,7 @@ class Health:
                 flips[[each.row - batch.timeline.rows_before - 1 for each in stops]] = True
                 is_old = np.logical_xor.accumulate(flips) ^ was_old
             findings += self._see_supply(batch)
-            findings += self._see_matches(batch, joined.missed if joined else [], remedy)
+            findings += self._see_matches(batch, joined.missed if joined else [], remedy_at)
         memory.predictions += len(batch.predicted.predicted_at)
         memory.pairs += len(batch.scored.predicted_at)
         return findings, is_old

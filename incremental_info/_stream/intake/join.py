@@ -85,6 +85,8 @@ class Join:
     def __init__(self, settings: Settings) -> None:
         self._settings, self._timeout = settings, int(settings.join_timeout.length)
         self.memory = JoinMemory(settings.side_labels)
+        # The longest delay of a label as the latest rows began, and after each row that raised it.
+        self._delays = [(0, 0)]
         self._challengers = [settings.side_labels.index(name) for name in settings.challengers]
 
     @property
@@ -125,11 +127,12 @@ class Join:
                 ". If they are from two models, give each a column of its own" * is_prediction,
             )
 
-    def _is_missed(self, key: Hashable, clock: int) -> bool:
+    def _is_missed(self, key: Hashable, clock: int, row: int) -> bool:
         """For a label that finds nothing waiting."""
         memory = self.memory
         if (came_at := memory.given_up.pop(key, None)) is not None:
             memory.longest_delay = max(memory.longest_delay, clock - came_at)
+            self._delays.append((row, memory.longest_delay))
         return came_at is not None or (memory.has_predictions and not self._do_labels_lead)
 
     def _add_sides(self, own: Half, other: Half) -> Half | None:
@@ -175,6 +178,7 @@ class Join:
 
     def pair(self, rows: Predictions, ids: Column, clocks: Integers) -> Joined:
         memory, pending, most = self.memory, self.memory.pending, self._settings.max_pending
+        self._delays = [(0, memory.longest_delay)]
         pairs, meetings, missed, timeouts, due = [], [], [], [], -(2**63)
         halves = zip(ids.listed(), self._halves(rows, clocks), clocks.tolist(), strict=True)
         for place, (key, half, clock) in enumerate(halves):
@@ -187,7 +191,7 @@ class Join:
             if (old := pending.pop(key, None)) is not None:
                 half, met = self._united(key, old, half)
             elif half.pred is None and half.true is not None:
-                missed += [row] * self._is_missed(key, clock)
+                missed += [row] * self._is_missed(key, clock, row)
             elif half.pred is None and (old := memory.unchallenged.pop(key, None)):
                 meetings += [(place, met)] if (met := self._add_sides(old, half)) else []
                 self._await_challengers(key, old)
@@ -210,7 +214,14 @@ class Join:
 
     def remedy(self) -> str:
         """For labels that find no prediction."""
-        if not (delay := self.memory.longest_delay):
+        return self._remedy(self.memory.longest_delay)
+
+    def remedy_at(self, row: int) -> str:
+        """As it was at one of the latest rows."""
+        return self._remedy(max(delay for at, delay in self._delays if at <= row))
+
+    def _remedy(self, delay: int) -> str:
+        if not delay:
             return "check that both spell their ids alike, and that the join timeout is long enough"
         if delay <= self._timeout:
             return f"more than {self._settings.max_pending:,} were waiting, so raise that limit"

@@ -12,7 +12,7 @@ from incremental_info._profiling.reference import says_nothing
 from incremental_info._stream.settings import Span
 from incremental_info._stream.timeline import Stamps
 
-_MOST_ROWS = 100_000
+_MOST_ROWS, _MOST_VECTORS = 100_000, 10_000
 _FEWEST_IN_PERIOD = 100
 _MOST_PARTS = 64
 _STAMPS = np.dtype([("row", "<i8"), ("time", "<i8"), ("weight", "<f8")])
@@ -49,6 +49,8 @@ class FirstWindow:
 
     def add(self, values: list[MixedColumn], stamps: Stamps) -> tuple[int, int] | None:
         """If it is now complete: how many of these rows that took, and the row that showed it."""
+        if any(column.vectors for column in values):
+            self._most = min(self._most, _MOST_VECTORS)
         wanted = self._with_a_say(values, stamps)
         if not (self.length or wanted.any()):
             return None

@@ -6,15 +6,17 @@ from typing import Any
 import numpy as np
 from msgspec import Struct, field
 
+from incremental_info._data.embeddings import SHORTEST_EMBEDDING
 from incremental_info._data.types import Integers
-from incremental_info._profiling.coder import FIRST_ROWS
-from incremental_info._profiling.describing import Trait, traits_of
-from incremental_info._reports.text import distinct_names, in_words, percent, printable
+from incremental_info._profiling.coder import FIRST_ROWS, describable, embeddings_among
+from incremental_info._profiling.describing import Trait, largest_by_name, traits_of
+from incremental_info._reports.text import in_words, percent, printable
 from incremental_info._stream.batch import Batch, Judged
 from incremental_info._stream.curve import FEATURES, Curve
 from incremental_info._stream.findings import AlarmFinding, BaselineFinding, Finding
 from incremental_info._stream.judging.inputs import inputs_have_moved
 from incremental_info._stream.judging.judge import Judge, JudgeState
+from incremental_info._stream.judging.repeats import Repeats
 from incremental_info._stream.parts.part import Part
 from incremental_info._stream.samples import CLUSTER, GROUP, VERSION, Coded, Sample
 from incremental_info._stream.settings import Settings
@@ -25,7 +27,6 @@ _STRETCH, _FIRST_STRETCH_END, _STRETCHES_APART = 500, 500, 5000
 # A feature has stopped telling once it has lost this share, of an AMI of at least the second.
 _SHARE_LOST, _LEAST_AMI = 0.3, 0.02
 _MOST_NAMED, _MOST_DESCRIBED_ROWS, _MOST_DESCRIBED_VALUES = 3, 20_000, 10**6
-_MOST_DESCRIBED_CLUSTERS = 200
 _MOST_COMPARED = 16
 
 
@@ -35,6 +36,7 @@ class ProfileMemory(Struct):
     usual: list[tuple[int, tuple[float, ...]]] = field(default_factory=list)
     # How often each value of some features came in the first rows.
     first_values: dict[Any, int] | None = None
+    repeats: Repeats = field(default_factory=Repeats)
 
 
 def _values(rows: Coded) -> dict[Any, int]:
@@ -87,7 +89,10 @@ class Profiles(Part[ProfileMemory]):
         usual = np.array(earlier[-1])
         losses = usual - rows.amis()[: len(usual)].clip(0)
         stopped = np.flatnonzero((losses > _SHARE_LOST * usual) & (usual > _LEAST_AMI))
-        names = [printable(rows.features[x].name) for x in stopped[np.argsort(-losses[stopped])]]
+        named = set(describable(rows.features, has_text=bool(self.settings.text)))
+        order = stopped[np.argsort(-losses[stopped])].tolist()
+        found = (rows.features[x].name if x in named else rows.features[x].vector for x in order)
+        names = [*map(printable, dict.fromkeys(found))]
         text = f"The clusters now tell less about {in_words(names or [''], _MOST_NAMED + 1)}."
         return " ".join(filter(None, [text * bool(names), rows.excuse()]))
 
@@ -113,7 +118,7 @@ class Profiles(Part[ProfileMemory]):
             if known and isinstance(each, AlarmFinding) and each.alarm.born:
                 end = int(known.predicted_at.searchsorted(each.row, "right"))
                 rows = known.take(slice(max(0, end - _STRETCH), end))
-                traits = {printable(x): y for x, y in traits_of(rows.cube(), 2).items()}
+                traits = {printable(x): y for x, y in self._traits_of(rows, 2).items()}
                 each.alarm.remark = " ".join(
                     f"What sets cluster {name} apart: "
                     + in_words([f"{x.text} ({percent(x.share)} of it)" for x in traits[name]])
@@ -135,9 +140,14 @@ class Profiles(Part[ProfileMemory]):
         settings = self.settings
         unused: list[Hashable] = [(name,) for name in settings.challengers]
         sample = new.sample.with_labels(dict.fromkeys(unused + [GROUP] * settings.labelled))
+        stamps = new.stamps
+        first = [each for each in sample.features if not each.since]
+        for places in list(embeddings_among(first, SHORTEST_EMBEDDING).values())[:1]:
+            if (is_repeat := self.memory.repeats.among(sample.codes, places)).any():
+                sample, stamps = sample.take(kept := np.flatnonzero(~is_repeat)), stamps.take(kept)
         self._known = sample.after(self.memory.judge.stream.blocks.recent)
         self._learn_usual(self._known, len(sample))
-        findings = self._judge.add(sample, new.stamps)
+        findings = self._judge.add(sample, stamps)
         if self.memory.first_values is None:
             self.memory.first_values = _values(self._known.take(slice(FIRST_ROWS)))
         return [x for x in findings if not isinstance(x, BaselineFinding) or self._has_learned(x)]
@@ -170,19 +180,27 @@ class Profiles(Part[ProfileMemory]):
         rows = self._inputs.window()
         return rows.ami() if rows else None
 
-    def traits(self) -> dict[str, tuple[float, list[Trait]]]:
+    def _traits_of(self, rows: Coded, most: int) -> dict[Hashable, list[Trait]]:
+        (varied,) = rows.varied(rows.predicted_at[-1:])
+        places = [
+            x for x in describable(rows.features, has_text=bool(self.settings.text)) if varied[x]
+        ]
+        rows = rows.latest(min(_MOST_DESCRIBED_ROWS, _MOST_DESCRIBED_VALUES // max(1, len(places))))
+        return traits_of(rows.cube(places), most) if places else {}
+
+    def profiles(self) -> dict[str, Any]:
         """The share and the traits of each of the latest version's largest clusters."""
         if not (rows := self._inputs.window()):
             return {}
-        most = min(_MOST_DESCRIBED_ROWS, _MOST_DESCRIBED_VALUES // max(1, len(rows.features)))
-        rows = _newest_version(rows).latest(most)
-        sizes, found = rows.labels[CLUSTER].counts(), traits_of(rows.cube(), _MOST_NAMED)
-        largest = sorted(sizes, key=lambda x: (-sizes[x], repr(x)))[:_MOST_DESCRIBED_CLUSTERS]
+        rows = _newest_version(rows)
+        sizes, found = rows.labels[CLUSTER].counts(), self._traits_of(rows, _MOST_NAMED)
         return {
-            name: (sizes[key] / len(rows), found.get(key, []))
-            for name, key in zip(distinct_names(largest), largest, strict=True)
+            name: {
+                "share": sizes[key] / len(rows),
+                "traits": [x.plain() | {"picture": [*x.picture]} for x in found.get(key, [])],
+            }
+            for name, key in largest_by_name(sizes).items()
         }
 
     def summary(self) -> dict[str, Any]:
-        profiles = {name: [x.plain() for x in found] for name, (_, found) in self.traits().items()}
-        return {"scores": {FEATURES.text: self.score()}, "profiles": profiles}
+        return {"scores": {FEATURES.text: self.score()}}

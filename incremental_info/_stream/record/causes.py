@@ -5,7 +5,7 @@ Rows are worse if their pointwise mutual information (PMI) is lower in two ways.
 table, that shows that they have moved. In their own table, it shows that the move is no gain.
 """
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -33,6 +33,9 @@ _LOWEST_OWN_PMI = -5
 # In nats a row. A retrain may cost a class this much, which is about a merge and a split together.
 _LOSS_BEYOND_A_TRADE = 2
 _MOST_VERSIONS_MATCHED, _MOST_CAUSES = 20, 50
+
+# Gives the words for a cluster. There is none where the clusters have new numbers.
+Namer = Callable[[Hashable], str]
 
 
 def in_one_numbering(now: Cube, baseline: Cube, main: Hashable) -> tuple[Cube, Cube, bool]:
@@ -174,7 +177,7 @@ def _is_among(column: Column, labels: set[Hashable]) -> Array:
     return np.array([label in labels for label in column.labels], bool)[column.codes]
 
 
-def _where_rows_went(now: Cube, baseline: Cube, *, names_clusters: bool) -> str:
+def _where_rows_went(now: Cube, baseline: Cube, name_of: Namer | None) -> str:
     """Both cubes hold the cause's rows only."""
     both = Cube.chained([now, baseline])
     is_now, cells = np.arange(len(both.weights)) < len(now.weights), joined([both.true, both.pred])
@@ -186,13 +189,13 @@ def _where_rows_went(now: Cube, baseline: Cube, *, names_clusters: bool) -> str:
     share, usual = new[homes].sum() / new.sum(), old[homes].sum() / old.sum()
     if share >= usual:
         return "the rows go to other clusters than they did"
-    is_named = names_clusters and len(homes) == 1
-    home = f" {printable(cells.labels[homes[0]][1])}" * is_named
+    name_of = name_of if len(homes) == 1 else None
+    home = f" {name_of(cells.labels[homes[0]][1])}" if name_of else ""
     text = (
         f"{percent(share)} of the rows reach their usual cluster{home}, down from {percent(usual)}"
     )
-    if is_named and 2 * new.max() > new.sum() and new.argmax() != homes[0]:
-        text += f", and most now go to cluster {printable(cells.labels[int(new.argmax())][1])}"
+    if name_of and 2 * new.max() > new.sum() and new.argmax() != homes[0]:
+        text += f", and most now go to cluster {name_of(cells.labels[int(new.argmax())][1])}"
     return text
 
 
@@ -201,9 +204,9 @@ def causes_of(
     baseline: Cube,
     settings: Settings,
     weight: float,
+    name_of: Namer | None,
     *,
     may_trade: bool,
-    names_clusters: bool,
 ) -> list[dict[str, Any]]:
     """Worst first. The cubes are in one numbering, and count rows that have this mean `weight`.
 
@@ -227,8 +230,9 @@ def causes_of(
         else:
             own = now.where(_is_among(now.true, kinds) & _is_among(now.groups, groups))
             before = baseline.where(_is_among(baseline.true, kinds))
-            figures = _where_rows_went(own, before, names_clusters=names_clusters)
-        subject = f"{noun} {printable(kind)}" if has_kind else f"every {noun}"
+            figures = _where_rows_went(own, before, name_of)
+        name = name_of(kind) if name_of and by_features else printable(kind)
+        subject = f"{noun} {name}" if has_kind else f"every {noun}"
         subject += f" in {settings.name_of_group(group)}" * has_group
         causes.append(
             {

@@ -1,6 +1,6 @@
 """Some rows against the baseline. Every figure and cause in a concern comes from this."""
 
-from collections.abc import Collection, Hashable
+from collections.abc import Callable, Collection, Hashable
 from functools import cached_property
 from typing import Any
 
@@ -30,6 +30,15 @@ def _is_named(column: Column, name: object) -> np.ndarray:
     return np.array([plain_key(label) == name for label in column.labels], bool)[column.codes]
 
 
+def features_that_count(cube: Cube, varied: Collection[Hashable]) -> set[Hashable]:
+    """Those that have varied, less the dimensions that a shorter embedding no longer has."""
+    cells: Any = cube.true.counts()
+    there, filled = {name for name, _ in cells}, {name for name, x in cells if x is not None}
+    vectors = {name.rpartition("[")[0] for name in filled} - {""}
+    there -= {name for name in there - filled if name.rpartition("[")[0] in vectors}
+    return there.intersection(varied) or there
+
+
 def _main_version(cube: Cube) -> Hashable:
     totals = cube.versions.totals(cube.weights)
     return min(totals, key=lambda version: (-round(totals[version], 6), repr(version)))
@@ -52,10 +61,14 @@ class Comparison:
         baseline: Cube | None,
         rows: tuple[int, int],
         features: Collection[Hashable],
+        name_of: Callable[[Hashable], str],
     ) -> None:
-        """`rows` are those behind each cube, and `features` those that count towards a score."""
+        """`rows` are those behind each cube, and `features` those that count towards a score.
+
+        `name_of` gives the words for a cluster.
+        """
         self._settings, self._now, self._baseline = settings, now, baseline
-        self._rows, self._features = rows, features
+        self._rows, self._features, self._name_of = rows, features, name_of
 
     @property
     def has_baseline(self) -> bool:
@@ -69,8 +82,7 @@ class Comparison:
         if cube is None or not len(cube.weights):
             return None
         if self._settings.is_judged_by_features:
-            there = {name for name, _ in cube.true.counts()}  # type: ignore[misc, has-type]
-            return cube.feature_ami(there.intersection(self._features) or there)
+            return cube.feature_ami(features_that_count(cube, self._features))
         return cube.scores(board)[board.names[0]]
 
     @cached_property
@@ -148,8 +160,8 @@ class Comparison:
         if self._aligned is None:
             return []
         now, baseline, has_moved = self._aligned
-        options = {"may_trade": may_trade, "names_clusters": not has_moved}
-        return causes_of(now, baseline, self._settings, self._weight_of_a_row, **options)
+        name_of, weight = None if has_moved else self._name_of, self._weight_of_a_row
+        return causes_of(now, baseline, self._settings, weight, name_of, may_trade=may_trade)
 
     @cached_property
     def _all_causes(self) -> list[dict[str, Any]]:

@@ -200,4 +200,5 @@ class Concerns:
             for each in self.state.tracked
             if (has_the_groups or each.kind != "segment")
             and (has_the_features or each.kind == "drift" or each.subject != features)
+            and (has_the_features or each.kind != "new_topic")
         ]

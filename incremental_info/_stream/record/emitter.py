@@ -22,6 +22,7 @@ from incremental_info._stream.findings import (
 )
 from incremental_info._stream.intake.clock import now
 from incremental_info._stream.record.concerns import Concerns, ConcernState
+from incremental_info._stream.record.descriptions import Descriptions
 from incremental_info._stream.record.events import Event, WarningText
 from incremental_info._stream.record.incidents import Span
 from incremental_info._stream.record.past import Past
@@ -36,6 +37,7 @@ class EmitterMemory(Struct):
     alarms: AlarmMemory = field(default_factory=AlarmMemory)
     concerns: ConcernState = field(default_factory=ConcernState)
     verdict: VerdictState = field(default_factory=VerdictState)
+    descriptions: Descriptions = field(default_factory=Descriptions)
     warnings: WarningMemory = field(default_factory=WarningMemory)
     # Only rows with times of their own are noted.
     times: RowTimes = field(default_factory=RowTimes)
@@ -112,10 +114,13 @@ class Emitter:
         elif isinstance(finding, NumberingFinding):
             state.is_in_doubt = finding.stage == "doubted"
             self.alarms.hear(finding)
+            if finding.renumbered:
+                self.memory.descriptions.numbered_from = finding.began
         elif isinstance(finding, GrowthFinding):
             state.is_growing = finding.is_growing
         elif isinstance(finding, VersionFinding):
             version, began, time = finding.version, finding.began, self.time_at(row)
+            self.memory.descriptions.numbered_from = began
             details = Details(_CHANGED, began, began, version=version.name)
             self.concerns.propose_change(row, details, time_of)
             return [Event(kind="version", text=finding.text, row=row, time=time, version=version)]

@@ -42,8 +42,13 @@ class Concern(Struct, omit_defaults=True):
     # The segment and the class that it is about, if any.
     group: Any
     label: Any
-    # That which has drifted.
+    # That which has drifted, or which has a new topic.
     column: str | None = None
+    # Those of a new topic. An event never has its examples.
+    share: float | None = None
+    clusters: list[Any] | None = None
+    words: list[str] | None = None
+    examples: list[str] | None = None
 
 
 class Event(Struct, omit_defaults=True, kw_only=True):

@@ -12,7 +12,8 @@ from incremental_info._reports.text import plain_key
 from incremental_info._stream.curve import FEATURES
 from incremental_info._stream.inputs import Inputs
 from incremental_info._stream.losses import losses_of_cube
-from incremental_info._stream.record.comparison import Comparison
+from incremental_info._stream.record.comparison import Comparison, features_that_count
+from incremental_info._stream.record.descriptions import Descriptions
 from incremental_info._stream.record.incidents import Incidents
 from incremental_info._stream.record.periods import SECOND, Period, PeriodMemory, Periods
 from incremental_info._stream.settings import Settings
@@ -28,9 +29,15 @@ def _rows(periods: Sequence[Period]) -> int:
 
 class Past:
     def __init__(
-        self, settings: Settings, memory: PeriodMemory, incidents: Incidents, inputs: Inputs
+        self,
+        settings: Settings,
+        memory: PeriodMemory,
+        incidents: Incidents,
+        descriptions: Descriptions,
+        inputs: Inputs,
     ) -> None:
         self._settings, self.incidents, self._inputs = settings, incidents, inputs
+        self.descriptions = descriptions
         self.periods = Periods(settings, memory, incidents)
         names = settings.measures if settings.labelled else ["entropy_pred"]
         self._board = Scoreboard(names, settings.options, None, lenient=True)
@@ -110,8 +117,7 @@ class Past:
     def _group_scores(self, cube: Cube, board: Scoreboard) -> dict[Hashable, tuple[float, Scores]]:
         if not self._settings.is_judged_by_features:
             return cube.group_scores(board)
-        there = {name for name, _ in cube.true.labels}
-        amis = cube.feature_amis(there.intersection(self._inputs.memory.coder.varied()) or there)
+        amis = cube.feature_amis(features_that_count(cube, self._inputs.memory.coder.varied()))
         sizes = cube._replace(true=cube.groups).group_scores(board)
         return {key: (total, x | {FEATURES.text: amis[key]}) for key, (total, x) in sizes.items()}
 
@@ -154,12 +160,26 @@ class Past:
         if not (periods and (self._settings.labelled or self._settings.features)):
             return None
         quiet = self._baseline_for(periods, min(before, periods[0].first_row))
-        key = periods[0].first_row, periods[-1].last_row, *((x.first_row, x.rows) for x in quiet)
+        names = (
+            len(kept := self.descriptions.kept) and kept[-1].row,
+            self.descriptions.numbered_from,
+        )
+        key = (
+            names,
+            periods[0].first_row,
+            periods[-1].last_row,
+            *((x.first_row, x.rows) for x in quiet),
+        )
         if (found := self._comparisons.pop(key, None)) is None:
             now, baseline = self.periods.cube(periods), self.periods.cube(quiet) if quiet else None
             features = self._inputs.memory.coder.varied(periods[-1].last_row)
             found = Comparison(
-                self._settings, now, baseline, (_rows(periods), _rows(quiet)), features
+                self._settings,
+                now,
+                baseline,
+                (_rows(periods), _rows(quiet)),
+                features,
+                self.descriptions.name_of,
             )
         self._comparisons[key] = found
         if len(self._comparisons) > _MOST_REMEMBERED:

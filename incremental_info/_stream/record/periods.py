@@ -1,7 +1,7 @@
 """Exact counts for past periods, which add up. Old periods merge, and an incident's merge last."""
 
 from bisect import bisect_left
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -111,10 +111,17 @@ def _merged(periods: Sequence[Period]) -> Period:
     return Period(first_row, last_row, first, last, rows, cells.astype(np.int32), weights)
 
 
-def _cells_of(sample: Pairs | Coded) -> Column:
-    """Each row's, in turn."""
-    if isinstance(sample, Coded):
-        return joined(sample.cube(sample.spread(MOST_FEATURES))[:4])
+def _runs_of_cells(sample: Pairs | Coded) -> Iterator[tuple[slice, Column]]:
+    """Runs of rows that have equally many cells, and each row's cells in turn."""
+    if isinstance(sample, Pairs):
+        yield slice(None), _cells_of(sample)
+        return
+    for part, places in sample.by_features_known(MOST_FEATURES):
+        if places:
+            yield part, joined(sample.take(part).cube(places)[:4])
+
+
+def _cells_of(sample: Pairs) -> Column:
     owners, pairs = [sample.column(GROUP), sample.column(VERSION)], sample.cells
     if all(len(each.labels) == 1 for each in owners):
         start = tuple(each.labels[0] for each in owners)
@@ -128,7 +135,7 @@ class Periods:
 
     def __init__(self, settings: Settings, memory: PeriodMemory, incidents: Incidents) -> None:
         self._settings, self.memory, self._incidents = settings, memory, incidents
-        self._waiting: _Waiting | None = None
+        self._waiting: list[_Waiting] = []
         self._done, self._kept_from, self._columns = 0, 0, list[Column]()
 
     def open(self, batch: Batch) -> None:
@@ -136,16 +143,14 @@ class Periods:
         if timeline.has_times != self.memory.by_time:
             self.memory, self._columns = PeriodMemory(timeline.has_times), []
         new: Any = batch.evidence(by_features=self._settings.is_judged_by_features)
-        if new and len((cells := _cells_of(new.sample)).codes):
-            rows, codes = new.stamps.rows, cells.codes.reshape(len(new.sample), -1)
-            positions = rows - 1
+        self._waiting, self._done, self._kept_from = [], 0, 0
+        for part, cells in _runs_of_cells(new.sample) if new else ():
+            rows, _, weights = new.stamps.take(part)
+            codes, positions = cells.codes.reshape(len(rows), -1), rows - 1
             if timeline.has_times:
                 positions = timeline.clocks[rows - (timeline.rows_before + 1)] - timeline.shift
             numbers = np.full(len(cells.labels), -1, np.int32)
-            self._waiting = _Waiting(
-                rows, positions, codes, cells.labels, new.stamps.weights, numbers
-            )
-            self._done = self._kept_from = 0
+            self._waiting.append(_Waiting(rows, positions, codes, cells.labels, weights, numbers))
 
     def _end_of_period(self, new: _Waiting, held: int, up_to: int) -> int:
         """The place before which the open period ends, which holds so many rows."""
@@ -173,8 +178,13 @@ class Periods:
         )
 
     def advance(self, row: int) -> None:
-        if (new := self._waiting) is None:
-            return
+        while self._waiting:
+            self._advance(new := self._waiting[0], row)
+            if self._done < len(new.rows):
+                return
+            self._waiting, self._done, self._kept_from = self._waiting[1:], 0, 0
+
+    def _advance(self, new: _Waiting, row: int) -> None:
         up_to = int(new.rows.searchsorted(row, "right"))
         while self._done < up_to:
             memory, position = self.memory, int(new.positions[self._done])
@@ -192,8 +202,6 @@ class Periods:
             periods.append(period)
             memory.counts += len(period.cells)
         self._keep_rows(new)
-        if up_to == len(new.rows):
-            self._waiting = None
 
     def _keep_rows(self, new: _Waiting) -> None:
         most = min(_MOST_RECENT_ROWS, _MOST_RECENT_CELLS // new.codes.shape[1])

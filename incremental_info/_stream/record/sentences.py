@@ -2,15 +2,18 @@
 
 from typing import Any
 
-from incremental_info._reports.text import printable, rough_duration, sentence
+from incremental_info._reports.text import in_words, percent, printable, rough_duration, sentence
 from incremental_info._stream.alarms.sentence import about, changes_of_classes
+from incremental_info._stream.findings import Topic
 from incremental_info._stream.judging.drops import score_against_baseline
+from incremental_info._stream.record.causes import Namer
 from incremental_info._stream.record.comparison import Comparison
 from incremental_info._stream.record.concerns import OF_QUALITY, Tracked
 from incremental_info._stream.settings import Settings
 
 _SUBJECTS = {
     "changed": "the change of the clusters",
+    "new_topic": "the new topic",
     "unassigned": "the share of rows without a cluster",
 }
 
@@ -66,9 +69,32 @@ def _about_the_stream(concern: Tracked, found: Comparison | None, settings: Sett
     return [sentence(evidence), worst_affected(found.causes) if concern.kind in OF_QUALITY else ""]
 
 
-def concern_text(concern: Tracked, found: Comparison | None, settings: Settings) -> str:
+def _about_a_topic(topic: Topic, when: str, name_of: Namer) -> str:
+    what = (
+        "Identical vectors, as empty texts give, make"
+        if topic.are_identical
+        else "A new topic makes"
+    )
+    words = f": {', '.join(topic.words[:3])}" if topic.words else ""
+    clusters = (
+        f"cluster{'s' * (len(topic.clusters) > 1)} {in_words([*map(name_of, topic.clusters)])}"
+    )
+    return (
+        f"{what} up {percent(topic.share)} of recent rows{words}. "
+        f"{'Most' if topic.are_most else 'Many'} of them land in {clusters}. It began at {when}."
+    )
+
+
+def concern_text(
+    concern: Tracked, found: Comparison | None, settings: Settings, name_of: Namer
+) -> str:
     details = concern.details
     when = about(details.began, concern.began_time, settings.zone)
+    if details.topic:
+        return _about_a_topic(details.topic, when, name_of)
+    if details.cluster:
+        cluster = name_of(details.cluster[0])
+        return f"{details.headline} at {when}. Cluster {cluster} {details.evidence}."
     if concern.kind == "segment":
         first = f"{subject_of(concern, settings)} has been doing badly since {when}"
         return " ".join([sentence(first), *_about_a_slice(concern, found)])

@@ -68,21 +68,30 @@ class Verdict:
         self._settings, self.state, self._concerns, self._past = settings, state, concerns, past
 
     def _comparison(self, concern: Tracked, row: int) -> Comparison | None:
-        if concern.kind not in OF_THE_MODEL or concern.kind == "unassigned":
+        if concern.kind not in OF_THE_MODEL or concern.kind in ("unassigned", "new_topic"):
             return None
         return self._past.compare(concern.details.since, row, concern.details.began)
 
+    def _text(self, concern: Tracked, found: Comparison | None) -> str:
+        return concern_text(concern, found, self._settings, self._past.descriptions.name_of)
+
     def _worded(self, concern: Tracked, found: Comparison | None) -> Concern:
         details, (group, label) = concern.details, _slice_of(concern)
-        return Concern(
+        worded = Concern(
             kind=concern.kind,
-            text=concern_text(concern, found, self._settings),
+            text=self._text(concern, found),
             began=details.began,
             began_time=concern.began_time,
             group=group,
             label=label,
             column=concern.subject if concern.kind == "drift" else None,
         )
+        if topic := details.topic:
+            worded.column = (concern.subject or "").rpartition(" ")[0]
+            worded.share, worded.clusters = topic.share, topic.clusters
+            if self._settings.text:
+                worded.words, worded.examples = topic.words, topic.examples
+        return worded
 
     def concerns(self, row: int) -> list[Concern]:
         return [
@@ -98,7 +107,7 @@ class Verdict:
             if found and found.causes and each.kind != "segment" and not sentences:
                 sentences += [sentence(cause["text"]) for cause in found.causes]
             elif each.kind == "segment" or not sentences:
-                sentences.append(concern_text(each, found, self._settings))
+                sentences.append(self._text(each, found))
         return sentences
 
     def _explains(self, other: Tracked, concern: Tracked, worst: Slice) -> bool:
@@ -107,6 +116,8 @@ class Verdict:
             return True
         if self._concerns.is_of_predictions(concern):
             return other.kind in OF_THE_MODEL and other.kind != "segment"
+        if other.kind == "new_topic" and concern.is_a_change:
+            return True
         if other.kind == "segment" and _slice_of(other) == worst:
             return True
         return other.covers(concern) or {other.kind, concern.kind} <= {*OF_QUALITY}
@@ -129,7 +140,7 @@ class Verdict:
         return None
 
     def _opened(self, concern: Tracked, row: int, time: float) -> Event:
-        worded = self._worded(concern, self._comparison(concern, row))
+        worded = replace(self._worded(concern, self._comparison(concern, row)), examples=None)
         return Event(kind="opened", text=worded.text, row=row, time=time, concern=worded)
 
     def _worsened(

@@ -1,0 +1,269 @@
+"""The new topics in each feature that is an embedding."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import numpy as np
+from msgspec import Struct, field
+
+from incremental_info._data.columns import Column
+from incremental_info._data.embeddings import SHORTEST_EMBEDDING
+from incremental_info._data.types import Array
+from incremental_info._data.vectors import Vectors
+from incremental_info._profiling.words import summaries_of
+from incremental_info._reports.text import plain_key
+from incremental_info._stream.batch import Batch
+from incremental_info._stream.findings import ConcernFinding, Details, Finding, Topic
+from incremental_info._stream.judging import topics
+from incremental_info._stream.judging.topics import BLOCK_ROWS, REFERENCE_ROWS, Ball, Reference
+from incremental_info._stream.parts.part import Part
+from incremental_info._stream.settings import Settings
+from incremental_info._stream.versions import ROWS_ABSENT, Lead
+
+_MOST_TOPICS, _MOST_ACCEPTED = 5, 50
+# A ball is part of a known topic if their centres are this similar.
+_SAME_TOPIC = 0.3
+# A topic has a cluster of its own if that holds this share of it, and it makes up the second.
+_SHARE_IN_CLUSTER, _SHARE_OF_CLUSTER = 0.6, 0.4
+# Its clusters are listed until they hold this share of it.
+_MOST_OF_THEM, _MOST_CLUSTERS = 0.6, 3
+# A new version needs this many rows to show that its vectors are of another model. It is checked
+# again until it has had the second number, as a weak structure needs more.
+_FEWEST_OF_A_VERSION, _ENOUGH_OF_A_VERSION = 30, 300
+# The check comes this many rows after its first, so before the old bins can show a false drop.
+_ROWS_TO_A_CHECK = ROWS_ABSENT + _FEWEST_OF_A_VERSION + 10
+
+
+class Block(Struct):
+    """Up to a block of rows, as they came."""
+
+    parts: list[np.ndarray] = field(default_factory=list)
+    rows: list[int] = field(default_factory=list)
+    clusters: list[Any] = field(default_factory=list)
+    texts: list[str] = field(default_factory=list)
+
+
+class Found(Struct):
+    ball: Ball
+    began: int
+    # How many versions had taken over by then.
+    version: int
+    # 0 until it is confirmed.
+    number: int = 0
+
+
+class Search(Struct, dict=True):
+    """For one feature, under one embedding model."""
+
+    width: int
+    block: Block = field(default_factory=Block)
+    origin: np.ndarray | None = None
+    # Half precision is enough for similarities, and halves the state.
+    reference: list[np.ndarray] = field(default_factory=list)
+    clusters: dict[Any, None] = field(default_factory=dict)
+    candidates: list[Found] = field(default_factory=list)
+    present: list[Found] = field(default_factory=list)
+    # Those that the model has a cluster for.
+    accepted: list[Ball] = field(default_factory=list)
+    # The first row of a version whose vectors have yet to be compared with the reference.
+    unchecked_from: int | None = None
+
+    def __post_init__(self) -> None:
+        self._reference: Reference | None = None
+
+    def full_reference(self) -> Reference | None:
+        if self._reference is None and len(self.reference) * BLOCK_ROWS >= REFERENCE_ROWS:
+            rows = np.concatenate(self.reference)
+            self._reference = Reference(*(rows[side::2].astype(np.float32) for side in (0, 1)))
+        return self._reference
+
+
+class TopicState(Struct):
+    searches: dict[str, Search] = field(default_factory=dict)
+    lead: Lead = field(default_factory=Lead)
+    versions: int = 0
+    topics: int = 0
+    # The row at which to check if a new version has another embedding model.
+    check_at: int | None = None
+    has_another_width: bool = False
+
+
+def _is_apart(ball: Ball, search: Search) -> bool:
+    known = [*(each.ball for each in search.present), *search.accepted]
+    return all(ball.centre @ each.centre < _SAME_TOPIC for each in known)
+
+
+def _is_of_another_model(search: Search) -> bool:
+    """Whether the newest version's vectors are. It stays unchecked until it has enough of them."""
+    block = search.block
+    start = int(np.searchsorted(block.rows, search.unchecked_from or 0))
+    if search.unchecked_from is None or len(block.rows) - start < _FEWEST_OF_A_VERSION:
+        return False
+    raw = np.concatenate(block.parts)
+    if len(block.rows) - start >= _ENOUGH_OF_A_VERSION:
+        search.unchecked_from = None
+    if search.origin is not None:
+        earlier = search.reference[0].astype(np.float32)
+        return topics.are_in_another_space(topics.directions(raw[start:], search.origin), earlier)
+    vectors = topics.directions(raw, raw.mean(0))
+    return start > ROWS_ABSENT and topics.are_in_another_space(vectors[start:], vectors[:start])
+
+
+def _first_row(is_member: Array, rows: list[int]) -> int:
+    """From where on the members are densest."""
+    steps = is_member - is_member.mean() / 2
+    return rows[len(rows) - 1 - int(steps[::-1].cumsum().argmax())]
+
+
+def _topic(found: Found, vectors: Array, block: Block, reference: Reference) -> Topic:
+    is_member = found.ball.has(vectors)
+    members = np.flatnonzero(is_member).tolist()
+    counts = Counter(block.clusters[place] for place in members).most_common(_MOST_CLUSTERS)
+    before = np.cumsum([0, *(count for _, count in counts)]) / len(members)
+    clusters = [x for (x, _), share in zip(counts, before, strict=False) if share < _MOST_OF_THEM]
+    core = vectors[found.ball.has(vectors, in_the_core=True)]
+    ((_, copies),) = Counter(row.tobytes() for row in core).most_common(1)
+    topic = Topic(
+        share=round(topics.share_of(found.ball, vectors, reference), 3),
+        clusters=[*map(plain_key, clusters)],
+        are_most=bool(before[len(clusters)] > 0.5),
+        are_identical=2 * copies > len(core),
+    )
+    if block.texts:
+        summary = summaries_of(block.texts, Column(is_member.astype(int), [False, True]))[True]
+        topic.words, topic.examples = summary["words"], summary["examples"]
+    return topic
+
+
+class Topics(Part[TopicState]):
+    name = "topics"
+
+    def _start(self) -> None:
+        self.memory = TopicState()
+
+    def _adopt(self, saved: TopicState, then: Settings) -> None:
+        if self.settings.has_the_features_of(then):
+            self.memory = saved
+            for search in saved.searches.values() if then.text != self.settings.text else ():
+                search.block = Block()
+
+    def _end_all(self, name: str, row: int) -> list[Finding]:
+        ended = self.memory.searches.pop(name).present
+        return [ConcernFinding(row, "new_topic", f"{name} {x.number}", None) for x in ended]
+
+    def _has_own_cluster(self, found: Found, search: Search, vectors: Array, block: Block) -> bool:
+        members = [block.clusters[at] for at in np.flatnonzero(found.ball.has(vectors)).tolist()]
+        ((cluster, count),) = Counter(members).most_common(1)
+        is_new = found.version != self.memory.versions or cluster not in search.clusters
+        is_own = count > _SHARE_OF_CLUSTER * block.clusters.count(cluster)
+        return is_new and is_own and count > _SHARE_IN_CLUSTER * len(members)
+
+    def _test(
+        self, name: str, search: Search, vectors: Array, block: Block, reference: Reference
+    ) -> Iterator[Finding]:
+        known, search.present, search.candidates = [*search.present, *search.candidates], [], []
+        for found in known:
+            outcome = topics.test(found.ball, vectors, reference, was_present=bool(found.number))
+            details = None
+            if not (found.number or _is_apart(found.ball, search)):
+                continue
+            if outcome == "promising":
+                search.candidates.append(found)
+            elif outcome == "present" and self._has_own_cluster(found, search, vectors, block):
+                search.accepted = [*search.accepted, found.ball][-_MOST_ACCEPTED:]
+            elif outcome == "present":
+                self.memory.topics += not found.number
+                found.number = found.number or self.memory.topics
+                found.ball = topics.widened(found.ball, vectors, reference)
+                search.present.append(found)
+                topic = _topic(found, vectors, block, reference)
+                details = Details("", found.began, found.began, topic=topic)
+            if found.number:
+                yield ConcernFinding(block.rows[-1], "new_topic", f"{name} {found.number}", details)
+
+    def _look_for_more(
+        self, search: Search, vectors: Array, block: Block, reference: Reference
+    ) -> None:
+        known = [*(each.ball for each in search.present), *search.accepted]
+        is_left = ~np.any([np.zeros(len(vectors), bool), *(x.has(vectors) for x in known)], axis=0)
+        ball = topics.search(vectors[is_left], reference)
+        if ball and len(search.present) < _MOST_TOPICS and _is_apart(ball, search):
+            began = _first_row(ball.has(vectors), block.rows)
+            search.candidates.append(Found(ball, began, self.memory.versions))
+
+    def _end_block(self, name: str, search: Search) -> Iterator[Finding]:
+        block, search.block = search.block, Block()
+        raw = np.concatenate(block.parts)
+        search.origin = np.nan_to_num(raw).mean(0) if search.origin is None else search.origin
+        vectors, reference = topics.directions(raw, search.origin), search.full_reference()
+        if reference is None:
+            search.reference.append(vectors.astype(np.float16))
+            search.clusters |= dict.fromkeys(block.clusters)
+        else:
+            yield from self._test(name, search, vectors, block, reference)
+            self._look_for_more(search, vectors, block, reference)
+
+    def _take(self, name: str, vectors: Vectors, places: Array, batch: Batch) -> Iterator[Finding]:
+        """The batch's rows at these places, which are all of one version."""
+        rows, lengths = batch.predicted, vectors.lengths[places]
+        places = places[is_long := lengths >= SHORTEST_EMBEDDING]
+        lengths = lengths[is_long]
+        while len(places):
+            search = self.memory.searches.get(name)
+            if search and search.unchecked_from is not None and search.width != lengths[0]:
+                yield from self._end_all(name, int(rows.stamps.rows[places[0]]))
+                search, self.memory.has_another_width = None, True
+            search = search or self.memory.searches.setdefault(name, Search(int(lengths[0])))
+            block, fitting = search.block, np.flatnonzero(lengths == search.width)
+            fitting = fitting[: BLOCK_ROWS - len(block.rows)]
+            taken = places[fitting]
+            if len(taken):
+                own = vectors.take(slice(taken[0], taken[-1] + 1)).take(taken - taken[0])
+                block.parts.append(own.values.reshape(-1, search.width).astype(np.float32))
+                block.rows += rows.stamps.rows[taken].tolist()
+                block.clusters += rows.pred.take(taken).listed()
+                block.texts += [batch.texts[at] for at in taken.tolist()] if batch.texts else []
+            if len(block.rows) < BLOCK_ROWS:
+                return
+            yield from self._end_block(name, search)
+            places, lengths = places[fitting[-1] + 1 :], lengths[fitting[-1] + 1 :]
+
+    def add(self, batch: Batch) -> Iterable[Finding]:
+        rows, settings = batch.predicted, self.settings
+        columns = {
+            name: column.vectors
+            for name, column in batch.features.items()
+            if column.vectors and not column.vectors.keys and settings.feature_of(name)
+        }
+        turns = [(np.arange(len(rows.predicted_at)), False)]
+        has_weight = rows.stamps.all_weights() > 0
+        for places, is_new in self.memory.lead.turns(rows.versions) if rows.versions else turns:
+            self.memory.versions += is_new
+            for search in self.memory.searches.values() if is_new else ():
+                search.unchecked_from = int(rows.stamps.rows[places[0]])
+            for name, vectors in columns.items():
+                yield from self._take(name, vectors, places[has_weight[places]], batch)
+
+    def rows_until_check(self, received: int, versions: Column, most: int) -> int:
+        """How many of the next rows can be counted at once, up to `most`."""
+        memory = self.memory
+        if memory.check_at is None and memory.searches:
+            is_other = [(label,) != memory.lead.version for label in versions.labels]
+            others = np.flatnonzero(np.array(is_other)[versions.codes[:most]])
+            is_owed = any(each.unchecked_from for each in memory.searches.values())
+            if is_owed or len(others):
+                memory.check_at = received + (0 if is_owed else int(others[0])) + _ROWS_TO_A_CHECK
+        return min(most, memory.check_at - received) if memory.check_at else most
+
+    def has_found_another_model(self, row: int) -> bool:
+        """Whether the check is due at this row, and shows that the embedding model has changed."""
+        memory = self.memory
+        if memory.check_at != row:
+            return False
+        found = [memory.has_another_width, *map(_is_of_another_model, memory.searches.values())]
+        memory.check_at, memory.has_another_width = None, False
+        return any(found) and bool(memory.lead.version)
+
+    def reset(self, row: int) -> Iterable[Finding]:
+        return [each for name in list(self.memory.searches) for each in self._end_all(name, row)]
