@@ -90,7 +90,7 @@ def page_costs(page):
     name = "An update of the page with 100 columns: median, worst (target 50 ms)"
     row(name, f"{duration(np.median(costs))}, {duration(max(costs))}")
     row("Its size: median, largest", f"{np.median(sizes) / 1e3:.0f} KB, {max(sizes) / 1e3:.0f} KB")
-    history = len(pack("", monitor._stream.state()["pipeline"]["recorder"]))
+    history = len(pack("", monitor._stream.to_state()["pipeline"]["recorder"]))
     row(
         "That monitor's state, and the history in it",
         f"{len(monitor.to_bytes()) / 1e6:.1f} MB, {history / 1e6:.1f} MB",

@@ -114,28 +114,36 @@ job_options = options.together(
     options.model_version,
     options.noise,
     options.text,
-    click.option("--id", metavar="COL", help="Pairs predictions with labels that come later."),
+    click.option(
+        "--id",
+        metavar="COL",
+        help="The column that matches a prediction with a label that arrives later.",
+    ),
     click.option(
         "--join-timeout",
         type=lambda text: options.sliding_window(text).size,
         metavar="1000|5min",
-        help="How long half a pair waits. The default is 1h.",
+        help="How long a prediction waits for its label. The default is 1h.",
     ),
     click.option(
         "--max-pending",
         type=click.IntRange(1),
         default=MAX_PENDING,
         metavar="N",
-        help="How many halves may wait. The default is 1,000,000.",
+        help="How many unmatched rows may wait. The default is 1,000,000.",
     ),
-    options.name_list("--drift", "More columns to watch."),
-    click.option("--reference", metavar="FILE", help="What drift is from; else the first window."),
+    options.name_list("--drift", "Columns to watch for drift."),
+    click.option(
+        "--reference",
+        metavar="FILE",
+        help="The data to measure drift against. The default is the first window.",
+    ),
     click.option(
         "--relation",
         type=_relation,
         multiple=True,
         metavar="A,B",
-        help="Two columns to watch together.",
+        help="Two columns whose relationship is watched for drift.",
     ),
     options.kinds,
     options.pseudocount,
@@ -148,16 +156,22 @@ job_options = options.together(
     ),
     click.option("--follow", is_flag=True, help="Go on reading as the file grows or is rotated."),
     click.option(
-        "--state", type=options.writable_path, metavar="FILE", help="Save to it; resume from it."
+        "--state",
+        type=options.writable_path,
+        metavar="FILE",
+        help="Save progress to this file, and resume from it after a restart.",
     ),
     click.option(
-        "--alert", multiple=True, metavar="RULE", help="Such as 'nmi < 0.6 for 10min'. Repeatable."
+        "--alert",
+        multiple=True,
+        metavar="RULE",
+        help="A threshold rule, such as 'nmi < 0.6 for 10min'. Repeatable.",
     ),
     click.option(
         "--webhook",
         envvar="INCREMENTAL_INFO_WEBHOOK",
         metavar="URL",
-        help="Post events to it. Better set INCREMENTAL_INFO_WEBHOOK, as it is a secret.",
+        help="Post events to this URL. To keep it secret, set INCREMENTAL_INFO_WEBHOOK instead.",
     ),
     options.name_list(
         "--notify",
@@ -165,9 +179,17 @@ job_options = options.together(
         _event_kinds,
     ),
     click.option(
-        "--kafka-config", type=Path, metavar="FILE", help="Client settings, KEY=VALUE a line."
+        "--kafka-config",
+        type=Path,
+        metavar="FILE",
+        help="A file of Kafka client settings, one KEY=VALUE on each line.",
     ),
-    click.option("--kafka-option", multiple=True, metavar="KEY=VALUE", help="One client setting."),
+    click.option(
+        "--kafka-option",
+        multiple=True,
+        metavar="KEY=VALUE",
+        help="One Kafka client setting. Repeatable.",
+    ),
     options.measures,
     options.weights_and_windows,
     options.missing,

@@ -207,12 +207,18 @@ base = click.option(
 )
 measure_options = together(
     base,
-    click.option("--beta", type=float, default=1.0, metavar="B", help="For v_measure."),
+    click.option(
+        "--beta",
+        type=float,
+        default=1.0,
+        metavar="B",
+        help="How much completeness counts in v_measure. The default is 1.",
+    ),
     click.option(
         "--average-method",
         type=click.Choice(AVERAGES, False),
         default="arithmetic",
-        help="For nmi and ami.",
+        help="How nmi and ami are normalised. The default is arithmetic.",
     ),
 )
 measures = together(
@@ -230,13 +236,13 @@ weights_and_windows = together(
     click.option(
         "--time-unit",
         type=click.Choice(list(PER_SECOND), False),
-        help="What times count since 1970, if they are numbers. The default is s.",
+        help="The unit of times that are numbers since 1970. The default is s.",
     ),
     click.option(
         "--timezone",
         type=_zone,
         metavar="NAME",
-        help="For times without an offset, such as Europe/Paris. The default is UTC.",
+        help="The zone of times without an offset, as in Europe/Paris. The default is UTC.",
     ),
     click.option(
         "--window",
@@ -250,19 +256,19 @@ weights_and_windows = together(
         "fading",
         type=lambda text: Fading(length_of_text(text)),
         metavar="500|1h",
-        help="Fade the rows, by their number or by time.",
+        help="Give older rows less weight: half as much after this many rows, or this long.",
     ),
 )
 kinds = together(
-    name_list("--as-labels", "Columns whose numbers are codes."),
-    name_list("--as-numbers", "Columns to bin in any case."),
+    name_list("--as-labels", "Columns of numbers to treat as categories."),
+    name_list("--as-numbers", "Columns to treat as numbers in any case."),
 )
 pseudocount = click.option(
     "--pseudocount",
     type=lambda text: checked_pseudocount(float(text)),
     default=0.5,
     metavar="X",
-    help="Added on both sides to each label's count, to keep KL finite. The default is 0.5.",
+    help="Added to every count, so that divergences stay finite. The default is 0.5.",
 )
 models = together(
     click.option(
@@ -290,7 +296,7 @@ model_version = click.option(
 )
 files = click.argument("files", metavar="FILE...", nargs=-1, required=True)
 labels_apart = together(
-    click.option("--labels", metavar="FILE", help="A table of its own that holds --true."),
+    click.option("--labels", metavar="FILE", help="A separate file that holds the --true column."),
     click.option("--id", metavar="COL", help="The column that pairs the rows with --labels."),
 )
 text = click.option(
@@ -304,11 +310,15 @@ missing = click.option(
     multiple=True,
     callback=_missing_words,
     metavar="A,B",
-    help="Bare words that stand for no label or id. The default is NA,NULL,null,NaN,nan,\\N,?.",
+    help="Unquoted words for a missing label or id. The default is NA,NULL,null,NaN,nan,\\N,?.",
 )
 details = together(
     click.option("--interval", is_flag=True, help="Add 95% intervals."),
-    click.option("--explain", is_flag=True, help="Add the classes and clusters, worst first."),
+    click.option(
+        "--explain",
+        is_flag=True,
+        help="List the worst classes and clusters, and describe the clusters.",
+    ),
 )
 save = click.option(
     "--save",

@@ -86,7 +86,7 @@ def _print_blame(reading: Reading) -> None:
                 or [("nothing", "", "")]
             )
         ]
-        print_table(["cluster", "trait", "of it", "of all"], rows)
+        print_table(["cluster", "trait", "of its rows", "of all rows"], rows)
 
 
 def _difference_text(reading: Reading) -> str | None:

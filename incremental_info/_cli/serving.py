@@ -18,17 +18,23 @@ if TYPE_CHECKING:
 
 serving_options = options.together(
     click.option(
-        "--host", default="127.0.0.1", metavar="ADDRESS", help="The default is this machine only."
+        "--host",
+        default="127.0.0.1",
+        metavar="ADDRESS",
+        help="The address to listen on. The default is this machine only.",
     ),
     click.option(
         "--port",
         type=click.IntRange(0, 65_535),
         default=8765,
         metavar="N",
-        help="The default is 8765; 0 picks a free one.",
+        help="The port to listen on. The default is 8765; 0 picks a free one.",
     ),
     click.option(
-        "--allow-host", multiple=True, metavar="NAME", help="A name that it may be reached under."
+        "--allow-host",
+        multiple=True,
+        metavar="NAME",
+        help="A host name that the dashboard may be reached by. Repeatable.",
     ),
 )
 

@@ -13,7 +13,7 @@ from incremental_info._reports.text import local_time
 from incremental_info._stream.settings import Settings
 
 _COUNTS = ("rows", "skipped", "total")
-_TROUBLES = ("late", "pending", "unmatched", "duplicates")
+_UNSCORED_COUNTS = ("late", "pending", "unmatched", "duplicates")
 
 
 def print_event(
@@ -29,7 +29,7 @@ def print_event(
 
 def _print_for_people(snapshot: dict[str, Any], settings: Settings) -> None:
     verdict, names = snapshot["verdict"], list(snapshot["scores"])
-    keys = *_COUNTS, *(key for key in _TROUBLES if snapshot[key]), "scores"
+    keys = *_COUNTS, *(key for key in _UNSCORED_COUNTS if snapshot[key]), "scores"
     ScorePrinter("table", names, many=False).print([{key: snapshot[key] for key in keys}])
     rivals = [{"model": name, **each} for name, each in snapshot["challengers"].items()]
     shown = shown_measures(settings.board, settings.measures, "table", is_wide=True)
@@ -56,7 +56,7 @@ def _print_for_people(snapshot: dict[str, Any], settings: Settings) -> None:
 
 
 def print_result(snapshot: dict[str, Any], settings: Settings, form: str) -> None:
-    reading = {key: snapshot[key] for key in (*_COUNTS, "scores", *_TROUBLES, "verdict")}
+    reading = {key: snapshot[key] for key in (*_COUNTS, "scores", *_UNSCORED_COUNTS, "verdict")}
     if form == "table":
         _print_for_people(snapshot, settings)
     elif form == "json":
@@ -72,7 +72,9 @@ def print_result(snapshot: dict[str, Any], settings: Settings, form: str) -> Non
         )
     else:
         row = {key: reading[key] for key in _COUNTS} | snapshot["scores"]
-        row |= {key: reading[key] for key in _TROUBLES} | {"verdict": reading["verdict"]["state"]}
+        row |= {key: reading[key] for key in _UNSCORED_COUNTS} | {
+            "verdict": reading["verdict"]["state"]
+        }
         rivals = [{"model": name, **each} for name, each in snapshot["challengers"].items()]
         others = [
             {**each, **each["scores"], "rows": None} for each in (*snapshot["groups"], *rivals)

@@ -7,8 +7,6 @@ import numpy as np
 
 from incremental_info._data.columns import as_column, places_by_label
 from incremental_info._data.types import Array
-from incremental_info._profiling.describing import largest_by_name
-from incremental_info._profiling.words import as_text, summaries_of
 from incremental_info._windows import Sliding, Window
 
 _MOST_TEXTS = 20_000
@@ -31,6 +29,8 @@ class TextSample:
     def add(
         self, groups: Sequence[Hashable], clusters: Sequence[Hashable], texts: Sequence[Any]
     ) -> None:
+        from incremental_info._profiling.words import as_text
+
         rows = [*self._rows, *zip(groups, clusters, map(as_text, texts), strict=True)]
         if self._random is None:
             self._rows = rows[-self._most :]
@@ -41,6 +41,10 @@ class TextSample:
 
     def summaries(self) -> dict[Hashable, dict[str, Any]]:
         """For each group, by cluster."""
+        # These load SciPy, which a plain `score` does without.
+        from incremental_info._profiling.describing import largest_by_name
+        from incremental_info._profiling.words import summaries_of
+
         found = {}
         for group, places in places_by_label(as_column([row[0] for row in self._rows])).items():
             rows = [self._rows[at] for at in places.tolist()]

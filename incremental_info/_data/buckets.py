@@ -49,7 +49,7 @@ class Buckets(NamedTuple):
         newest = self.take(slice(-1, None)).then(readings).widened(width)
         return self.take(slice(-1)).then(newest)
 
-    def state(self) -> State:
+    def to_state(self) -> State:
         # Byte by byte and curve by curve, neighbours are alike and so compress.
         planes = np.ascontiguousarray(self.values.T, "<f4").view(np.uint8).reshape(-1, 4).T
         places = np.array(self[:2], "<i8")

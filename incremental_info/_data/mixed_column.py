@@ -179,7 +179,7 @@ class MixedColumn(NamedTuple):
             "numbers": self.numbers.astype("<f8").tobytes(),
             "labels": None if self.codes is None else self.labels().listed(),
             "absent": None if self.absent is None else self.absent.tobytes(),
-            **({"vectors": self.vectors.state()} if self.vectors else {}),
+            **({"vectors": self.vectors.to_state()} if self.vectors else {}),
         }
 
     @classmethod

@@ -182,7 +182,7 @@ class Rows(NamedTuple):
             },
         )
 
-    def state(self) -> State:
+    def to_state(self) -> State:
         """For a few rows."""
         labels = [(each or no_labels(self.length)).listed() for each in self[:3]]
         weights = [1.0] * self.length if self.weights is None else self.weights.tolist()

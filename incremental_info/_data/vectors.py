@@ -173,7 +173,7 @@ class Vectors(NamedTuple):
         own = self if is_whole.all() else self.take(np.flatnonzero(is_whole))
         return np.flatnonzero(is_whole), own.values.reshape(-1, max(1, width))
 
-    def state(self) -> State:
+    def to_state(self) -> State:
         keys = self.keys and self.keys.listed()
         kind = self.values.dtype.newbyteorder("<")
         values = kind.str, self.values.astype(kind).tobytes()

@@ -48,7 +48,7 @@ def fits(
     return np.log(_FLOOR + (1 - _FLOOR) * ratio)  # type: ignore[no-any-return]
 
 
-class Comparison(NamedTuple):
+class GroupComparison(NamedTuple):
     """Of each row with the rows of its kind in the other groups."""
 
     expected: Floats
@@ -57,7 +57,9 @@ class Comparison(NamedTuple):
     doubt: Floats
 
 
-def against_other_groups(fit: Floats, kinds: Array, groups: Array, weights: Floats) -> Comparison:
+def against_other_groups(
+    fit: Floats, kinds: Array, groups: Array, weights: Floats
+) -> GroupComparison:
     cells, sums, unit = paired(kinds, groups), fit * weights, min(1, weights.min(initial=1))
     own, others = sum_of_own(cells, weights), weights.sum() - sum_of_own(groups, weights)
     elsewhere = (sum_of_own(kinds, weights) - own).clip(0)
@@ -65,4 +67,4 @@ def against_other_groups(fit: Floats, kinds: Array, groups: Array, weights: Floa
     of_kind = (sum_of_own(kinds, sums) - sum_of_own(cells, sums)) / elsewhere.clip(unit / 2)
     of_others = (sums.sum() - sum_of_own(groups, sums)) / others.clip(unit / 2)
     expected = np.where(is_shared, of_kind, np.where(has_others, _SHARE_OF_OTHERS * of_others, fit))
-    return Comparison(expected, expected - fit, 1 + is_shared * own / elsewhere.clip(unit / 2))
+    return GroupComparison(expected, expected - fit, 1 + is_shared * own / elsewhere.clip(unit / 2))

@@ -5,7 +5,7 @@ import re
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field
 from itertools import pairwise
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -164,7 +164,7 @@ class Binner:
         codes[places] = len(self.names) + others.codes
         return relabelled(codes, [*self.names, *others.labels])
 
-    def state(self) -> State:
+    def to_state(self) -> State:
         return {
             "edges": None if self.edges is None else self.edges.tolist(),
             "names": self.names or None,

@@ -15,6 +15,8 @@ FEATURE_BINS = 5
 
 
 class BinningRules(NamedTuple):
+    """How many bins to make, and the kinds that the user has named."""
+
     n_bins: int
     kinds: Mapping[Hashable, str]
     # Whether a number counts as present while its feature has too few for bins, as in sparse rows.

@@ -131,7 +131,7 @@ class Feature:
     def _state(self) -> State:
         return {
             "name": self.name,
-            "binner": self._binner.state(),
+            "binner": self._binner.to_state(),
             "since": self.since,
             "vector": self.vector,
             "labels": [*self._code_of.items()],

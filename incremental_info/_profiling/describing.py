@@ -22,6 +22,8 @@ _MOST_ORDERED, _MOST_DRAWN, _MOST_CLUSTERS = 60, 12, 200
 
 
 class Trait(NamedTuple):
+    """A range or a value of a feature that sets a cluster apart."""
+
     feature: Hashable
     text: str
     share: float

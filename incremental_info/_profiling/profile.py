@@ -15,6 +15,8 @@ POOLED = "(all others)"
 
 @dataclass
 class Profile:
+    """The counts of one column."""
+
     binner: Binner
     # Missing values count under None.
     counts: dict[Hashable, float] = field(default_factory=dict)

@@ -38,6 +38,8 @@ class Values(NamedTuple):
 
 
 class References(NamedTuple):
+    """The references that one sample gives."""
+
     by_name: dict[str, "Reference"]
     # The columns whose whole numbers were binned.
     binned_integers: list[str]
@@ -50,6 +52,8 @@ def says_nothing(values: Sequence[MixedColumn]) -> Array | None:
 
 
 class Reference:
+    """A profile, with the first rows in order for the detector to learn from."""
+
     def __init__(self, binner: Binner | JointBinner) -> None:
         self.binner = binner
         self.profile = Profile(binner if isinstance(binner, Binner) else Binner())
@@ -123,7 +127,7 @@ class Reference:
 
     def _state(self) -> State:
         counts = {"counts": list(self.counts.items()), "rows": list(self.rows.items())}
-        return {"binner": self.binner.state(), **counts}
+        return {"binner": self.binner.to_state(), **counts}
 
     @classmethod
     def _from_state(cls, state: State) -> Self:

@@ -53,8 +53,8 @@ class JointBinner:
         table.update_many(*np.divmod(np.arange(len(weights)), self._width), weights)
         return table.score("mutual_info", base=base)
 
-    def state(self) -> State:
-        return {"sides": [binner.state() for binner in self._binners], "kept": self._kept}
+    def to_state(self) -> State:
+        return {"sides": [binner.to_state() for binner in self._binners], "kept": self._kept}
 
     @classmethod
     def from_state(cls, state: State) -> Self:

@@ -46,6 +46,8 @@ def checked_kinds(kinds: object) -> dict[Hashable, str]:
 
 
 class ColumnType(NamedTuple):
+    """How to bin a column, or why it should be left out."""
+
     binner: Binner
     # Why the column is neither numbers nor labels, if so. The binner serves if it is named.
     objection: str | None = None

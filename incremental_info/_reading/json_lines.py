@@ -203,8 +203,8 @@ class JsonLines:
                 row[name] = _text(value)
             elif isinstance(value, dict) and name in request.inputs:
                 row[name] = value
-            elif (isinstance(value, list) and request.is_input(name)) or (
-                isinstance(value, list) and request.takes_vectors(name) and _numbers(value)
+            elif isinstance(value, list) and (
+                request.is_input(name) or (request.takes_vectors(name) and _numbers(value))
             ):
                 row[name] = value[:MOST_FEATURES]
             elif name in request.names:

@@ -211,8 +211,8 @@ class RowReader:
         """The input has ended."""
         self._total_row.tell(self._notice)
 
-    def state(self) -> State:
-        return {**self._times.state(), "marks": self._separator_roles}
+    def to_state(self) -> State:
+        return {**self._times.to_state(), "marks": self._separator_roles}
 
     def restore(self, state: State) -> None:
         self._times.restore(state)

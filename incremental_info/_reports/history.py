@@ -220,16 +220,16 @@ class History:
             },
         }
 
-    def state(self) -> State:
+    def to_state(self) -> State:
         return {
             "names": self.names,
             "by_time": self.by_time,
             "first": self._first,
             "width": self._widths[0],
             "finer_from": self._finer_from,
-            "latest": self._latest.state(),
-            "levels": [level.state() for level in self._levels],
-            "detail": self._detail.state(),
+            "latest": self._latest.to_state(),
+            "levels": [level.to_state() for level in self._levels],
+            "detail": self._detail.to_state(),
         }
 
     def restore(self, state: State, factors: Mapping[str, float]) -> None:

@@ -6,6 +6,7 @@ from datetime import UTC, datetime, timedelta
 from zoneinfo import ZoneInfo
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_UNITS = (86_400, "d"), (3600, "h"), (60, "min"), (1, "s")
 
 
 def escaped(text: str) -> str:
@@ -44,9 +45,17 @@ def sentence(text: str) -> str:
 
 def rough_duration(seconds: float) -> str:
     """As an option would take it."""
-    units = (86_400, "d"), (3600, "h"), (60, "min"), (1, "s")
-    size, unit = next((x for x in units if seconds >= 2 * x[0] or seconds == x[0]), units[-1])
+    size, unit = next((x for x in _UNITS if seconds >= 2 * x[0] or seconds == x[0]), _UNITS[-1])
     return f"{seconds / size:.0f}{unit}" if seconds >= 1 else f"{seconds:.2g}s"
+
+
+def duration_in_words(seconds: float) -> str:
+    """As in "6 h 10 min": its two largest units."""
+    left, parts = max(1, round(seconds)), list[str]()
+    for size, unit in _UNITS:
+        amount, left = divmod(left, size)
+        parts += [f"{amount:,} {unit}" if amount else ""] if amount or parts else []
+    return " ".join(filter(None, parts[:2]))
 
 
 def in_words(items: Sequence[str], most: int = 5) -> str:

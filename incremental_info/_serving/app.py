@@ -60,10 +60,19 @@ def static_files() -> Mount:
     return Mount("/static", _StaticFiles(directory=STATIC))
 
 
-def make_app(stream: Stream, more: Sequence[BaseRoute] = ()) -> Starlette:
+def make_app(
+    stream: Stream,
+    more: Sequence[BaseRoute] = (),
+    *,
+    notice: str | None = None,
+    has_overview: bool = False,
+) -> Starlette:
+    """The page shows the `notice` above all else."""
     cache = Cache()
 
     def part(request: Request, name: str) -> Text:
+        if name == "server":
+            return cache.latest(name, lambda: {"notice": notice, "has_overview": has_overview})
         if name in VIEWS:
             ends = _range(request)[:2] if name in OF_A_RANGE else (None, None)
             return cache.latest((name, ends), lambda: shortened(view(stream, name, *ends)))
@@ -73,7 +82,9 @@ def make_app(stream: Stream, more: Sequence[BaseRoute] = ()) -> Starlette:
     def views(request: Request) -> Response:
         """The page asks again and again, so that it holds no connection for another tab to lack."""
         wanted, known = (request.query_params.get(x, "").split(",") for x in ("parts", "known"))
-        texts = {name: part(request, name) for name in (*VIEWS, "curves") if name in wanted}
+        texts = {
+            name: part(request, name) for name in (*VIEWS, "curves", "server") if name in wanted
+        }
         changed = (
             f'"{name}": {{"tag": "{text.tag}", "data": {text.json}}}'
             for name, text in texts.items()

@@ -17,12 +17,12 @@ from incremental_info._stream.stream import Stream
 
 _COUNTERS = {
     "rows": "Rows scored",
-    "received": "Well-formed rows read, halves of a pair included",
+    "received": "Well-formed rows read, unmatched ones included",
     "skipped": "Rows skipped as malformed, unlabelled or from the future",
     "odd_times": "Rows that were counted though their time was not believed",
     "lost": "Rows that are known to have been missed",
     "late": "Rows that were too old for the window",
-    "unmatched": "Predictions and labels whose other half never came",
+    "unmatched": "Predictions and labels that were never matched",
     "duplicates": "Predictions and labels replaced by a later one with their id",
 }
 _GAUGES = {
@@ -31,7 +31,7 @@ _GAUGES = {
     "unassigned": ("unassigned", "Share of the rows in the window that got no cluster"),
     "new_clusters": ("new_clusters", "Clusters that were first seen within the window"),
     "cluster_entropy": ("cluster_entropy", "Entropy of the cluster sizes, labelled or not"),
-    "pending": ("pending", "Predictions and labels that wait for their other half"),
+    "pending": ("pending", "Predictions and labels that are waiting to be matched"),
     "silence_seconds": ("silence", "Time since the last row, or since the start"),
 }
 
@@ -62,10 +62,14 @@ def metric_families(snapshot: Mapping[str, Any]) -> Iterator[Metric]:
     yield from family(GaugeMetricFamily, "state", "1 for the verdict's state", states, "state")
     standing = {concern["kind"] for concern in verdict["concerns"]}
     concerns = {kind: int(kind in standing) for kind in CONCERNS}
-    yield from family(GaugeMetricFamily, "concern", "1 while this stands", concerns, "kind")
+    yield from family(
+        GaugeMetricFamily, "concern", "1 while a concern of this kind is active", concerns, "kind"
+    )
     holding = {warning["kind"] for warning in snapshot["warnings"]}
     values: dict[str | None, Any] = {kind: int(kind in holding) for kind in KINDS}
-    yield from family(GaugeMetricFamily, "warning", "1 while this is wrong", values, "kind")
+    yield from family(
+        GaugeMetricFamily, "warning", "1 while this warning is active", values, "kind"
+    )
     columns = snapshot["drift"].items()
     for name, measure in DIVERGENCES.items():
         scores = {column: (each["scores"] or {}).get(name) for column, each in columns}

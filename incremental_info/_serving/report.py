@@ -34,7 +34,7 @@ def _ranges(stream: Stream, data: dict[str, Any]) -> Iterator[dict[str, Any]]:
         return
     first, last = (places[0], data["top"]["event_time"] + 1) if by_time else (1, places[-1])
     began, ended = ("began_time", "ended_time") if by_time else ("began", "ended")
-    spans = [(x[began] or first, x[ended] or last) for x in data["events"] if "causes" in x]
+    spans = [(x[began] or first, x[ended] or last) for x in data["incidents"] if x["is_of_model"]]
     for parts in _PARTS_OF_THE_STREAM:
         spans += pairwise(first + (last - first) * at / parts for at in range(parts + 1))
     room, known = _BYTES_FOR_RANGES, set()

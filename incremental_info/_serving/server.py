@@ -41,7 +41,7 @@ class Server:
         elif is_open:
             _LOG.warning(
                 "Warning: %s is open to other machines, and the dashboard has no password: anyone "
-                "who can reach it sees your labels and can reset the reference. Set %s.",
+                "who can reach it sees your labels and can reset the baseline. Set %s.",
                 address,
                 TOKEN_VARIABLE,
             )

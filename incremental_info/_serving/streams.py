@@ -63,6 +63,9 @@ def app_of_several(
         Route("/api/streams", lambda _: json_response(strict_json(listed(_verdict)))),
         Route("/api/overview", page_data),
         static_files(),
-        *(Mount(f"/streams/{x}", make_app(each, more.get(x, ()))) for x, each in streams.items()),
+        *(
+            Mount(f"/streams/{x}", make_app(each, more.get(x, ()), has_overview=True))
+            for x, each in streams.items()
+        ),
     ]
     return Starlette(routes=routes)

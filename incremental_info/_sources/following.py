@@ -15,7 +15,7 @@ from incremental_info._reading.rows import RowReader
 from incremental_info._reading.splitter import Piece, Splitter
 from incremental_info._sources import identity
 from incremental_info._sources.files import CHUNK, is_regular, transcoder
-from incremental_info._sources.identity import Known, Position
+from incremental_info._sources.identity import FinishedFile, Position
 from incremental_info._sources.rotation import Folder
 from incremental_info._sources.source import Deliveries, Delivery, Gap, Outage
 from incremental_info._state.structs import from_state, to_state
@@ -41,6 +41,8 @@ def _has_successor(path: Path, file: Any) -> bool:
 
 
 class FollowedFile(NamedTuple):
+    """The source for `--follow`."""
+
     address: str
     encoding: str | None
 
@@ -74,6 +76,8 @@ class FollowedFile(NamedTuple):
 
 
 class Follower:
+    """One run over a followed file and its rotated copies."""
+
     def __init__(
         self, path: Path, request: Request, encoding: str | None, start: Position, notice: Notice
     ) -> None:
@@ -81,8 +85,8 @@ class Follower:
         self._at, start.place = start, os.path.abspath(path)
         self._seen_at, self._is_down = time.monotonic(), False
 
-    def _delivery(self, trouble: Gap | Outage | None = None) -> Delivery:
-        return Delivery(None, to_state(self._at), trouble=trouble)
+    def _delivery(self, interruption: Gap | Outage | None = None) -> Delivery:
+        return Delivery(None, to_state(self._at), interruption=interruption)
 
     def _folder(self) -> Folder:
         return Folder(self._path, self._at)
@@ -93,7 +97,7 @@ class Follower:
         if own and own is not folder.live:
             finished = [own.known(own.size if was_finished else None)]
         elif at.marks and at.offset > len(at.header):
-            finished = [Known(at.marks, at.inode)]
+            finished = [FinishedFile(at.marks, at.inode)]
         doubts, passed = list(folder.doubts()), folder.passed(finished)
         self._at = Position(at.place, header=at.header, passed=passed, style=folder.style)
         yield from (self._delivery(Gap(0, doubt)) for doubt in doubts)

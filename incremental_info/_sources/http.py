@@ -26,7 +26,7 @@ _GATHERING_SECONDS = 0.2
 _REASONS = "its weight is too large", "it has no prediction", "it has no true label"
 
 
-class NotNow(Exception):
+class TemporarilyUnavailable(Exception):
     """The rows were not taken, and may be sent again."""
 
 
@@ -48,17 +48,19 @@ def _as_lines(body: bytes) -> bytes:
 
 
 class PostedRows:
+    """The source for rows that come over HTTP."""
+
     address, ends, blocks_while_silent = "http", False, False
 
     def __init__(self, name: str, state: Path) -> None:
         self.name, self.path = name, state.with_name(f"{state.name}.inbox")
         self._inbox: Inbox | None = None
         # Why no rows can be taken, if they cannot.
-        self.trouble: str | None = "it has not started"
+        self.interruption: str | None = "it has not started"
 
     def open(self, reader: RowReader) -> None:
         """The reader is its own, and tells it which rows will be skipped."""
-        self._reader, self._parser, self.trouble = reader, JsonLines(reader.request), None
+        self._reader, self._parser, self.interruption = reader, JsonLines(reader.request), None
 
     @property
     def _box(self) -> Inbox:
@@ -94,16 +96,16 @@ class PostedRows:
 
     def take(self, body: bytes, key: str | None) -> str:
         """Gives the answer, as JSON, once the rows would outlive a kill. One call at a time."""
-        if self.trouble:
-            raise NotNow(f"the stream is down: {self.trouble}")
+        if self.interruption:
+            raise TemporarilyUnavailable(f"the stream is down: {self.interruption}")
         try:
             if earlier := self._box.answer_to(key):
                 return earlier
             if self._box.bytes_unread > _MOST_UNREAD or self._box.bytes_kept > _MOST_KEPT:
-                raise NotNow("the stream is behind")
+                raise TemporarilyUnavailable("the stream is behind")
             return self._box.add(lines := _as_lines(body), key, self._answer(lines))
         except sqlite3.Error as error:
-            raise NotNow(f"the rows cannot be kept ({error})") from None
+            raise TemporarilyUnavailable(f"the rows cannot be kept ({error})") from None
 
     def forget(self, position: State | None) -> None:
         """The rows up to it have been saved. If they cannot be removed now, they will be later."""
@@ -125,7 +127,7 @@ class PostedRows:
             done += missing
             text = f"the state is older than its inbox, and lacks {missing:,} of the batches"
             position = {"inbox": inbox.identity, "batch": done}
-            yield Delivery(None, position, trouble=Gap(0, f"{text}: send them again"))
+            yield Delivery(None, position, interruption=Gap(0, f"{text}: send them again"))
         while True:
             before, (done, lines) = done, inbox.after(done, _READ_AT_A_TIME, _IDLE_SECONDS)
             position = {"inbox": inbox.identity, "batch": done}

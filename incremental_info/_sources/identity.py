@@ -24,7 +24,7 @@ LAST_LINES = 48
 Marks = tuple[tuple[int, int], ...]
 
 
-class Known(Struct, frozen=True):
+class FinishedFile(Struct, frozen=True):
     """A rotated file that needs no reading."""
 
     marks: Marks
@@ -34,6 +34,8 @@ class Known(Struct, frozen=True):
 
 
 class Position(Struct):
+    """How far a log has been read, and what identifies its content."""
+
     # The log's path. A saved position without one fits any.
     place: str | None
     # In bytes of UTF-8 text.
@@ -46,7 +48,7 @@ class Position(Struct):
     last_lines: tuple[int, ...] = ()
     # The last header, for a successor that has none of its own.
     header: bytes = b""
-    passed: list[Known] | None = None
+    passed: list[FinishedFile] | None = None
     # How the log's rotated files are named.
     style: str | None = None
 

@@ -16,7 +16,7 @@ from incremental_info._reading.json_lines import JsonLines
 from incremental_info._reading.rows import RowReader
 from incremental_info._reports.text import in_words
 from incremental_info._sources.kafka_client import Client
-from incremental_info._sources.kafka_partition import Partition, Progress
+from incremental_info._sources.kafka_partition import Partition, PartitionOffset
 from incremental_info._sources.source import Deliveries, Delivery, Outage
 from incremental_info._sources.time_merge import TimeMerge
 from incremental_info._state.structs import from_state, to_state
@@ -51,6 +51,8 @@ def _as_lines(messages: list[Any]) -> bytes:
 
 
 class KafkaTopic(NamedTuple):
+    """The source for kafka:// addresses."""
+
     address: str
     settings: Mapping[str, str]
 
@@ -71,12 +73,12 @@ class KafkaTopic(NamedTuple):
 
     def deliveries(self, reader: RowReader, position: State | None, notice: Notice) -> Deliveries:
         times = reader.columns.time, reader.time_format
-        return Topic(self.address, self.settings, reader.request, notice, *times).deliveries(
+        return TopicReader(self.address, self.settings, reader.request, notice, *times).deliveries(
             position
         )
 
 
-class Topic:
+class TopicReader:
     """Gives None only when the brokers have just confirmed that there is nothing new."""
 
     def __init__(
@@ -96,8 +98,8 @@ class Topic:
         self._merge: TimeMerge[Any] = TimeMerge()
         self._partitions: dict[int, Partition] = {}
         self._paused: set[int] = set()
-        # Why the topic as a whole cannot be read, and the outage as it was last told.
-        self._trouble: str | None = None
+        # Why the topic as a whole cannot be read, and the outage as it was last reported.
+        self._failure: str | None = None
         self._outage: str | None = None
         self._checks, self._answered_at = 0, time.monotonic()
 
@@ -108,14 +110,16 @@ class Topic:
         number = partition.number
         oldest, end = self._client.bounds(number)
         if partition.progress.offset < 0:
-            partition.progress = Progress(end if partition.progress.offset == _END else oldest)
+            partition.progress = PartitionOffset(
+                end if partition.progress.offset == _END else oldest
+            )
         self._client.consumer.incremental_assign(
             [self._client.place(number, partition.start(oldest, end))]
         )
         partition.is_assigned = True
         self._merge.open(number)
 
-    def _unassign(self, partition: Partition, trouble: str | None = None) -> None:
+    def _unassign(self, partition: Partition, interruption: str | None = None) -> None:
         """It is assigned again once the messages that were fetched from it have been delivered."""
         if partition.is_assigned:
             self._client.consumer.resume([self._client.place(partition.number)])
@@ -123,15 +127,20 @@ class Topic:
             self._paused.discard(partition.number)
             self._merge.mark_end(partition.number, True)
         partition.is_assigned, partition.end = False, None
-        if trouble:
-            partition.trouble, partition.retry_at = trouble, time.monotonic() + _RETRY_SECONDS
+        if interruption:
+            partition.interruption, partition.retry_at = (
+                interruption,
+                time.monotonic() + _RETRY_SECONDS,
+            )
 
     def _check(self) -> None:
         """Assign what is due, and see that the leaders answer. One that is down stops no other."""
         leaders = self._client.leaders()
         self._checks, failed = self._checks + 1, dict[int, str]()
         for place, (number, leader) in enumerate(leaders.items()):
-            partition = self._partitions.setdefault(number, Partition(number, Progress(_OLDEST)))
+            partition = self._partitions.setdefault(
+                number, Partition(number, PartitionOffset(_OLDEST))
+            )
             is_due = time.monotonic() >= partition.retry_at and not self._merge.holds(number)
             try:
                 if leader in failed:
@@ -159,12 +168,12 @@ class Topic:
         return Delivery(block, self._position(), place)
 
     def deliveries(self, position: State | None) -> Deliveries:
-        saved = from_state(dict[int, Progress], position["partitions"]) if position else {}
+        saved = from_state(dict[int, PartitionOffset], position["partitions"]) if position else {}
         numbers = self._client.connect()
         try:
             # Partitions that appear later hold only rows that came after this start.
             if self._from_the_end and not position:
-                saved = {number: Progress(_END) for number in numbers}
+                saved = {number: PartitionOffset(_END) for number in numbers}
             self._partitions = {number: Partition(number, each) for number, each in saved.items()}
             yield from self._poll()
         finally:
@@ -196,7 +205,7 @@ class Topic:
             if error and error.code() not in (errors._PARTITION_EOF, errors._AUTO_OFFSET_RESET):
                 self._take_error(error, partition)
             elif partition and partition.is_assigned:
-                partition.trouble = None
+                partition.interruption = None
                 self._merge.mark_end(partition.number, error is not None)
                 if error and error.code() == errors._PARTITION_EOF:
                     partition.reach_end(message.offset())
@@ -220,20 +229,24 @@ class Topic:
     def _progress(self) -> Iterator[Delivery]:
         for each in self._partitions.values():
             while each.gaps:
-                yield Delivery(None, self._position(), trouble=each.gaps.pop(0))
+                yield Delivery(None, self._position(), interruption=each.gaps.pop(0))
             if not self._merge.holds(each.number) and each.pass_markers():
                 yield Delivery(None, self._position())
 
     def _outage_news(self) -> Iterator[Delivery]:
         """One outage lasts until every partition can be read again."""
-        down = {str(n): each.trouble for n, each in self._partitions.items() if each.trouble}
-        text = self._trouble and f"Kafka cannot be read, as {self._trouble}"
+        down = {
+            str(n): each.interruption for n, each in self._partitions.items() if each.interruption
+        }
+        text = self._failure and f"Kafka cannot be read, as {self._failure}"
         if down and not text:
             which = f"partition{'s' * (len(down) > 1)} {in_words([*down])}"
             text = f"Kafka's {which} cannot be read, as {next(iter(down.values()))}"
         if text != self._outage:
             silence, self._outage = time.monotonic() - self._answered_at, text
-            yield Delivery(None, self._position(), trouble=Outage(text, 0 if text else silence))
+            yield Delivery(
+                None, self._position(), interruption=Outage(text, 0 if text else silence)
+            )
         if not text:
             self._client.forget_errors()
             self._answered_at = time.monotonic()
@@ -245,12 +258,12 @@ class Topic:
             messages = self._merge.take()
             self._hold_back({n for n in self._merge.crowded() if self._partitions[n].is_assigned})
             if messages:
-                self._trouble = None
+                self._failure = None
                 if self._outage:  # The wait must be known before the rows that end it are.
                     yield Delivery(
                         None,
                         self._position(),
-                        trouble=Outage(self._outage, time.monotonic() - self._answered_at),
+                        interruption=Outage(self._outage, time.monotonic() - self._answered_at),
                     )
                 self._answered_at = time.monotonic()
                 yield self._delivery(messages)
@@ -261,9 +274,9 @@ class Topic:
             was_quiet = self._merge.is_caught_up() and not (messages or self._outage)
             try:
                 self._check()
-                self._trouble = None
+                self._failure = None
             except self._client.kafka.KafkaException as error:
-                self._trouble = self._client.cause(error)
+                self._failure = self._client.cause(error)
             if checked_at < 0:
                 yield Delivery(None, self._position())
             yield from self._progress()

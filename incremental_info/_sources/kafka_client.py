@@ -69,7 +69,7 @@ class Client:
         try:
             self.consumer = self.kafka.Consumer(self._settings)
         except self.kafka.KafkaException as error:
-            raise InputError(f"{error.args[0].str()}: mend the Kafka settings") from None
+            raise InputError(f"{error.args[0].str()}: correct the Kafka settings") from None
         deadline = time.monotonic() + _CONNECT_SECONDS
         while True:
             try:

@@ -16,7 +16,9 @@ def _mark(message: Any) -> tuple[int, int, int]:
     return message.offset(), message.timestamp()[1], zlib.crc32(message.value() or b"")
 
 
-class Progress(Struct):
+class PartitionOffset(Struct):
+    """The next offset to read, and digests of the messages before it."""
+
     # The next to deliver.
     offset: int
     marks: tuple[tuple[int, int, int], ...] = ()
@@ -25,11 +27,11 @@ class Progress(Struct):
 class Partition:
     """Each time that it is assigned, the messages that were read last are fetched and compared."""
 
-    def __init__(self, number: int, progress: Progress) -> None:
+    def __init__(self, number: int, progress: PartitionOffset) -> None:
         self.number, self.progress = number, progress
         self.is_assigned, self.retry_at = False, 0.0
         # Why it cannot be read.
-        self.trouble: str | None = None
+        self.interruption: str | None = None
         # The offset at which the brokers last said that it ends.
         self.end: int | None = None
         self.gaps: list[Gap] = []
@@ -49,13 +51,13 @@ class Partition:
                 "it is read from its start, and the old one's unread rows are lost"
             )
             self.gaps.append(Gap(0, text))
-            self.progress, marks = Progress(oldest), []
+            self.progress, marks = PartitionOffset(oldest), []
             self._has_changed = self._is_another = False
         elif (lost := oldest - progress.offset) > 0:
             self.gaps.append(
                 Gap(lost, f"retention removed {lost:,} unread rows from partition {number}")
             )
-            self.progress = Progress(oldest)
+            self.progress = PartitionOffset(oldest)
         marks = marks if self._has_changed else marks[-1:]
         self._expected, self._has_matched, self.end = {x[0]: x for x in marks} or None, False, None
         return marks[0][0] if marks else self.progress.offset
@@ -66,7 +68,9 @@ class Partition:
             "replica that was behind takes over; any of them that were unread are lost"
         )
         self.gaps.append(Gap(0, text))
-        self.progress = Progress(offset, tuple(x for x in self.progress.marks if x[0] < offset))
+        self.progress = PartitionOffset(
+            offset, tuple(x for x in self.progress.marks if x[0] < offset)
+        )
         self._expected, self._has_changed = None, False
 
     def is_new(self, message: Any) -> bool | None:
@@ -96,11 +100,11 @@ class Partition:
         """Once its messages are delivered. A transaction's marker has an offset, but is no row."""
         if self.end is None or self.end <= self.progress.offset:
             return False
-        self.progress = Progress(self.end, self.progress.marks)
+        self.progress = PartitionOffset(self.end, self.progress.marks)
         return True
 
     def deliver(self, messages: list[Any]) -> None:
         early = (x for x in messages[:-_MOST_MARKS] if x.offset() % _STEP == 0)
         marks = (*self.progress.marks, *map(_mark, early), *map(_mark, messages[-_MOST_MARKS:]))
         older = [mark for mark in marks[:-_MOST_MARKS] if mark[0] % _STEP == 0][-_MOST_MARKS:]
-        self.progress = Progress(marks[-1][0] + 1, (*older, *marks[-_MOST_MARKS:]))
+        self.progress = PartitionOffset(marks[-1][0] + 1, (*older, *marks[-_MOST_MARKS:]))

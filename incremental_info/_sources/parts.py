@@ -37,7 +37,9 @@ from incremental_info._sources.files import (
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 
 
-class Part(NamedTuple):
+class DataFile(NamedTuple):
+    """A file, and the values that its folders give to columns."""
+
     path: str
     # The columns that its folders' names give, as in day=2024-01-31.
     keys: Mapping[str, str | None]
@@ -48,7 +50,7 @@ def _by_numbers(path: Path) -> list[object]:
     return [int(x) if at % 2 else x for at, x in enumerate(re.split(r"([0-9]+)", str(path)))]
 
 
-def _parts_in(folder: Path) -> Iterator[Part]:
+def _parts_in(folder: Path) -> Iterator[DataFile]:
     """A name that begins with a point or an underscore is the writer's own, as `_SUCCESS` is."""
     if any((folder / log).is_dir() for log in ("_delta_log", ".hoodie")):
         raise InputError(
@@ -59,11 +61,13 @@ def _parts_in(folder: Path) -> Iterator[Part]:
         is_hidden = any(x[0] in "._" and "=" not in x for x in folders) or name[0] in "._"
         if path.is_file() and path.stat().st_size and not is_hidden:
             pairs = (map(unquote, each.split("=", 1)) for each in folders if "=" in each)
-            yield Part(str(path), {key: None if x == _HIVE_NULL else x for key, x in pairs})
+            yield DataFile(str(path), {key: None if x == _HIVE_NULL else x for key, x in pairs})
 
 
-def parts_of(path: str) -> list[Part]:
-    return list(_parts_in(Path(path))) if path != "-" and os.path.isdir(path) else [Part(path, {})]
+def parts_of(path: str) -> list[DataFile]:
+    return (
+        list(_parts_in(Path(path))) if path != "-" and os.path.isdir(path) else [DataFile(path, {})]
+    )
 
 
 def _lacking(
@@ -73,7 +77,7 @@ def _lacking(
 
 
 def _blocks_of_part(
-    part: Part, file: io.BufferedReader, request: Request, encoding: str | None
+    part: DataFile, file: io.BufferedReader, request: Request, encoding: str | None
 ) -> Iterator[Block]:
     keys = list(part.keys)
     places = {x: at for x in request.names if (at := find_column(x, keys)) is not None}
@@ -93,8 +97,10 @@ def _blocks_of_part(
 
 
 class Input:
+    """One table, read block by block from its files."""
+
     def __init__(
-        self, parts: list[Part], pipes: dict[str, io.BufferedReader], encoding: str | None
+        self, parts: list[DataFile], pipes: dict[str, io.BufferedReader], encoding: str | None
     ) -> None:
         """`pipes` are those of the parts that cannot be opened by their path again."""
         self._parts, self._pipes, self._encoding = parts, pipes, encoding

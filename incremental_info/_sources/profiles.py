@@ -118,6 +118,8 @@ def coded(block: Block, name: str, binner: Binner) -> Column:
 
 
 class FileCounts(NamedTuple):
+    """The profile of each column of a file."""
+
     # For each binned column that the file has.
     profiles: dict[str, ProfileInOrder]
     # The names of the file's other columns.

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from incremental_info._sources.identity import (
     UNREADABLE,
-    Known,
+    FinishedFile,
     Position,
     begins_with,
     goes_on_from,
@@ -30,6 +30,8 @@ _MOST_GONE_REMEMBERED = 5
 
 
 class File(NamedTuple):
+    """A file that may belong to the log."""
+
     path: Path
     inode: int
     # Unpacked, as `start` is.
@@ -39,8 +41,8 @@ class File(NamedTuple):
     # The shape of the number or date in its name; None if it is not named as a rotated file is.
     style: str | None
 
-    def known(self, size: int | None = None) -> Known:
-        return Known(marks_of(self.start), self.inode, size)
+    def known(self, size: int | None = None) -> FinishedFile:
+        return FinishedFile(marks_of(self.start), self.inode, size)
 
 
 def _style(log: Path, name: str) -> str | None:
@@ -93,8 +95,8 @@ class Folder:
         self.live = next((each for each in files if each.path == log), None)
         self._others = [each for each in files if each is not self.live]
         # Each known file is matched with one at most, so that two alike are not taken for one.
-        self._read: dict[File, Known] = {}
-        self._gone: list[Known] = []
+        self._read: dict[File, FinishedFile] = {}
+        self._gone: list[FinishedFile] = []
         self.own = self._same_file()
         for known in sorted(position.passed or (), key=lambda each: -each.marks[-1][0]):
             if file := self._match(known):
@@ -111,7 +113,7 @@ class Folder:
         files = (x for x in (self.live, *self._others) if x and x.inode == inode)
         return next((each for each in files if goes_on_from(each.path, self._position)), None)
 
-    def _match(self, known: Known) -> File | None:
+    def _match(self, known: FinishedFile) -> File | None:
         free = [x for x in self._others if x not in self._read and x is not self.own]
         alike, length = [x for x in free if begins_with(x.start, known.marks)], known.marks[-1][0]
         if alike and known.inode is not None and not is_telling(alike[0].start[:length]):
@@ -179,7 +181,7 @@ class Folder:
             if known.size is not None and file.size > known.size:
                 yield f"{file.path} has grown since it was read, and its new rows are missed"
 
-    def passed(self, finished: Sequence[Known] = ()) -> list[Known]:
+    def passed(self, finished: Sequence[FinishedFile] = ()) -> list[FinishedFile]:
         """All that need no reading from now on, with the files just `finished`."""
         # A copy of a file that is still to be read must not pass for that file.
         to_come = [*self.unread(), *filter(None, [self.live])]
@@ -192,6 +194,6 @@ class Folder:
         ]
         return [*self._gone[-_MOST_GONE_REMEMBERED:], *read, *others, *finished]
 
-    def older_than_own(self) -> list[Known]:
+    def older_than_own(self) -> list[FinishedFile]:
         """What is taken for read where nobody has noted it: all, if the file in hand is the log."""
         return [each.known() for each in takewhile(lambda x: x is not self.own, self._others)]

@@ -17,6 +17,8 @@ class Gap(NamedTuple):
 
 
 class Outage(NamedTuple):
+    """Why a source cannot be read, or for how long it could not."""
+
     # None once it is over.
     text: str | None
     # How long rows were kept from coming; the stream's clock is not to count that as silence.
@@ -24,13 +26,15 @@ class Outage(NamedTuple):
 
 
 class Delivery(NamedTuple):
+    """A block of rows, and the position in the source after it."""
+
     # None if there is nothing but a position.
     block: Block | None
     # Where to go on from, once the block is counted.
     position: State | None
     # Names the place of a fault, where a line number would not do.
     place: Callable[[int], str] | None = None
-    trouble: Gap | Outage | None = None
+    interruption: Gap | Outage | None = None
 
 
 # None says that there is nothing new.
@@ -38,6 +42,8 @@ Deliveries = Iterator[Delivery | None]
 
 
 class Source(Protocol):
+    """What every source provides."""
+
     @property
     def address(self) -> str: ...
 

@@ -16,6 +16,8 @@ from incremental_info._state.structs import from_state, to_state
 
 
 class WholeFile(NamedTuple):
+    """The source for a file without `--follow`."""
+
     address: str
     encoding: str | None
     # Whether a later run may go on from where this one ends.

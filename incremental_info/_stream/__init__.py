@@ -1,1 +1,1 @@
-"""A monitored stream: which rows count, what is kept about them, and what is told."""
+"""A monitored stream: which rows count, what is kept about them, and what is reported."""

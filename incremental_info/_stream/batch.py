@@ -56,7 +56,7 @@ Kind = TypeVar("Kind", bound=Sample, covariant=True)
 
 
 @dataclass(frozen=True)
-class Judged(Generic[Kind]):
+class Evidence(Generic[Kind]):
     """The rows that have weight, as evidence on the model."""
 
     sample: Kind
@@ -73,6 +73,8 @@ class Assignments(NamedTuple):
 
 
 class Batch(NamedTuple):
+    """Some consecutive rows, in each of the forms that the parts need."""
+
     timeline: Timeline
     # The rows with a prediction, and their features.
     predicted: Predictions
@@ -89,12 +91,12 @@ class Batch(NamedTuple):
     # The rows between false alarms that each detector is to aim at.
     run_length: float
     # Without labels, the pairs all have the class None.
-    pairs: Judged[Pairs]
+    pairs: Evidence[Pairs]
     # None without features, and until their bins are set.
-    inputs: Judged[Coded] | None
+    inputs: Evidence[Coded] | None
     # What the parts before have found in these rows.
     found: list[Finding]
 
-    def evidence(self, *, by_features: bool) -> Judged[Sample] | None:
+    def evidence(self, *, by_features: bool) -> Evidence[Sample] | None:
         judged = self.inputs if by_features else self.pairs
         return judged if judged and len(judged.sample) else None

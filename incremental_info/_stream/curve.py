@@ -20,7 +20,9 @@ COLUMN_GAUGES = {
     "unseen": Measure("unseen", "Share of the window whose labels the reference lacks"),
     "autocorrelation": Measure("autocorrelation", "Estimated autocorrelation at lag 1"),
 }
-LOSS = Measure("loss", "Fit lost against other groups", -math.inf, math.inf, False)
+LOSS = Measure(
+    "loss", "Information lost per row, against the other groups", -math.inf, math.inf, False
+)
 _OTHERS = {"loss": LOSS, "unassigned": Measure("unassigned", "Share of rows without a cluster")}
 # As Prometheus has them.
 _OTHER_NAMES = {"window_weight": "total", "silence_seconds": "silence"}
@@ -31,6 +33,8 @@ Gauge = dict[tuple[Hashable, ...], tuple[float | None, float]]
 
 
 class Curve(NamedTuple):
+    """A time series, such as "nmi" or "js:price"."""
+
     measure: str
     # The column of a divergence, and the challenger whose score it is.
     column: str | None = None

@@ -30,6 +30,8 @@ class Mover(Struct):
 
 
 class Alarm(Struct, kw_only=True):
+    """A sudden change in the pairs or in a column, as events and the snapshot give it."""
+
     # The log gives it its id, its times and its text.
     id: int = 0
     row: int
@@ -54,7 +56,7 @@ class Alarm(Struct, kw_only=True):
 
 
 class AlarmFinding(NamedTuple):
-    """An alarm is raised, becomes ready to be told, and is closed once later rows have measured it.
+    """An alarm is raised, becomes ready to report, and closes once later rows have measured it.
 
     A column has one open alarm at a time, so its name says which is meant.
     """
@@ -65,6 +67,8 @@ class AlarmFinding(NamedTuple):
 
 
 class Topic(Struct):
+    """A new topic: its share of the recent rows, its clusters and its words."""
+
     # Of the latest rows.
     share: float
     # Where its rows land, commonest first, and whether those hold most of them.
@@ -101,6 +105,8 @@ class Details(Struct):
 
 
 class ConcernFinding(NamedTuple):
+    """A test has raised or updated a concern or, without details, has cleared it."""
+
     row: int
     kind: str
     # What tells it from others of its kind, such as a column, a slice or a version.
@@ -119,6 +125,8 @@ class BaselineFinding(NamedTuple):
 
 
 class WarningFinding(NamedTuple):
+    """A warning is raised or, without a text, cleared."""
+
     row: int
     kind: str
     # None once it is over.
@@ -126,6 +134,8 @@ class WarningFinding(NamedTuple):
 
 
 class Version(Struct):
+    """How a new version of the model compares with the previous one."""
+
     name: str
     previous: str
     score: float | None
@@ -137,6 +147,8 @@ class Version(Struct):
 
 
 class VersionFinding(NamedTuple):
+    """A new version has had enough rows to be compared."""
+
     row: int
     version: Version
     text: str

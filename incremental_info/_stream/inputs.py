@@ -14,7 +14,7 @@ from incremental_info._data.rows import has_label
 from incremental_info._data.types import Array, Floats, Integers
 from incremental_info._profiling.coder import FIRST_ROWS, MOST_ROWS_AT_A_TIME, Coder
 from incremental_info._reports.text import in_words, printable
-from incremental_info._stream.batch import Judged, Predictions
+from incremental_info._stream.batch import Evidence, Predictions
 from incremental_info._stream.samples import CLUSTER, GROUP, VERSION, Coded, Sample
 from incremental_info._stream.settings import Settings
 from incremental_info._stream.timeline import Stamps, Timeline
@@ -29,7 +29,9 @@ _CODES_AT_A_TIME = 1 << 22
 _LOG = logging.getLogger("incremental_info.monitor")
 
 
-class InputMemory(Struct):
+class InputState(Struct):
+    """The encoder, and the encoded rows of the window."""
+
     coder: Coder
     numbering: Numbering = field(default_factory=Numbering)
     # The rows that wait for the bins, and their saved columns.
@@ -57,14 +59,14 @@ class Inputs:
         is_sliding = span is not None and span.kind == "sliding"
         self._is_timed = is_sliding and bool(settings.period)
         self._length = int(span.length) if span and is_sliding else _DEFAULT_ROWS
-        self._told: set[str] = set()
+        self._logged_ids: set[str] = set()
         self.reset()
 
     def reset(self) -> None:
-        self.memory = InputMemory(Coder(self._settings.kinds))
+        self.state = InputState(Coder(self._settings.kinds))
 
-    def adopt(self, saved: InputMemory, then: Settings) -> None:
-        self.memory = saved
+    def adopt(self, saved: InputState, then: Settings) -> None:
+        self.state = saved
         if saved.rows:
             saved.rows.features = saved.coder.features
             saved.rows = saved.rows.with_labels(
@@ -73,16 +75,17 @@ class Inputs:
 
     def most_rows(self) -> int:
         """In one batch."""
-        features = max(1, len(self.memory.coder.features) + len(self.memory.coder.waiting))
+        features = max(1, len(self.state.coder.features) + len(self.state.coder.waiting))
         return int(np.clip(_CODES_AT_A_TIME // features, FIRST_ROWS, MOST_ROWS_AT_A_TIME))
 
-    def _tell_of_ids(self) -> None:
+    def _log_ids(self) -> None:
         """Once rare labels have had the time to repeat."""
-        names = [x for x in self.memory.coder.ids_and_times() if x not in self._told]
-        self._told.update(names)
+        names = [x for x in self.state.coder.ids_and_times() if x not in self._logged_ids]
+        self._logged_ids.update(names)
         if names:
             _LOG.warning(
-                "Note: feature_ami leaves out %s as ids or times; a kind keeps one in.",
+                "Note: feature_ami leaves out %s, as the values look like ids or times. To keep a "
+                "feature, name it in kinds, --as-labels or --as-numbers.",
                 in_words([repr(printable(name)) for name in names]),
             )
 
@@ -94,7 +97,7 @@ class Inputs:
         return Coded({CLUSTER: rows.pred}, arrays).with_labels(labels)
 
     def _first_values(self) -> dict[str, MixedColumn]:
-        return {name: MixedColumn._from_state(x) for name, x in self.memory.first_values.items()}
+        return {name: MixedColumn._from_state(x) for name, x in self.state.first_values.items()}
 
     def _coded(self, rows: Sample, columns: Mapping[str, MixedColumn], coder: Coder) -> Coded:
         codes = coder.codes(columns, rows.predicted_at)
@@ -102,47 +105,49 @@ class Inputs:
 
     def _hold(self, rows: Coded, columns: Mapping[str, MixedColumn]) -> Coded | None:
         """Gives all the first rows, once they have set the bins."""
-        memory, earlier = self.memory, self._first_values()
-        sides = (earlier, len(memory.first_rows or ())), (columns, len(rows))
+        state, earlier = self.state, self._first_values()
+        sides = (earlier, len(state.first_rows or ())), (columns, len(rows))
         values = {
             name: MixedColumn.chained([x.get(name) or MixedColumn.lacking(n) for x, n in sides])
             for name in {**earlier, **columns}
         }
-        rows = rows.after(memory.first_rows)
+        rows = rows.after(state.first_rows)
         if len(rows) < FIRST_ROWS:
-            memory.first_rows = rows.latest(FIRST_ROWS)
-            memory.first_values = {name: each._state() for name, each in values.items()}
+            state.first_rows = rows.latest(FIRST_ROWS)
+            state.first_values = {name: each._state() for name, each in values.items()}
             return None
-        memory.first_rows, memory.first_values = None, {}
-        return self._coded(rows, values, memory.coder)
+        state.first_rows, state.first_values = None, {}
+        return self._coded(rows, values, state.coder)
 
-    def code(self, rows: Predictions, features: Mapping[str, MixedColumn]) -> Judged[Coded] | None:
+    def code(
+        self, rows: Predictions, features: Mapping[str, MixedColumn]
+    ) -> Evidence[Coded] | None:
         """The first rows come together, at the row that completes them."""
-        memory, stamps, sample = self.memory, rows.stamps, self._uncoded(rows)
+        state, stamps, sample = self.state, rows.stamps, self._uncoded(rows)
         columns = {name: x for name, x in features.items() if self._settings.feature_of(name)}
         if stamps.weights is not None and not stamps.weights.all():
             kept = np.flatnonzero(stamps.weights)
             sample, columns = sample.take(kept), {name: x.take(kept) for name, x in columns.items()}
         first, known_from = None, 0
-        if not memory.coder.has_begun:
-            head = slice(FIRST_ROWS - len(memory.first_rows or ()))
+        if not state.coder.has_begun:
+            head = slice(FIRST_ROWS - len(state.first_rows or ()))
             first = self._hold(sample.take(head), {x: y.take(head) for x, y in columns.items()})
             if first is None:
                 return None
             rest, known_from = slice(head.stop, None), int(first.predicted_at[-1])
             sample, columns = sample.take(rest), {x: y.take(rest) for x, y in columns.items()}
-        sample, changes = self._coded(sample, columns, memory.coder).after(first), []
+        sample, changes = self._coded(sample, columns, state.coder).after(first), []
         if len(sample) and sample.predicted_at[-1] >= _DEFAULT_ROWS:
-            self._tell_of_ids()
+            self._log_ids()
         stamps = Stamps(sample.predicted_at.clip(known_from), sample.arrays["times"], None)
         if not self._settings.model_version:
-            changes = memory.numbering.changes(sample, stamps.rows)
-            sample = sample.with_labels({VERSION: memory.numbering.versions(stamps.rows, changes)})
-        return Judged(sample, stamps, changes)
+            changes = state.numbering.changes(sample, stamps.rows)
+            sample = sample.with_labels({VERSION: state.numbering.versions(stamps.rows, changes)})
+        return Evidence(sample, stamps, changes)
 
     def _is_in_window(self, rows: Sample, *, of_groups: bool) -> Array:
         if self._is_timed:
-            return np.asarray(rows.arrays["times"] > self.memory.clock - self._length)
+            return np.asarray(rows.arrays["times"] > self.state.clock - self._length)
         if of_groups and GROUP in rows.labels:
             reach = min(_ROWS_FOR_GROUPS, _VALUES_FOR_GROUPS // max(1, len(rows.features)))
             is_recent = rows.predicted_at > rows.predicted_at[-1] - reach
@@ -151,31 +156,31 @@ class Inputs:
             return np.asarray(is_recent & is_latest)
         return np.arange(len(rows)) >= len(rows) - self._length
 
-    def add(self, new: Judged[Coded], timeline: Timeline) -> Integers:
+    def add(self, new: Evidence[Coded], timeline: Timeline) -> Integers:
         """Gives the rows of those that are not too late for the window."""
-        memory, sample, rows = self.memory, new.sample, new.stamps.rows
+        state, sample, rows = self.state, new.sample, new.stamps.rows
         if self._is_timed:
             clocks = timeline.clocks[rows - (timeline.rows_before + 1)]
             on_time = np.flatnonzero(new.stamps.times > clocks - self._length)
             sample, rows = sample.take(on_time), rows[on_time]
-        if (old := memory.rows) and len(old) > 2 * memory.rows_kept:
+        if (old := state.rows) and len(old) > 2 * state.rows_kept:
             old.features = sample.features
             old = old.take(np.flatnonzero(self._is_in_window(old, of_groups=True)))
-            memory.rows_kept = len(old)
-        memory.rows = sample.after(old)
+            state.rows_kept = len(old)
+        state.rows = sample.after(old)
         return rows
 
     def move_clock(self, time: int) -> None:
-        self.memory.clock = max(self.memory.clock, time)
+        self.state.clock = max(self.state.clock, time)
 
     def _as_scored(self, rows: Coded) -> Coded:
         return rows if self._settings.model_version else rows.with_labels({VERSION: None})
 
     def window(self, *, of_groups: bool = False) -> Coded | None:
         """None if it is empty. A window by rows is each group's own."""
-        memory, rows = self.memory, self.memory.rows
-        if memory.first_rows:
-            rows = self._coded(memory.first_rows, self._first_values(), Coder(memory.coder.kinds))
+        state, rows = self.state, self.state.rows
+        if state.first_rows:
+            rows = self._coded(state.first_rows, self._first_values(), Coder(state.coder.kinds))
         if not isinstance(rows, Coded):
             return None
         places = np.flatnonzero(self._is_in_window(rows, of_groups=of_groups))
@@ -191,7 +196,7 @@ class Inputs:
         for_a_rule: bool,
     ) -> tuple[Floats, Floats]:
         """`feature_ami` and the rows behind it. `new_rows` are those that `add` has just given."""
-        rows, numbers = self.memory.rows, timeline.rows_before + stops
+        rows, numbers = self.state.rows, timeline.rows_before + stops
         if not (isinstance(rows, Coded) and len(stops)):
             return np.full(len(stops), np.nan), np.zeros(len(stops))
         entered = len(rows) - len(new_rows) + new_rows.searchsorted(numbers, "right")

@@ -8,14 +8,14 @@ from incremental_info._cube import Cube
 from incremental_info._data.columns import Column
 from incremental_info._data.numbers import steady
 from incremental_info._data.types import Floats
-from incremental_info._measures.fit import Comparison, against_other_groups, fits, paired
+from incremental_info._measures.fit import GroupComparison, against_other_groups, fits, paired
 
 # A group is taken to have so many more rows that lose nothing, so that a few cannot put it first.
 _ROWS_OF_DOUBT = 10
 
 
 def group_losses(
-    groups: Column, found: Comparison, weights: Floats, rows: Mapping[Hashable, float]
+    groups: Column, found: GroupComparison, weights: Floats, rows: Mapping[Hashable, float]
 ) -> dict[Hashable, float]:
     totals, sums = (np.bincount(groups.codes, x) for x in (weights, weights * found.shortfall))
     used = np.flatnonzero(totals)

@@ -16,14 +16,14 @@ from incremental_info._state.structs import from_state, to_state
 from incremental_info._stream.batch import Assignments, Batch, Predictions
 from incremental_info._stream.curve import FEATURES, PENDING, Curve, Gauge
 from incremental_info._stream.findings import Alarm, Finding
-from incremental_info._stream.inputs import InputMemory, Inputs
-from incremental_info._stream.intake.budget import Budget
+from incremental_info._stream.inputs import Inputs, InputState
+from incremental_info._stream.intake.budget import FalseAlarmBudget
 from incremental_info._stream.intake.gate import Admitted
-from incremental_info._stream.intake.health import Health, HealthMemory
-from incremental_info._stream.intake.join import Join, Joined, JoinMemory
+from incremental_info._stream.intake.health import Health, HealthState
+from incremental_info._stream.intake.join import Join, Joined, JoinState
 from incremental_info._stream.parts.challengers import Challengers
 from incremental_info._stream.parts.clusters import Clusters
-from incremental_info._stream.parts.columns import Columns
+from incremental_info._stream.parts.columns import DriftColumns
 from incremental_info._stream.parts.part import Part
 from incremental_info._stream.parts.profiles import Profiles
 from incremental_info._stream.parts.quality import Quality
@@ -34,10 +34,10 @@ from incremental_info._stream.parts.texts import Texts
 from incremental_info._stream.parts.topics import Topics
 from incremental_info._stream.parts.unassigned import Unassigned
 from incremental_info._stream.record.descriptions import Description, rows_until_next
-from incremental_info._stream.record.emitter import Emitter, EmitterMemory
+from incremental_info._stream.record.emitter import Emitter, EmitterState
 from incremental_info._stream.record.events import Concern, Event, WarningText, as_plain
 from incremental_info._stream.record.past import Past
-from incremental_info._stream.record.periods import Period, PeriodMemory
+from incremental_info._stream.record.periods import Period, PeriodState
 from incremental_info._stream.record.recorder import Recorder
 from incremental_info._stream.record.verdict import verdict_of
 from incremental_info._stream.settings import PAIRS, Settings
@@ -53,40 +53,42 @@ def _parts_for(settings: Settings, inputs: Inputs) -> list[Part[Any]]:
     kinds += [Retrains, Clusters, Unassigned]
     kinds += [Profiles, Topics] if settings.features else []
     kinds += [Texts] if settings.text else []
-    return [kind(settings, inputs) for kind in (*kinds, Columns, Segments, Challengers)]
+    return [kind(settings, inputs) for kind in (*kinds, DriftColumns, Segments, Challengers)]
 
 
 class _Saved(Struct):
     received: int
     scored: int
     clock: int | None
-    budget: Budget
-    join: JoinMemory
-    health: HealthMemory
-    emitter: EmitterMemory
+    budget: FalseAlarmBudget
+    join: JoinState
+    health: HealthState
+    emitter: EmitterState
     versions: Versions = field(default_factory=Versions)
-    inputs: InputMemory | None = None
-    periods: PeriodMemory = field(default_factory=PeriodMemory)
+    inputs: InputState | None = None
+    periods: PeriodState = field(default_factory=PeriodState)
     is_weighted: bool = False
 
 
 class Pipeline:
+    """Everything that a stream knows about its rows."""
+
     def __init__(self, settings: Settings) -> None:
         self.settings, self._inputs, self._versions = settings, Inputs(settings), Versions()
         self._parts = _parts_for(settings, self._inputs)
-        self.join, self.health, self.budget = Join(settings), Health(settings), Budget()
+        self.join, self.health, self.budget = Join(settings), Health(settings), FalseAlarmBudget()
         self.recorder = Recorder(settings, [x for part in self._parts for x in part.curves()])
-        self._remember(EmitterMemory(), PeriodMemory())
+        self._remember(EmitterState(), PeriodState())
         self.received = self.scored = 0
         self.is_weighted = False
         # At the last row, as people are shown it.
         self._clock: int | None = None
 
-    def _remember(self, told: EmitterMemory, periods: PeriodMemory) -> None:
+    def _remember(self, emitter: EmitterState, periods: PeriodState) -> None:
         self.past = Past(
-            self.settings, periods, told.verdict.incidents, told.descriptions, self._inputs
+            self.settings, periods, emitter.verdict.incidents, emitter.descriptions, self._inputs
         )
-        self.emitter = Emitter(self.settings, told, self.past)
+        self.emitter = Emitter(self.settings, emitter, self.past)
 
     def part(self, kind: type[AnyPart]) -> AnyPart:
         return next(each for each in self._parts if isinstance(each, kind))
@@ -181,13 +183,13 @@ class Pipeline:
         of_rules += self.recorder.read_gauges(timeline, self._gauge) if reads_gauges else ()
         if admitted.has_times:
             self.budget.see(timeline)
-            self.emitter.memory.times.add(timeline.rows_before, admitted.clocks)
+            self.emitter.state.times.add(timeline.rows_before, admitted.clocks)
         self.past.periods.open(batch)
         findings = [*batch.found, *of_health, *starving, *of_skips]
         events = self.emitter.emit(findings, of_rules, self.received)
         self.past.periods.advance(self.received)
         self.recorder.history.thin(self.past.incidents.known_by)
-        self.emitter.memory.times.trim()
+        self.emitter.state.times.trim()
         if self._can_describe and rows_until_next(self.received - 1) == 1:
             self.past.descriptions.add(self._description())
         if self._can_change_embeddings and self.part(Topics).has_found_another_model(self.received):
@@ -205,7 +207,7 @@ class Pipeline:
             self.past.start_baseline(row, row + 1)
         self._inputs.reset()
         findings = [x for kind in (Retrains, Profiles, Topics) for x in self.part(kind).reset(row)]
-        version = printable(self.part(Topics).memory.lead.version[0])
+        version = printable(self.part(Topics).state.lead.version[0])
         text = f"Version {version} has another embedding model, so the features get a new baseline."
         event = Event(kind="reset", text=text, row=row, time=emitter.time_at(row))
         return [event, *emitter.emit(findings, (), row)]
@@ -230,7 +232,7 @@ class Pipeline:
         """What the clusters were in these periods; and whether that is the baseline's instead."""
         kept, now = self.past.descriptions, self._description()
         first, last = (periods[0].first_row, periods[-1].last_row) if periods else (0, 0)
-        is_current = not periods or periods[-1] is self.past.periods.memory.periods[-1]
+        is_current = not periods or periods[-1] is self.past.periods.state.periods[-1]
         own = now if is_current else kept.within(first, last)
         if own and own.is_telling:
             return own, False
@@ -280,7 +282,7 @@ class Pipeline:
         return events + self.emitter.emit(of_skips, (), self.received) if of_skips else events
 
     def move_clock(self, time: int) -> None:
-        """`time` is a steady one."""
+        """`time` is a monotonic time."""
         self.join.expire(time if self.settings.join_timeout.timed else self.received)
         self._inputs.move_clock(time)
         for part in self._parts if self.settings.period else ():
@@ -288,7 +290,7 @@ class Pipeline:
 
     def reset(self) -> list[Event]:
         row, emitter = self.received, self.emitter
-        text = "The baseline was reset: the current data is now what the stream is compared with."
+        text = "The baseline was reset. The stream is now compared with its current data."
         emitter.concerns.reset()
         self.past.start_baseline(row, row + 1)
         emitter.warnings.accept_losses()
@@ -321,9 +323,9 @@ class Pipeline:
         return self.emitter.verdict.concerns(self.received)
 
     def _all_concerns(self, warnings: list[WarningText]) -> list[Concern]:
-        since, time_of = self.emitter.memory.warnings.since, self.emitter.dating(self.received)
+        since, time_of = self.emitter.state.warnings.since, self.emitter.dating(self.received)
         firing = [each for timer in self.recorder.timers for each in timer.firing()]
-        found = [("rule", each.text(each.memory.value), each.memory.began) for each in firing]
+        found = [("rule", each.text(each.state.value), each.state.began) for each in firing]
         found += [("warning", each.text, since.get(each.kind, self.received)) for each in warnings]
         others = (Concern(*each, time_of(each[2]), None, None) for each in found)
         return [*self.concerns(), *others]
@@ -344,7 +346,7 @@ class Pipeline:
             self.emitter.warnings.holding(self._warnings_from_rows()),
             self.settings.labelled,
         )
-        concerns, alarm_counts = self._all_concerns(warnings), self.emitter.memory.alarms.counts
+        concerns, alarm_counts = self._all_concerns(warnings), self.emitter.state.alarms.counts
         watched = [PAIRS] * labelled + [*self.settings.watched]
         verdict = verdict_of(
             concerns,
@@ -358,7 +360,7 @@ class Pipeline:
         return {
             "verdict": verdict,
             **counts,
-            "lost": self.emitter.memory.warnings.lost,
+            "lost": self.emitter.state.warnings.lost,
             "warnings": as_plain(warnings),
             "alarm_counts": {name: alarm_counts.get(name, 0) for name in watched},
             "rules": [timer.summary() for timer in self.recorder.timers],
@@ -376,24 +378,24 @@ class Pipeline:
             found |= own | {"scores": {**found["scores"], **own.get("scores", {})}}
         return found | {"alarms": as_plain(self.alarms(has_ended=has_ended))}
 
-    def state(self) -> State:
+    def to_state(self) -> State:
         saved = _Saved(
             received=self.received,
             scored=self.scored,
             clock=self._clock,
             budget=self.budget,
-            join=self.join.memory,
-            health=self.health.memory,
-            emitter=self.emitter.memory,
+            join=self.join.state,
+            health=self.health.state,
+            emitter=self.emitter.state,
             versions=self._versions,
-            inputs=self._inputs.memory if self.settings.features else None,
-            periods=self.past.periods.memory,
+            inputs=self._inputs.state if self.settings.features else None,
+            periods=self.past.periods.state,
             is_weighted=self.is_weighted,
         )
         return {
             **to_state(saved),
-            "recorder": self.recorder.state(),
-            "parts": {part.name: part.state() for part in self._parts},
+            "recorder": self.recorder.to_state(),
+            "parts": {part.name: part.to_state() for part in self._parts},
         }
 
     def restore(self, state: State, then: Settings) -> None:
@@ -403,7 +405,7 @@ class Pipeline:
         self.budget, self._versions, settings = saved.budget, saved.versions, self.settings
         has_the_features = settings.has_the_features_of(then)
         is_alike = then.by == settings.by and (settings.labelled or has_the_features)
-        self._remember(saved.emitter, saved.periods if is_alike else PeriodMemory())
+        self._remember(saved.emitter, saved.periods if is_alike else PeriodState())
         if not (has_the_features and then.text == settings.text):
             saved.emitter.descriptions.kept = []
         if saved.inputs and has_the_features:

@@ -22,6 +22,8 @@ _SPELLED_UNITS = {
 
 
 class Rule(NamedTuple):
+    """A parsed rule."""
+
     text: str
     curve: Curve
     is_below: bool

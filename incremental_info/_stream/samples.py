@@ -92,6 +92,8 @@ def _block_numbers(ends: Integers) -> Integers:
 
 
 class Sample:
+    """Columns of labels and of numbers, for the same rows."""
+
     # How many of the latest rows are kept, and the words for their score and their evidence.
     MOST: ClassVar[int]
     SCORE: ClassVar[str]
@@ -215,6 +217,8 @@ class Sample:
 
 
 class Pairs(Sample):
+    """Rows as (class, cluster) pairs."""
+
     MOST, SCORE, SUBJECT = LONGEST_BLOCK, "AMI", "labels"
 
     @property
@@ -275,6 +279,8 @@ class Pairs(Sample):
 
 
 class Coded(Sample):
+    """Rows as a cluster and the codes of their features."""
+
     MOST, SCORE, SUBJECT = 2000, "feature AMI", "features"
 
     @property
@@ -390,7 +396,7 @@ class Coded(Sample):
         outside = [max((np.mean(codes[:, at] == x) for x in bins[at]), default=0) for at in counted]
         if np.mean(np.array(outside) > _MOST_ROWS) <= 0.5:
             return ""
-        return "Most features have left the range of their bins, which a reset sets again."
+        return "Most features have left their earlier range: if expected, reset the baseline."
 
     def pointwise_information(self, ends: Integers) -> Floats:
         """The mean over the features."""

@@ -89,6 +89,8 @@ def _checked_relations(relations: Iterable[tuple[str, str]]) -> tuple[tuple[str,
 
 
 class Settings(Struct, frozen=True, dict=True):
+    """The arguments of `Monitor`, in a form that can be saved."""
+
     name: str
     measures: tuple[str, ...] | None
     span: Span | None

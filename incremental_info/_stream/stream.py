@@ -21,10 +21,10 @@ from incremental_info._state.structs import from_state, to_state
 from incremental_info._stream.intake.clock import now
 from incremental_info._stream.intake.gate import Admitted, Gate
 from incremental_info._stream.intake.skips import PlaceOf, Problem
-from incremental_info._stream.intake.throughput import Throughput, ThroughputMemory
+from incremental_info._stream.intake.throughput import Throughput, ThroughputState
 from incremental_info._stream.intake.values import ValueCheck
 from incremental_info._stream.parts.column import notice_binned_integers
-from incremental_info._stream.parts.columns import Columns
+from incremental_info._stream.parts.columns import DriftColumns
 from incremental_info._stream.pipeline import Pipeline
 from incremental_info._stream.record.events import KINDS as EVENT_KINDS
 from incremental_info._stream.record.events import EventLog, as_plain
@@ -47,7 +47,7 @@ def _tick_while_in_use(reference: "weakref.ref[Stream]") -> None:
         if (stream := reference()) is None:
             return
         with stream.reading():
-            stream._hear_silence()
+            stream._check_silence()
         stream.log.deliver(patience=0)
         del stream
 
@@ -83,14 +83,14 @@ class Stream:
         # While a long piece of a batch is counted, the snapshot from before it.
         self._meanwhile: dict[str, Any] | None = None
         if state is not None:
-            self._throughput.memory = from_state(ThroughputMemory, state["throughput"])
+            self._throughput.state = from_state(ThroughputState, state["throughput"])
             self.log.restore(state["events"])
             self._gate.restore(state["gate"])
             self._pipeline.restore(state["pipeline"], self.settings_in(state))
         elif settings.span is None and any(rule.curve.is_of_pairs for rule in settings.rules):
             _LOG.warning(
-                "Note: without a window a score covers all rows so far, so a rule on it answers "
-                "ever more slowly; give a window."
+                "Note: without a window a score covers all rows so far, so a rule on it reacts "
+                "more and more slowly. Set a window."
             )
         self.listen(None)
 
@@ -130,11 +130,11 @@ class Stream:
 
     def start_from(self, references: Mapping[str, Reference]) -> None:
         with self.reading() as pipeline:
-            pipeline.part(Columns).start_from(references)
+            pipeline.part(DriftColumns).start_from(references)
 
     def references(self) -> dict[str, Reference]:
         with self.reading() as pipeline:
-            columns = pipeline.part(Columns).memory.by_name
+            columns = pipeline.part(DriftColumns).state.by_name
             return {name: each.reference for name, each in columns.items() if each.reference}
 
     def start_from_samples(self, samples: Mapping[str, MixedColumn]) -> None:
@@ -151,7 +151,7 @@ class Stream:
                 self.start_from(found.by_name)
 
     def flush(self) -> None:
-        """Count the single rows that are `waiting`, and tell of their events."""
+        """Count the single rows that are `waiting`, and report their events."""
         with self.reading():
             pass
         self.log.deliver()
@@ -201,7 +201,7 @@ class Stream:
             self._throughput.beat(rows.length, arrived_at)
         arrival = now() - int(1e6 * (time.monotonic() - arrived_at))
         self._count(self._gate.admit(rows, faults, arrival, place_of))
-        self._hear_silence()
+        self._check_silence()
 
     def _count(self, admitted: Iterable[Admitted]) -> None:
         self._changes += 1
@@ -216,7 +216,7 @@ class Stream:
     def _will_take_long(self, admitted: Admitted) -> bool:
         """Long first windows become references at one row, so no slice can spread that work."""
         first, last = (int(admitted.clocks[end]) + admitted.shift for end in (0, -1))
-        due = self._pipeline.part(Columns).values_due(admitted.rows.length, first, last)
+        due = self._pipeline.part(DriftColumns).values_due(admitted.rows.length, first, last)
         return due > _SLICE_VALUES / 4
 
     def _warn(self, kind: str, text: str | None) -> None:
@@ -234,7 +234,7 @@ class Stream:
             emitter, row = pipeline.emitter, pipeline.received
             self.log.add(emitter.warning_events(emitter.warnings.report_loss(row, rows, text), row))
 
-    def _hear_silence(self) -> None:
+    def _check_silence(self) -> None:
         throughput, pipeline = self._throughput, self._pipeline
         self._warn("source_silent", throughput.unusual_silence(pipeline.budget.seconds_a_row))
         row, recorder = pipeline.received, pipeline.recorder
@@ -243,11 +243,11 @@ class Stream:
             silences = throughput.age() or throughput.silence(), throughput.silence()
             if (clock := self._gate.clock.event_time) is not None:
                 time = clock / 1e6
-            self.log.add(recorder.hear_silence(*silences, row, time))
+            self.log.add(recorder.check_silence(*silences, row, time))
 
     def _move_clock(self) -> None:
         if (moment := self._gate.clock.time) is not None:
-            self._pipeline.move_clock(moment + self._gate.clock.memory.shift)
+            self._pipeline.move_clock(moment + self._gate.clock.state.shift)
 
     def pause(self, seconds: float) -> None:
         """Rows could not come for so long, which must not age the window or the joins."""
@@ -279,7 +279,9 @@ class Stream:
     def reset_reference(self) -> None:
         with self.reading() as pipeline:
             if self._throughput.ended:
-                raise ValueError("the source has ended, so no rows will come for a new reference")
+                raise ValueError(
+                    "the source has ended, so there will be no rows for a new baseline"
+                )
             self.values.forget()
             self.log.add(pipeline.reset())
 
@@ -289,7 +291,7 @@ class Stream:
 
     def status(self) -> dict[str, Any]:
         """The keys of a snapshot that cost O(columns). The caller is `reading`."""
-        self._hear_silence()
+        self._check_silence()
         event_time = self._gate.clock.event_time
         return {
             "stream": printable(self.settings.name),
@@ -334,7 +336,7 @@ class Stream:
         past = self._pipeline.past
         if start is None and end is None:
             return past.of_the_window(self._gate.clock.event_time)
-        if not past.periods.memory.by_time:
+        if not past.periods.state.by_time:
             start, end = (None if start is None else start // 10**6 - 1), end and end // 10**6
         return past.between(start, end if end != start or end is None else end + 1)
 
@@ -347,14 +349,14 @@ class Stream:
         with self._lock:
             return self._changes, self.log.last_id
 
-    def state(self) -> State:
+    def to_state(self) -> State:
         with self.reading() as pipeline:
             row = pipeline.received
             self.log.add(pipeline.recorder.clear_dropped(row, pipeline.emitter.time_at(row)))
             return {
                 "settings": to_state(self.settings),
-                "throughput": to_state(self._throughput.memory),
-                "gate": self._gate.state(),
-                "pipeline": pipeline.state(),
-                "events": self.log.state(),
+                "throughput": to_state(self._throughput.state),
+                "gate": self._gate.to_state(),
+                "pipeline": pipeline.to_state(),
+                "events": self.log.to_state(),
             }

@@ -7,27 +7,29 @@ import numpy as np
 from msgspec import Struct, field
 
 from incremental_info._data.types import Array
-from incremental_info._stream.batch import Judged
+from incremental_info._stream.batch import Evidence
 from incremental_info._stream.samples import Sample
 from incremental_info._stream.version_tables import MOST_VERSIONS
 
 _ROWS_KEPT, _VERSIONS_WITH_ROWS = 1000, 20
 
 
-class Followed(Struct):
+class VersionRows(Struct):
+    """A version's first row, its number of rows, and the latest of them."""
+
     began: int
     count: int = 0
     rows: Sample | None = None
 
 
-class Succession(Struct):
+class VersionHistory(Struct):
     """The versions in one kind of evidence, with the latest to be seen last."""
 
-    versions: dict[Any, Followed] = field(default_factory=dict)
+    versions: dict[Any, VersionRows] = field(default_factory=dict)
     # The last that had rows enough, in a tuple.
     latest: tuple[Any, ...] = ()
 
-    def take_in(self, new: Judged[Sample], own: dict[Hashable, Array]) -> None:
+    def take_in(self, new: Evidence[Sample], own: dict[Hashable, Array]) -> None:
         """`own` has each version's places among the new rows."""
         versions = self.versions
         for name, places in sorted(own.items(), key=lambda each: each[1][-1]):
@@ -43,11 +45,11 @@ class Succession(Struct):
                 each.rows = rows.after(each.rows).latest(_ROWS_KEPT)
 
 
-class Moment(NamedTuple):
+class BatchPosition(NamedTuple):
     """A place in a batch that has yet to be taken in, and the versions' rows up to it."""
 
-    succession: Succession
-    new: Judged[Sample]
+    succession: VersionHistory
+    new: Evidence[Sample]
     own: dict[Hashable, Array]
     place: int
 

@@ -19,7 +19,8 @@ _SAMPLE_COUNT, _NOTHING = SampleCount(), np.empty(0)
 
 
 class Stamps(NamedTuple):
-    """For each of some rows: its number in the stream, from 1, its steady time and its weight."""
+    """For each of some rows: its number in the stream, from 1, its monotonic time and its
+    weight."""
 
     rows: Integers
     times: Integers
@@ -51,10 +52,12 @@ class Readings(NamedTuple):
 
 @dataclass
 class Timeline:
+    """The numbers and times of the rows of a batch, and the sampling points among them."""
+
     rows_before: int
-    # The clock after each row, in steady time. That never goes back, as windows need.
+    # The clock after each row, in monotonic time. That never goes back, as windows need.
     clocks: Integers
-    # Steady time less the time that the rows give.
+    # Monotonic time less the time that the rows give.
     shift: int
     # Without times of their own, rows go by their arrival.
     has_times: bool

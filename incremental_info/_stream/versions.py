@@ -12,7 +12,7 @@ from incremental_info._core.base.counting import number_objects
 from incremental_info._core.detectors.numbering import SLOTS, find_changes
 from incremental_info._data.columns import Column, constant, joined, relabelled
 from incremental_info._data.types import Array, Integers
-from incremental_info._stream.batch import Judged, Predictions
+from incremental_info._stream.batch import Evidence, Predictions
 from incremental_info._stream.findings import WarningFinding
 from incremental_info._stream.samples import CELL, CLUSTER, GROUP, VERSION, Coded, Pairs
 from incremental_info._stream.settings import Settings
@@ -36,7 +36,7 @@ def _is_recent(then: tuple[int, int], now: tuple[int, int], reach: float) -> boo
     return then[0] > now[0] - reach or then[1] > now[1] - _FEWEST_ROWS_HELD
 
 
-class Names(Struct):
+class VersionNames(Struct):
     """The versions in the window. Past a limit new ones are pooled, as they may be ids."""
 
     # The place and the row at which each was last seen, oldest first; and the same for the pool.
@@ -87,7 +87,7 @@ class Names(Struct):
         return None if self.pooled_at is None else _TOO_MANY
 
 
-class Lead(Struct):
+class LeadingVersion(Struct):
     """The version that a detector follows, where several run side by side."""
 
     # In a tuple; and for how many rows it has been absent.
@@ -156,7 +156,9 @@ def named(rows: Predictions, settings: Settings) -> Predictions:
 
 
 class Versions(Struct):
-    names: Names = field(default_factory=Names)
+    """The named versions, and the inferred ones."""
+
+    names: VersionNames = field(default_factory=VersionNames)
     numbering: Numbering = field(default_factory=Numbering)
 
     def limit(
@@ -176,7 +178,7 @@ class Versions(Struct):
             own = relabelled(codes, [*own.labels, None])
         return rows._replace(side_labels={**rows.side_labels, column: own}), findings
 
-    def judge(self, scored: Predictions, settings: Settings) -> tuple[Predictions, Judged[Pairs]]:
+    def judge(self, scored: Predictions, settings: Settings) -> tuple[Predictions, Evidence[Pairs]]:
         """The scored rows with their versions, and as evidence on the model."""
         rows, changes = (scored := named(scored, settings)).with_weight(), []
         true = rows.true if settings.labelled else constant(None, len(rows.predicted_at))
@@ -186,7 +188,7 @@ class Versions(Struct):
             scored = scored._replace(versions=self.numbering.versions(scored.stamps.rows, changes))
             rows = scored.with_weight()
         groups = rows.side_labels[settings.by] if settings.by else None
-        return scored, Judged(
+        return scored, Evidence(
             pairs.with_labels({VERSION: rows.versions, GROUP: groups}), rows.stamps, changes
         )
 

@@ -39,6 +39,8 @@ class Reading(Struct):
 
 
 class Progress(Struct):
+    """How far the source and the webhook have got."""
+
     # In each file that has been read, the latest first.
     positions: list[State]
     # The last event that a webhook took; a run without one passes that on untouched.
@@ -47,6 +49,8 @@ class Progress(Struct):
 
 
 class Resumed(NamedTuple):
+    """What a saved state gives a new run."""
+
     stream: Stream
     progress: Progress
     # The columns whose drift goes on.
@@ -54,6 +58,8 @@ class Resumed(NamedTuple):
 
 
 class Checkpoint:
+    """Loads and saves the state file, which it keeps locked."""
+
     def __init__(self, path: Path, settings: Settings, reading: Reading) -> None:
         self.path, self._settings, self._reading = path, settings, reading
         self._checksums: dict[str, int] = {}
@@ -137,7 +143,7 @@ class Checkpoint:
             "reading": to_state(self._reading),
             "checksums": self._checksums,
             "joint_checksum": None,
-            "monitor": stream.state(),
+            "monitor": stream.to_state(),
             "progress": to_state(progress),
         }
         try:

@@ -25,6 +25,8 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Job:
+    """The checked options of one stream."""
+
     source: Source
     columns: Columns
     time_format: TimeFormat

@@ -6,7 +6,7 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
 from incremental_info._reading.blocks import InputError
-from incremental_info._sources.http import NotNow, PostedRows
+from incremental_info._sources.http import PostedRows, TemporarilyUnavailable
 
 _LARGEST_BODY, _MOST_AT_ONCE = 10 << 20, 64
 # A page of another site cannot send these without leave.
@@ -49,7 +49,7 @@ def route_for(source: PostedRows) -> Route:
         in_progress.add(request)
         try:
             return await answer(request)
-        except NotNow as error:
+        except TemporarilyUnavailable as error:
             return _refusal(503, str(error))
         except (InputError, ClientDisconnect) as error:
             return _refusal(400, str(error))

@@ -25,7 +25,8 @@ _MOST_FILES = 20
 def _faults_among_rows(
     block: Block, usable: Array, place: Callable[[int], str]
 ) -> list[tuple[int, Problem]]:
-    """Each after so many of the good rows, so that a flood is told from a few here and there."""
+    """Each after so many of the good rows, so that a flood is reported from a few here and
+    there."""
     faults = sorted(block.faults)
     lines = [*map(block.line_of, np.flatnonzero(usable).tolist())] if faults else []
     before = np.searchsorted(lines, [fault.line for fault in faults]).tolist()
@@ -36,6 +37,8 @@ def _faults_among_rows(
 
 
 class Runner:
+    """The loop that reads, counts and saves."""
+
     def __init__(
         self,
         source: Source,
@@ -59,7 +62,9 @@ class Runner:
         settings = stream.settings
         self._need_whole = [x for x in settings.named_measures if PAIR_MEASURES[x].needs_whole]
         if not reader.columns.time and any(rule.needs_times for rule in settings.rules):
-            notice("without --time, a rule's duration is on the wall clock: a replay outruns it")
+            notice(
+                "without --time, a rule's duration is wall-clock time, so a replay may end first"
+            )
         awaited = reader.columns.true if reader.columns.id else None
         names = [] if progress else reader.request.names
         # Hears of the position whenever that has been saved.
@@ -74,17 +79,17 @@ class Runner:
                 f"the first records have no {listed(unseen.names)}, only {listed(unseen.keys)}"
             )
 
-    def _take_trouble(self, trouble: Gap | Outage) -> None:
-        if isinstance(trouble, Gap):
-            self.stream.warn_of_loss(*trouble)
+    def _report_interruption(self, interruption: Gap | Outage) -> None:
+        if isinstance(interruption, Gap):
+            self.stream.warn_of_loss(*interruption)
         else:
-            self.stream.warn("source_down", trouble.text)
-            self.stream.pause(trouble.seconds)
+            self.stream.warn("source_down", interruption.text)
+            self.stream.pause(interruption.seconds)
 
     def _take(self, delivery: Delivery) -> None:
         block, self._position = delivery.block, delivery.position
-        if delivery.trouble:
-            self._take_trouble(delivery.trouble)
+        if delivery.interruption:
+            self._report_interruption(delivery.interruption)
         if block is None:
             return
         place = delivery.place or (lambda line: f"{block.unit} {line}")
@@ -107,7 +112,7 @@ class Runner:
             delivered = self.webhook.delivered if self.webhook else self._delivered
             try:
                 self._checkpoint.save(
-                    self.stream, Progress(positions, delivered, self._reader.state())
+                    self.stream, Progress(positions, delivered, self._reader.to_state())
                 )
             except OSError as error:
                 problem = f"the state cannot be saved to {self._checkpoint.path} ({error.strerror})"
@@ -144,7 +149,7 @@ class Runner:
             self._reader.finish()
             self.stream.end()
 
-    def _part_from_webhook(self, stop: threading.Event) -> int:
+    def _drain_webhook(self, stop: threading.Event) -> int:
         """Gives how many events are lost."""
         if self.webhook is None:
             return 0
@@ -164,10 +169,10 @@ class Runner:
         self.stream.log.deliver()
         report()
         if not (once or stop.is_set()):
-            self._notice("the source has ended; serving on until Ctrl-C")
+            self._notice("the source has ended; the dashboard stays up until Ctrl-C")
             while not stop.wait(IDLE_SECONDS):
                 saved = self._save_if_due(saved)
-        lost = self._part_from_webhook(stop)
+        lost = self._drain_webhook(stop)
         if saved != self._revision():
             problem = self._save()
         if problem:

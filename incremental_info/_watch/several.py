@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 
 
 class Running(NamedTuple):
+    """The streams that have been started, and their routes."""
+
     streams: dict[str, Stream]
     routes: dict[str, list[BaseRoute]]
 
@@ -32,10 +34,10 @@ def cause_of(error: Exception) -> str:
 def _tell_of_failure(job: Job, stream: Stream, webhook: "Webhook | None", error: Exception) -> None:
     cause = cause_of(error)
     stream.warn(
-        "source_down", f"the stream has stopped, and needs a restart once this is mended: {cause}"
+        "source_down", f"the stream has stopped (fix this, then reload or restart): {cause}"
     )
     if isinstance(job.source, PostedRows):
-        job.source.trouble = cause
+        job.source.interruption = cause
     if webhook:
         webhook.released = stream.log.last_id
 

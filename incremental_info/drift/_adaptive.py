@@ -83,8 +83,8 @@ class AdaptiveDrift(Adaptive, SavedDetector, DriftDetector):
         with self._guard:
             return {
                 "mean_run_length": float(self.mean_run_length),
-                "finding": self._finding and self._finding.state(),
-                "rhythm": self._rhythm.state(),
+                "finding": self._finding and self._finding.to_state(),
+                "rhythm": self._rhythm.to_state(),
                 **export_state(self),
             }
 

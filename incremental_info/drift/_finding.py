@@ -48,7 +48,7 @@ class DetectedChange(Struct):
             for label in self.before | self.since
         }
 
-    def state(self) -> State:
+    def to_state(self) -> State:
         sides = {"before": [*self.before.items()], "since": [*self.since.items()]}
         return structs.asdict(self) | sides
 
@@ -85,5 +85,5 @@ class Rhythm:
             due += [starts[-1] + 2 * period, starts[-2] + period]
         return any(abs(finding.began - at) < _REGULAR * period for at in due)
 
-    def state(self) -> list[tuple[int, list[tuple[Hashable, float]]]]:
+    def to_state(self) -> list[tuple[int, list[tuple[Hashable, float]]]]:
         return [(at, list(change.items())) for at, change in self._earlier]

@@ -146,7 +146,8 @@ class Monitor(saving.SavedAsBytes):
         self._stream.listen(listener)
 
     def _after_delivery(self, result: Result) -> Result:
-        """A read counts the rows that were waiting, whose events the caller then expects told."""
+        """A read counts the rows that were waiting, whose events the caller then expects
+        reported."""
         self._stream.log.deliver(patience=1)
         return result
 
@@ -297,7 +298,7 @@ class Monitor(saving.SavedAsBytes):
         self._start(Stream.from_state(state))
 
     def _state(self) -> State:
-        return self._stream.state()
+        return self._stream.to_state()
 
     def __reduce__(self) -> tuple[Any, ...]:
         return saving.reduced(self, self._state())

@@ -97,7 +97,7 @@ def test_it_names_the_feature_that_stopped_telling_while_labels_are_on_their_way
     monitor.update_many(None, clusters, id=range(8000), features=columns)
     (event,) = told(monitor, "opened")
     assert 5000 < event["row"] < 5500
-    assert "The clusters now tell less about a." in event["text"]
+    assert "The clusters no longer differ as much in a." in event["text"]
 
 
 def test_a_cluster_that_is_born_is_described():
@@ -182,7 +182,7 @@ def test_healthy_segments_with_their_own_classes_are_no_concern():
 def test_features_that_have_left_their_bins_are_said_to_have():
     features, clusters = clustered(8000)
     monitor = watched(features + 100 * (np.arange(8000) >= 4000)[:, None], clusters)
-    assert "left the range of their bins" in monitor.snapshot()["verdict"]["text"]
+    assert "left their earlier range" in monitor.snapshot()["verdict"]["text"]
     monitor.reset_reference()
     monitor.update_many(None, clusters, features=dict(zip(NAMES, features.T + 100, strict=True)))
     assert monitor.snapshot()["verdict"]["state"] == "ok"

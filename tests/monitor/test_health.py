@@ -89,7 +89,7 @@ def test_curves_carry_over_into_another_base():
     monitor = Monitor(measures=["mutual_info", "nmi"])
     monitor.update_many(np.arange(100) % 2, np.arange(100) % 2)
     bits = Monitor(measures=["purity", "mutual_info"], base=2)
-    bits._start(Stream(bits._stream.settings, monitor._stream.state()))
+    bits._start(Stream(bits._stream.settings, monitor._stream.to_state()))
     purity, information = (
         bits.history()["curves"][x]["last"][-1] for x in ("purity", "mutual_info")
     )

@@ -12,7 +12,7 @@ import trustme
 
 from incremental_info._reading.blocks import Request
 from incremental_info._reading.guessing.times import TimeFormat
-from incremental_info._sources.kafka import Topic
+from incremental_info._sources.kafka import TopicReader
 from incremental_info._sources.kafka_client import Client
 from tests.cli.running import refusal
 from tests.monitor.mock_cluster import mock_cluster
@@ -91,7 +91,7 @@ def test_a_partition_that_appears_later_is_read_from_its_start(cluster, monkeypa
 
     monkeypatch.setattr(Client, "_topic_info", without_hidden)
     cluster.send(json_lines(5))
-    topic = Topic(
+    topic = TopicReader(
         cluster.address, {"auto.offset.reset": "latest"}, Request(["y"]), print, None, TimeFormat()
     )
     deliveries, rows, idle = topic.deliveries(None), 0, 0

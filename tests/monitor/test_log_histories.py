@@ -111,7 +111,7 @@ class Reader:
             if delivery is None:
                 return
             self._position = delivery.position
-            self.reports += filter(None, [delivery.trouble])
+            self.reports += filter(None, [delivery.interruption])
             if delivery.block:
                 assert delivery.block.faults == []
                 self.counts.update(map(int, labels_of(delivery.block.fields["id"]).listed()))

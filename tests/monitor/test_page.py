@@ -10,6 +10,7 @@ from playwright.sync_api import expect
 
 import incremental_info as ii
 from incremental_info.monitor import Monitor
+from tests import texts
 from tests.monitor.busy_stream import MOVED, SCATTERED, busy_monitor
 from tests.monitor.test_serving import MARKUP, changed_monitor
 from tests.monitor.watching import eventually, watching
@@ -36,18 +37,21 @@ def names_in(page, list_id):
 def test_the_worst_comes_first_and_detail_opens_by_keyboard(page, busy, form):
     page.goto(busy[form])
     expect(page.locator("#verdict")).to_contain_text(re.compile("Needs a look. Segment region 5"))
-    expect(page.locator("#concerns")).to_contain_text(re.compile(f"{MOVED[1]} left its reference"))
-    expect(page.locator("#headline")).to_contain_text("too few rows · from 3,600 rows")
+    expect(page.locator("#concerns")).to_contain_text(re.compile(f"{MOVED[1]} changed at about"))
+    expect(page.locator("#headline")).to_contain_text(re.compile("AMI.*from 3,600 rows · NMI"))
+    expect(page.locator("#drift-tally")).to_contain_text("2 of ")
+    expect(page.locator("#champion")).to_contain_text(re.compile(r"with AMI 0\.\d+ on 3,600 rows"))
+    page.click("#classes th >> text=loss")
     expect(names_in(page, "classes").first).to_have_text(SCATTERED)
     expect(names_in(page, "groups").first).to_have_text("region 5")
-    expect(page.locator("#challengers")).to_contain_text(re.compile(r"candidate.*\+0\.0"))
+    expect(page.locator("#challengers")).to_contain_text(re.compile(r"candidate.*better \(\+0\.0"))
     assert sorted(names_in(page, "drift").all_inner_texts()[:2]) == MOVED
     expect(page.locator("#drift")).to_contain_text("moved at 2024-01-01 14:2")
     expect(page.locator("#drift-chart .u-series:visible")).to_have_count(3)
     expect(page.locator("#reference")).to_contain_text("ended at 2024-01-01 01:00:00")
     page.locator("#classes input").fill("category 1")
     expect(page.locator("#classes")).to_contain_text("6 of 60")
-    for key in ("Tab", "Enter", *["Tab"] * 4, "Enter"):  # Sorts by name, and opens the first.
+    for key in ("Tab", "Enter", *["Tab"] * 5, "Enter"):  # Sorts by name, and opens the first.
         page.keyboard.press(key)
     expect(names_in(page, "classes").first).to_have_text(re.compile("category 1$"))
     expect(page.locator("#classes .detail:visible")).to_contain_text("the largest are")
@@ -59,7 +63,7 @@ def test_the_worst_comes_first_and_detail_opens_by_keyboard(page, busy, form):
 def test_an_event_leads_to_its_moment_and_the_address_keeps_it(page, busy, form):
     page.goto(busy[form])
     expect(page.locator("#counts")).to_contain_text("2024-01-01 17:59:59 UTC")
-    page.locator("#events li", has_text="Firing").locator("button").first.click()
+    page.locator("#events li", has_text="Rule fired").locator("button").first.click()
     page.wait_for_url(re.compile("event="))
     chosen = parse_qs(urlsplit(page.url).fragment)
     assert int(chosen["to"][0]) - int(chosen["from"][0]) == 8 * 3600
@@ -68,6 +72,8 @@ def test_an_event_leads_to_its_moment_and_the_address_keeps_it(page, busy, form)
     page.select_option("#zone", "America/New_York")
     page.wait_for_url(re.compile("zone="))
     expect(page.locator("#drift")).to_contain_text("moved at 2024-01-01 09:2")
+    expect(page.locator("#concerns")).to_contain_text(re.compile(r"about 2024-01-01 09:2\d EST"))
+    assert "UTC" not in page.locator("main").inner_text()
     page.locator("#score-chart").scroll_into_view_if_needed()
     box = page.locator("#score-chart .u-over").bounding_box()
     page.mouse.move(box["x"] + box["width"] / 4, box["y"] + 50)
@@ -85,8 +91,8 @@ def test_it_fits_a_phone_and_a_tap_reads_a_cell(page, busy, scheme):
     page.set_viewport_size({"width": 360, "height": 700})
     page.emulate_media(color_scheme=scheme)
     page.goto(busy["live"])
-    for card in ("#measures-card", "#map-card"):
-        page.click(f"{card} summary")
+    for section in ("All measures", "Heat map"):
+        page.click(f"#contents >> text={section}")
     expect(page.locator("#map-rows div")).to_have_count(60)
     assert len(set(page.locator("#map-rows div").all_inner_texts())) == 60
     page.click("#map", position={"x": 5, "y": 13 * 41 + 5})
@@ -94,7 +100,7 @@ def test_it_fits_a_phone_and_a_tap_reads_a_cell(page, busy, scheme):
     page.keyboard.press("ArrowDown")
     expect(page.locator("#map-readout")).to_contain_text("category 42")
     expect(page.locator("#measures")).to_contain_text(
-        re.compile("Mutual information.*nats, higher")
+        re.compile("Mutual information.*nats. How much.*Higher is")
     )
     assert page.evaluate("document.documentElement.scrollWidth") == 360
     red = page.evaluate("parseInt(getComputedStyle(document.body).backgroundColor.slice(4))")
@@ -122,7 +128,6 @@ def test_labels_stay_text(page, tmp_path, form):
         expect(page.locator("#headline")).to_contain_text(
             f"{monitor.snapshot()['scores']['nmi']:.3f}"
         )
-        page.click("#map-card summary")
         for place in ("#stream", "#classes", "#drift", "#events", "#map-box"):
             expect(page.locator(place)).to_contain_text("<script>")
         assert page.locator("body script, body img").count() == 0
@@ -135,18 +140,46 @@ def test_a_reset_and_one_that_fails(page):
         expect(page.locator("#reference")).to_contain_text("ended at row 500")
         page.click("#reset")
         expect(page.locator("#drift")).to_contain_text("collecting the reference")
+        expect(page.locator("#reset-result")).to_contain_text("The baseline was reset")
+        page.route("**/reset", lambda route: None)
+        page.click("#reset")
+        expect(page.locator("#reset-result")).to_contain_text("did not answer")
+        page.unroute("**/reset")
     page.click("#reset")
-    expect(page.locator("#reset-news")).to_contain_text("Nothing was reset")
+    expect(page.locator("#reset-result")).to_contain_text("Nothing was reset")
+
+
+def test_a_refused_token_and_a_pause_are_named(page, monkeypatch):
+    monkeypatch.setattr("incremental_info._stream.intake.throughput._STALLED_AFTER", 0)
+    (monitor := Monitor(window=ii.Fading(500))).update_many(*agreeing(3000, 3))
+    with monitor.serve(port=0) as server:
+        page.goto(server.url)
+        expect(page.locator("#verdict")).to_contain_text("No rows have arrived for")
+        expect(page.locator("#headline")).to_contain_text(re.compile(r"\d AMI from the last 1,000"))
+        page.route("**/api/view*", lambda route: route.fulfill(status=401))
+        expect(page.locator("#verdict")).to_contain_text("refused the token")
+
+
+def test_a_topic_and_the_clusters_show_their_rows_as_text(page):
+    rows = texts.stream([(5000, 0), (3000, 0.1)])
+    monitor = Monitor(labelled=False, features=["embedding"], text="title")
+    titles = [f"{MARKUP} {text}" for text in rows.texts]
+    monitor.update_many(None, rows.clusters, features=rows.features() | {"title": titles})
+    with monitor.serve(port=0) as server:
+        page.goto(server.url)
+        expect(page.locator("#topic-examples")).to_contain_text(re.compile("<script>.*arcade"))
+        expect(page.locator("#profiles")).to_contain_text(re.compile("glyph.*<script>"))
+        assert page.locator("body script, body img").count() == 0
 
 
 def test_the_page_through_empty_live_stalled_and_disconnected(page, monkeypatch):
     monitor, status = Monitor(window=ii.Sliding(timedelta(seconds=150))), page.locator("#status")
     with monitor.serve(port=0) as server:
         page.goto(server.url)
-        expect(page.locator("#verdict")).to_contain_text("waits for the first row")
-        expect(page.locator("#window")).to_have_text("last 2 min 30 s")
+        expect(page.locator("#verdict")).to_contain_text("waiting for the first row")
+        expect(page.locator("#window")).to_have_text("scores over the last 2 min 30 s")
         monitor.update("a", 1, t=100)
-        expect(page.locator("#verdict")).to_contain_text("Too little to judge")
+        expect(page.locator("#verdict")).to_contain_text("Too little data to judge")
         expect(page.locator("#summary")).to_have_attribute("data-level", "muted")
         expect(page.locator("#headline")).to_contain_text(re.compile("1.000.*too few rows"))
         monitor.advance(300)
@@ -195,7 +228,8 @@ def test_names_that_differ_late_stay_apart_without_labels_too(page):
 def test_the_demo_dashboard(page):
     with watching("--dashboard", command="demo") as demo:
         page.goto(demo.url)
-        for text in ("only renumbered", "Firing"):
+        expect(page.locator("#notice")).to_contain_text("demo with planted faults")
+        for text in ("only renumbered", "Rule fired"):
             expect(page.locator("#events")).to_contain_text(text, timeout=50_000)
         expect(names_in(page, "groups").first).to_have_text("west")
         demo.process.terminate()

@@ -31,9 +31,15 @@ def mended(tmp_path_factory):
 @pytest.mark.parametrize("form", ["live", "report"])
 def test_an_incident_opens_to_its_causes_and_the_blame_follows_it(page, mended, form):
     page.goto(mended[form])
-    expect(page.locator("#verdict")).to_contain_text("All is well")
-    expect(page.locator("#causes")).to_have_text("Nothing is worse than usual.")
-    expect(page.locator("#events")).to_contain_text("Version 1 follows 0: 4 clusters carry on")
+    expect(page.locator("#verdict")).to_contain_text(re.compile("All (is|was) well|doing well"))
+    expect(page.locator("#incidents-title")).to_have_text("1 incident, none still open")
+    first_card = page.locator("main > section").first.get_attribute("id")
+    assert first_card == {"live": "summary", "report": "incidents-card"}[form]
+    expect(page.locator("#score-chart .incident-span")).to_have_count(1)
+    page.locator("#score-chart .marker[title^='Incident opened']").click()
+    expect(page.locator("#events .chosen")).to_contain_text("Incident opened")
+    expect(page.locator("#causes")).to_have_text("Nothing is clearly worse than in the baseline.")
+    expect(page.locator("#events")).to_contain_text("4 of its 4 clusters match the previous")
     expect(page.locator("#profiles")).to_contain_text(re.compile(r"price above 4\d.*100% of it"))
     incident = page.locator("#events li", has_text="Incident").last
     incident.locator("button").click()
@@ -47,6 +53,7 @@ def test_an_incident_opens_to_its_causes_and_the_blame_follows_it(page, mended, 
 def test_a_finger_zooms_and_the_arrow_stops_at_the_present(page, mended):
     page.set_viewport_size({"width": 390, "height": 800})
     page.goto(mended["live"])
+    page.locator("#score-chart .u-over").scroll_into_view_if_needed()
     box, session = (
         page.locator("#score-chart .u-over").bounding_box(),
         page.context.new_cdp_session(page),
@@ -59,6 +66,31 @@ def test_a_finger_zooms_and_the_arrow_stops_at_the_present(page, mended):
     for _ in range(30):
         page.locator("#later").dispatch_event("click")
     assert max(map(float, re.findall(r"(?:from|to|last)=([\d.]+)", page.url))) <= 60_000
+    for _ in range(30):
+        page.locator("#earlier").dispatch_event("click")
+    expect(page).to_have_url(re.compile("from=0&"))
+
+
+def test_the_class_that_broke_comes_before_those_that_are_always_hard(page):
+    random = np.random.default_rng(0)
+    true, noise = random.integers(8, size=(2, 20_000))
+    chances = np.where(true < 6, 0.6, 0.3 * (true == 7) * (np.arange(20_000) > 15_000))
+    pred = np.where(random.random(20_000) < chances, noise % 6, true)
+    with fed(true, pred, window=ii.Sliding(2000)).serve(port=0) as server:
+        page.goto(server.url)
+        expect(page.locator("#classes .opener").first).to_have_text("7")
+
+
+def test_the_heat_map_keeps_its_diagonal_after_a_renumbering(page):
+    labels = np.arange(1000) % 4
+    monitor = fed(labels, labels, window=ii.Sliding(1000))
+    with monitor.serve(port=0) as server:
+        page.goto(server.url)
+        expect(page.locator("#causes")).to_contain_text("no baseline")
+        page.click("#contents >> text=Heat map")
+        expect(page.locator("#map-columns div")).to_have_text(list("0123"))
+        monitor.update_many(labels, (labels + 1) % 4)
+        expect(page.locator("#map-columns div")).to_have_text(list("1230"))
 
 
 def test_the_overview_has_the_worst_first_and_fits_a_phone(page, tmp_path):
@@ -69,9 +101,13 @@ def test_the_overview_has_the_worst_first_and_fits_a_phone(page, tmp_path):
     page.set_viewport_size({"width": 360, "height": 700})
     with serving(config) as server:
         page.goto(server.url)
-        expect(page.locator("#tally")).to_have_text("2 streams: 1 to look at, 0 well")
+        expect(page.locator("#tally")).to_have_text(
+            "2 streams: 1 to look at, 1 with too little data"
+        )
         expect(page.locator(".stream a")).to_have_text(["log", "shop"])
         assert len(page.locator(".stream polyline").first.get_attribute("points").split()) > 10
         assert page.evaluate("document.documentElement.scrollWidth") <= 360
         page.click("text=log")
         expect(page.locator("#verdict")).to_contain_text("Needs a look")
+        page.click("#back")
+        expect(page.locator("#tally")).to_contain_text("2 streams")

@@ -86,9 +86,7 @@ def test_a_new_version_is_told_once_with_its_matching():
     pred[(versions == 2) & (pred == numbers[2, 0])] = numbers[2, 1]
     first, second = told(with_versions(true, pred, versions), "version")
     assert first["version"]["same"] == {str(new): str(old) for old, new in numbers[:2].T}
-    assert first["text"].startswith(
-        "Version 1 follows 0: 10 clusters carry on; and it scores about"
-    )
+    assert first["text"].startswith("Version 1 took over from version 0. It scores about the same")
     assert first["version"]["score"] == pytest.approx(first["version"]["previous_score"], abs=0.1)
     assert len(second["version"]["died"]) == 1
     assert second["version"]["died"][0] in map(str, numbers[1, :2])
@@ -213,7 +211,7 @@ def test_a_miner_of_templates_is_no_concern_until_it_floods():
     assert [30_000 < each["row"] < 31_000 for each in told(flooded, "opened", "firing")] == [
         True
     ] * 2
-    assert "new_clusters" in flooded.snapshot()["verdict"]["text"]
+    assert "many new clusters" in flooded.snapshot()["verdict"]["text"]
 
 
 @pytest.mark.parametrize(

@@ -52,7 +52,7 @@ def test_a_score_without_a_window_gets_a_notice(caplog):
         Monitor(window=ii.Sliding(100), alerts=["nmi < 0.5"])
         assert not caplog.text
         Monitor(alerts=["nmi < 0.5"])
-    assert "give a window" in caplog.text
+    assert "Set a window" in caplog.text
 
 
 @pytest.mark.parametrize("size", [50, 200, 1000])

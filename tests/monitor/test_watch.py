@@ -13,7 +13,7 @@ from incremental_info import batch
 from incremental_info._reading.blocks import Request
 from incremental_info._reading.guessing.times import TimeFormat
 from incremental_info._reading.values import labels_of
-from incremental_info._sources.kafka import Topic
+from incremental_info._sources.kafka import TopicReader
 from tests.cli.running import readings, refusal, strict, write_csv
 from tests.monitor.watching import (
     COLUMNS,
@@ -273,7 +273,9 @@ def test_a_partition_that_runs_ahead_is_paused_and_loses_nothing(kafka, monkeypa
     address, send = kafka
     send([json.dumps({"t": n}) for n in range(2000)])
     times = []
-    for delivery in Topic(address, {}, Request(["t"]), print, "t", TimeFormat()).deliveries(None):
+    for delivery in TopicReader(address, {}, Request(["t"]), print, "t", TimeFormat()).deliveries(
+        None
+    ):
         if delivery is None:
             break
         if delivery.block:

@@ -72,7 +72,7 @@ def _verdict(results: list[dict[str, Any]], measure: Measure, doubted: Container
     "--measure",
     type=_measure,
     metavar="NAME",
-    help="The default is ami, or without labels feature_ami.",
+    help="The measure to compare by. The default is ami, or without labels feature_ami.",
 )
 @options.features
 @options.kinds

@@ -22,7 +22,13 @@ from incremental_info._windows import Sliding
 _MEASURES = ["nmi", "ami", "homogeneity", "completeness", "ari", "q0"]
 _FEATURES = ["intensity-mean", "hue-mean"]
 _REGIONS = ["north", "east", "south", "west"]
-_ACT_ROWS = 4000
+_STAGE_ROWS = 4000
+_NOTICE = (
+    f"This is a demo with planted faults. It repeats four stages of {_STAGE_ROWS:,} rows each: "
+    "a healthy model; a harmless renumbering of its clusters; the classes sky and grass, and all "
+    f"of region west, sent to one cluster; and a shift in the feature {_FEATURES[0]}. "
+    "The challenger is given the true label for one row in five."
+)
 
 
 def clustered_segments() -> Iterator[tuple[dict[str, float], str, int]]:
@@ -76,26 +82,26 @@ def _judge_without_labels() -> None:
         for x, y in profiles.describe().items()
         if y
     ]
-    print_table(["cluster", "what sets it apart", "of it", "of all"], traits)
+    print_table(["cluster", "what sets it apart", "of its rows", "of all rows"], traits)
 
 
-def _acted(
+def _with_faults(
     count: int, label: str, cluster: int, features: dict[str, float]
 ) -> tuple[int, dict[str, Any]]:
-    """The prediction and the features of a row, in the act that it falls in."""
-    act, region = count // _ACT_ROWS % 4, _REGIONS[count % len(_REGIONS)]
+    """The prediction and the features of a row, in the stage that it falls in."""
+    stage, region = count // _STAGE_ROWS % 4, _REGIONS[count % len(_REGIONS)]
     more: dict[str, Any] = {"region": region, "challenger": label if count % 5 == 0 else cluster}
-    if act:
+    if stage:
         cluster = (cluster + 1) % 7  # Renumbered, which does no harm.
-    if act == 2 and (label in ("sky", "grass") or region == "west"):
+    if stage == 2 and (label in ("sky", "grass") or region == "west"):
         cluster = 0
-    if act == 3:
+    if stage == 3:
         more[_FEATURES[0]] = features[_FEATURES[0]] + 20
     return cluster, features | more
 
 
 def _serve_dashboard(flags: dict[str, Any]) -> None:
-    """Replays the clustered rows in random order, with something new done to them each act."""
+    """Replays the clustered rows in random order, with something new done to them each stage."""
     from incremental_info._serving.app import make_app
     from incremental_info.monitor import Monitor
 
@@ -110,18 +116,18 @@ def _serve_dashboard(flags: dict[str, Any]) -> None:
         challengers=["challenger"],
         alerts=["nmi < 0.42 for 1min", f"js:{_FEATURES[0]} > 0.1 for 1min"],
     )
-    # The stream's clock runs at four rows a second, and pauses once in each round of acts.
+    # The stream's clock runs at four rows a second, and pauses once in each round of stages.
     moment = time.time() - 2 * 86_400
-    with stopping_on_signals() as stop, serve(make_app(monitor._stream), flags):
-        click.echo(f"Every {_ACT_ROWS:,} rows something changes. Ctrl-C ends it.", err=True)
+    with stopping_on_signals() as stop, serve(make_app(monitor._stream, notice=_NOTICE), flags):
+        click.echo(f"{_NOTICE} Ctrl-C ends it.", err=True)
         for count in itertools.count():
             features, label, cluster = draw.choice(rows)
-            cluster, columns = _acted(count, label, cluster, features)
-            moment += 600 if count % (4 * _ACT_ROWS) == _ACT_ROWS // 2 else 0.25
+            cluster, columns = _with_faults(count, label, cluster, features)
+            moment += 600 if count % (4 * _STAGE_ROWS) == _STAGE_ROWS // 2 else 0.25
             # Event time may not pass the wall clock, so in the end it keeps pace with it.
             monitor.update(label, cluster, t=min(moment, time.time()), features=columns)
-            # The first acts go by quickly, so that there is something to see at once.
-            if count % 25 == 0 and stop.wait(0.1 * (count > 2 * _ACT_ROWS - 500)):
+            # The first stages go by quickly, so that there is something to see at once.
+            if count % 25 == 0 and stop.wait(0.1 * (count > 2 * _STAGE_ROWS - 500)):
                 return
 
 

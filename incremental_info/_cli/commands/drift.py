@@ -125,7 +125,7 @@ def _shown_to(surveys: dict[str, Survey], blocks: Iterator[Block]) -> Iterator[B
 @click.command()
 @options.files
 @click.option("--reference", required=True, metavar="FILE", help="The file to compare with.")
-@options.name_list("--columns", "By default, all of them.")
+@options.name_list("--columns", "The columns to compare. The default is all of them.")
 @options.kinds
 @options.pseudocount
 @click.option(
@@ -133,13 +133,13 @@ def _shown_to(surveys: dict[str, Survey], blocks: Iterator[Block]) -> Iterator[B
     type=options.bin_count,
     default=10,
     metavar="N",
-    help="For numeric columns, at the reference's quantiles. The default is 10.",
+    help="How many bins a numeric column gets. The default is 10.",
 )
 @click.option(
     "--fail-above",
     type=options.threshold,
     metavar="JS",
-    help="Exit with 3 if a column's excess is above this, and more than chance.",
+    help="Exit with 3 if a column's divergence beyond chance is significant and above this.",
 )
 @options.base
 @options.output_format

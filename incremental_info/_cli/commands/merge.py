@@ -79,7 +79,7 @@ def _merged(paths: tuple[Path, ...], *, force: bool) -> dict[str, Saved]:
 @click.argument("states", metavar="STATE...", nargs=-1, required=True, type=Path)
 @options.measures
 @options.details
-@click.option("--force", is_flag=True, help="Pool states that scored other columns.")
+@click.option("--force", is_flag=True, help="Merge states even if they scored different columns.")
 @options.save
 @options.output_format
 def merge(

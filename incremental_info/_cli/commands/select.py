@@ -111,7 +111,9 @@ def _learn(
 
 @click.command()
 @options.files
-@click.option("-k", type=click.IntRange(1), required=True, metavar="N", help="How many to keep.")
+@click.option(
+    "-k", type=click.IntRange(1), required=True, metavar="N", help="How many columns to keep."
+)
 @click.option("--target", metavar="COL", help="The column to predict; without it, go by entropy.")
 @click.option(
     "--method",

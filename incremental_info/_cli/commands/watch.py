@@ -27,11 +27,13 @@ _EXIT_ON_CONCERN = 3
     "--report",
     type=options.output_path,
     metavar="OUT.html",
-    help="Write the page to a file at the end.",
+    help="Write the dashboard to an HTML file at the end.",
 )
 @click.option("--once", is_flag=True, help="Exit when the source has ended.")
 @click.option(
-    "--fail-on-concern", is_flag=True, help="With --once, exit with 3 if a concern stands."
+    "--fail-on-concern",
+    is_flag=True,
+    help="With --once, exit with 3 if a concern is active at the end.",
 )
 @click.option("--name", help="The stream's name on the page and in Prometheus.")
 @serving_options

@@ -1,10 +1,14 @@
-"""Finds, within a few rows, where clusters stop meaning what they did."""
+"""Finds, within a few rows, where a model's clusters have been renumbered.
+
+It is a CUSUM (Page, 1954) of the likelihood ratio between two hypotheses: that clusters follow the
+classes or features as they have so far, and that half of the rows go to any cluster.
+"""
 
 from libc.stdint cimport int32_t, int64_t, uint32_t
 
 cdef enum:
     BITS = 14
-    # A value has a say once it has had so many rows.
+    # A value counts as evidence once it has had this many rows.
     FEWEST_ROWS = 5
     # No numbering ends before so many rows. The wait doubles while each ends as soon as it can.
     SHORTEST = 100

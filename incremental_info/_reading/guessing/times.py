@@ -227,7 +227,7 @@ class TimeReader:
             )
         return moment
 
-    def state(self) -> State:
+    def to_state(self) -> State:
         return {
             "date_order": self._date_order,
             "numbers_are_dates": self._numbers_are_dates,

@@ -1,5 +1,5 @@
 import { clock } from "./clock.js";
-import { byId, count, score, short } from "./text.js";
+import { byId, count, element, fill, score, short } from "./text.js";
 
 const style = (name) => getComputedStyle(document.documentElement).getPropertyValue(name).trim();
 const compact = new Intl.NumberFormat("en-US", { notation: "compact", maximumSignificantDigits: 6 });
@@ -7,6 +7,8 @@ const DASHES = [[], [7, 4], [2, 3], [9, 3, 2, 3], [12, 6]];
 // A line breaks at a silence of this many times the usual step, or at any where buckets are this busy.
 const GAP = 4;
 const BUSY = 10;
+const MOST_MARKERS = 150;
+const MARKER_PIXELS = 13;
 
 function medianNear(values, place) {
   const near = values.slice(Math.max(0, place - 4), place + 5).sort((a, b) => a - b);
@@ -88,7 +90,7 @@ export class Chart {
     return {
       ...this.size(),
       tzDate: (seconds) => uPlot.tzDate(new Date(1000 * seconds), clock.zone),
-      padding: [8, 24, 0, 0],
+      padding: [22, 24, 0, 0],
       cursor: { y: false, drag: { x: true, setScale: false }, points: { show: false }, bind: { dblclick: () => () => this.onZoom(null, null) } },
       scales: {
         x: { time: clock.byTime, range: () => this.shown.range },
@@ -115,22 +117,24 @@ export class Chart {
     plot.setSelect({ width: 0, height: 0 }, false);
   }
 
+  // They are elements and not part of the drawing, so that they have tooltips and take clicks and keys.
   markEvents(plot) {
-    const { ctx, bbox } = plot;
-    ctx.save();
-    ctx.font = `${11 * devicePixelRatio}px system-ui`;
-    ctx.textAlign = "center";
-    ctx.textBaseline = "top";
-    ctx.setLineDash([]);
-    for (const { x, level, sign, isChosen } of this.shown.marks) {
-      const left = Math.round(plot.valToPos(x, "x", true));
-      if (left < bbox.left || left > bbox.left + bbox.width) continue;
-      ctx.fillStyle = style(`--${level}`);
-      ctx.globalAlpha = 1;
-      ctx.fillText(sign, left, bbox.top);
-      ctx.globalAlpha = isChosen ? 1 : 0.35;
-      ctx.fillRect(left, bbox.top + 13 * devicePixelRatio, (isChosen ? 2 : 1) * devicePixelRatio, bbox.height - 13 * devicePixelRatio);
-    }
-    ctx.restore();
+    const [from, to] = this.shown.range;
+    const left = (x) => 100 * Math.max(0, Math.min(1, (x - from) / (to - from)));
+    const spans = this.shown.spans.map(([start, end]) => [left(start), left(end ?? to)]).filter(([start, end]) => end > 0 && start < 100);
+    const marks = this.shown.marks.filter(({ x }) => x >= from && x <= to).slice(0, MOST_MARKERS).reverse();
+    plot.layer ??= plot.over.appendChild(element("div", [], { className: "marks" }));
+    fill(plot.layer, [spans.length, marks.map(({ tooltip, isChosen }) => [tooltip, isChosen])], () => [
+      ...spans.map(() => element("div", [], { className: "incident-span" })),
+      ...marks.map(({ level, sign, tooltip, isChosen, open }) => element("button", sign, {
+        className: `marker ${level} ${isChosen ? "chosen" : ""}`, title: tooltip, ariaLabel: tooltip, onclick: open, onmousedown: (event) => event.stopPropagation(),
+      })),
+    ]);
+    // A few markers at nearly the same place move apart, so that each can be clicked.
+    const apart = marks.length <= plot.over.clientWidth / MARKER_PIXELS / 2 ? (100 * MARKER_PIXELS) / plot.over.clientWidth : 0;
+    const lefts = marks.map(({ x }) => left(x));
+    for (let n = lefts.length - 2; n >= 0 && apart; n--) lefts[n] = Math.min(lefts[n], lefts[n + 1] - apart);
+    const places = [...spans.map(([start, end]) => ({ left: `${start}%`, width: `${end - start}%` })), ...lefts.map((each) => ({ left: `${each}%` }))];
+    places.forEach((each, n) => Object.assign(plot.layer.children[n].style, each));
   }
 }

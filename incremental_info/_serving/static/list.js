@@ -1,7 +1,7 @@
 import { byId, count, element, fill } from "./text.js";
 
 const FIRST_ROWS = 6;
-const MORE_ROWS = 50;
+const MORE_ROWS = 300;
 // Rows change places this seldom, and never under the reader's hand.
 const STILL_MILLISECONDS = 5000;
 const collator = new Intl.Collator("en", { numeric: true });
@@ -106,6 +106,6 @@ export class List {
     const onlyWorst = listed < all ? `; only the worst ${count(listed)} are listed` : "";
     fill(this.note, !names.length ? `No ${this.nouns}${all ? " match" : " now"}.` : all > FIRST_ROWS ? `${count(names.length)} of ${count(all)} ${this.nouns}${onlyWorst}.` : "");
     this.more.hidden = this.order.length <= FIRST_ROWS;
-    fill(this.more, this.limit < this.order.length ? "Show more" : "Show fewer");
+    fill(this.more, this.limit < this.order.length ? (this.order.length > this.limit + MORE_ROWS ? "Show more" : "Show all") : "Show fewer");
   }
 }

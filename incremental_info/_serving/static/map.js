@@ -4,9 +4,11 @@ const canvas = byId("map");
 const KEYS = { ArrowUp: [-1, 0], ArrowDown: [1, 0], ArrowLeft: [0, -1], ArrowRight: [0, 1] };
 // Phones refuse a larger canvas.
 const MOST_PIXELS = 4e6;
+const SHARE_TO_REORDER = 0.03;
 let map = { rows: [], columns: [], cells: [] };
 // The clusters keep the order in which they were first drawn, and the chosen cell goes by name.
 let order = [];
+let mainClasses = new Map();
 let chosen = null;
 let size = [0, 0];
 
@@ -18,7 +20,7 @@ function showReadout() {
   const cell = map.cells[row][column];
   const [ofClass, ofCluster] = [map.cells[row], map.cells.map((each) => each[column])].map((line) => percent(cell / sum(line)));
   fill(byId("map-readout"), [...chosen, cell, ofClass, ofCluster], () => [
-    "Class ", element("b", chosen[0]), " in cluster ", element("b", chosen[1]), `: a weight of ${weight(cell)}, ${ofClass} of the class and ${ofCluster} of the cluster.`,
+    "Class ", element("b", chosen[0]), " in cluster ", element("b", chosen[1]), `: ${weight(cell)} rows, ${ofClass} of the class and ${ofCluster} of the cluster.`,
   ]);
 }
 
@@ -51,6 +53,7 @@ function draw() {
   const labels = (names) => names.map((name) => element("div", name));
   fill(byId("map-rows"), shortNames(map.rows, innerWidth < 600 ? 15 : 31), labels);
   fill(byId("map-columns"), shortNames(order, 21), labels);
+  fill(byId("map-hint"), width * order.length > room ? "Scroll sideways for more clusters." : "");
   showReadout();
 }
 
@@ -60,10 +63,22 @@ function choose(row, column) {
   draw();
 }
 
+// The order changes only once clusters with a fair share of the rows have another main class, as after a renumbering.
+function updateOrder() {
+  const columns = map.columns.map((name, place) => ({ name, cells: map.cells.map((cells) => cells[place]) }));
+  const mainOf = ({ cells }) => map.rows[cells.indexOf(Math.max(...cells))];
+  const weightOf = (some) => sum(some.map(({ cells }) => sum(cells)));
+  if (order.length && weightOf(columns.filter((each) => mainClasses.get(each.name) !== mainOf(each))) <= SHARE_TO_REORDER * weightOf(columns)) {
+    order = [...new Set([...order.filter((name) => map.columns.includes(name)), ...map.columns])];
+    return;
+  }
+  order = map.columns;
+  mainClasses = new Map(columns.map((each) => [each.name, mainOf(each)]));
+}
+
 export function showMap(latest) {
   map = latest;
-  const kept = order.filter((name) => map.columns.includes(name));
-  order = kept.length < 0.8 * map.columns.length ? map.columns : [...new Set([...kept, ...map.columns])];
+  updateOrder();
   if (byId("map-card").open) draw();
 }
 

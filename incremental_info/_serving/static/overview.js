@@ -1,9 +1,9 @@
-import { address } from "./source.js";
+import { getJson } from "./source.js";
 import { byId, count, element, fill, plural, roughDuration, score, span } from "./text.js";
-import { levelOf, SIGNS } from "./verdict.js";
+import { isOutOfDate, levelOf, SIGNS, textOf } from "./verdict.js";
 
 const PAUSE = 1000;
-const PATIENCE = 15000;
+const STATES = { attention: "to look at", ok: "well", paused: "without new rows", learning: "with too little data", unmeasured: "with no measure of quality" };
 const cards = new Map();
 
 function drawing(tag, attributes) {
@@ -20,36 +20,40 @@ function smallCurve(values) {
   return picture;
 }
 
-function cardOf({ name, verdict, measure, score: value, curve, rows, age }) {
+function cardOf(stream) {
+  const { name, measure, score: value, curve, rows, age } = stream;
   if (!cards.has(name)) {
     const link = element("a", name, { href: `streams/${encodeURIComponent(name)}/` });
     const [sign, body] = [span("sign", ""), element("div")];
     cards.set(name, { sign, body, node: element("section", [element("h2", [sign, link]), body], { className: "stream" }) });
   }
-  const [{ node, sign, body }, level] = [cards.get(name), levelOf(verdict)];
+  const [{ node, sign, body }, level] = [cards.get(name), levelOf(stream)];
   node.dataset.level = level;
   Object.assign(sign, { className: `sign ${level}`, textContent: SIGNS[level] });
   const facts = `${measure} · ${plural(rows, "row")}${age === null ? "" : ` · last ${roughDuration(age)} ago`}`;
-  fill(body, [verdict.text, value, curve, facts], () => [
+  fill(body, [textOf(stream), value, curve, facts], () => [
     element("p", [element("span", [element("b", score(value)), " ", span("muted", facts)]), smallCurve(curve)], { className: "figures" }),
-    element("p", verdict.text),
+    element("p", textOf(stream)),
   ]);
   return node;
 }
 
 function show(streams) {
-  const troubled = streams.filter(({ verdict }) => verdict.state === "attention").length;
-  const [list, well] = [byId("streams"), streams.filter(({ verdict }) => verdict.state === "ok").length];
+  const states = Object.groupBy(streams, (stream) => (isOutOfDate(stream) ? "paused" : stream.verdict.state));
+  const [list, troubled] = [byId("streams"), states.attention?.length];
   streams.map(cardOf).forEach((node, place) => list.children[place] === node || list.insertBefore(node, list.children[place] ?? null));
-  fill(byId("tally"), `${plural(streams.length, "stream")}: ${count(troubled)} to look at, ${count(well)} well`);
+  for (const node of [...list.children].slice(streams.length)) node.remove();
+  const tally = Object.keys(STATES).filter((state) => states[state]).map((state) => `${count(states[state].length)} ${STATES[state]}`);
+  fill(byId("tally"), `${plural(streams.length, "stream")}: ${tally.join(", ")}`);
   document.title = `${troubled ? `${SIGNS.bad} ${count(troubled)} to look at · ` : ""}incremental_info`;
 }
 
 async function refresh() {
-  const streams = await fetch(address("api/overview"), { signal: AbortSignal.timeout(PATIENCE) }).then((answer) => answer.json()).catch(() => null);
-  document.body.dataset.status = streams ? "live" : "disconnected";
-  byId("tally").className = streams ? "muted" : "bad";
-  streams ? show(streams) : fill(byId("tally"), "The monitors cannot be reached, so these values are old. Trying again.");
+  const streams = await getJson("api/overview").catch((error) => error);
+  const hasFailed = streams instanceof Error;
+  document.body.dataset.status = hasFailed ? "disconnected" : "live";
+  byId("tally").className = hasFailed ? "bad" : "muted";
+  hasFailed ? fill(byId("tally"), `${streams.message}. The values below are out of date. Trying again.`) : show(streams);
   setTimeout(refresh, PAUSE);
 }
 

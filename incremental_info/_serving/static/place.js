@@ -4,13 +4,17 @@ const parameters = () => new URLSearchParams(location.hash.slice(1));
 
 export const place = {
   get: (name) => parameters().get(name),
+  all: (name) => parameters().getAll(name),
   number(name) {
     const value = parseFloat(this.get(name));
     return Number.isFinite(value) && value > -6e10 && value < 2e11 ? value : null;
   },
   set(changes) {
     const all = parameters();
-    for (const [name, value] of Object.entries(changes)) value === null ? all.delete(name) : all.set(name, value);
+    for (const [name, value] of Object.entries(changes)) {
+      all.delete(name);
+      for (const each of [value ?? []].flat()) all.append(name, each);
+    }
     // An empty fragment would scroll to the top.
     location.hash = all.size ? all : "all";
   },

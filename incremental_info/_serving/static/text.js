@@ -12,16 +12,20 @@ export const weight = (n) => (n >= 10 ? count(n) : String(+n.toPrecision(2)));
 export const percent = (share) => `${(100 * share).toFixed(share > 0 && share < 0.095 ? 1 : 0)}%`;
 export const plural = (n, one, many = `${one}s`) => `${count(n)} ${n === 1 ? one : many}`;
 
+// A value that rounds to zero has no sign.
+export const fixed = (value, digits) => (+value.toFixed(digits) || 0).toFixed(digits);
+export const signed = (value, digits) => (+fixed(value, digits) > 0 ? "+" : "") + fixed(value, digits).replace("-", "−");
+
 export function score(value) {
   if (value === null || value === undefined) return "–";
-  return value === "Infinity" ? "∞" : value.toFixed(3);
+  return value === "Infinity" ? "∞" : fixed(value, 3);
 }
 
 // Few rows flatter a score, so much that it can lie outside its own interval.
 export function interval({ score: value, corrected, low, high, doubt }) {
-  if (doubt) return doubt;
+  if (low === undefined) return doubt;
   const isBiased = Math.abs(value - corrected) > (high - low) / 4;
-  return `${isBiased ? `${score(corrected)} without the bias of few rows, ` : ""}95% interval ${score(low)} to ${score(high)}`;
+  return `${isBiased ? `${score(corrected)} after correcting for the small sample, ` : ""}95% interval ${score(low)} to ${score(high)}`;
 }
 
 const UNITS = [[86400, "d"], [3600, "h"], [60, "min"], [1, "s"]];

@@ -1,7 +1,16 @@
+import { roughDuration } from "./text.js";
+
 export const SIGNS = { good: "✓", warn: "!", bad: "✕", muted: "…" };
 
-// The verdict is the monitor's. A page only gives it a colour.
-export function levelOf({ state, concerns }) {
+// A verdict is about the rows so far, so a good one is no longer current once they have paused.
+export const isOutOfDate = ({ verdict, status }) => verdict.state === "ok" && status === "stalled";
+
+export function levelOf(stream) {
+  const { state, concerns } = stream.verdict;
   if (state === "attention") return ["warning", "drift"].includes(concerns[0].kind) ? "warn" : "bad";
-  return state === "ok" ? "good" : "muted";
+  return state === "ok" && !isOutOfDate(stream) ? "good" : "muted";
+}
+
+export function textOf(stream) {
+  return isOutOfDate(stream) ? `No rows have arrived for ${roughDuration(stream.age)}. Until then the model was doing well.` : stream.verdict.text;
 }

@@ -96,8 +96,8 @@ def _history(pipeline: State, settings: State) -> State:
         "by_time": by_time,
         "first": int(positions[0]) if places else 0,
         "finer_from": int(positions[-1]) + 1 if places else 0,
-        "latest": readings.take(slice(-1, None)).state(),
-        "levels": [readings.take(slice(-1)).state()],
+        "latest": readings.take(slice(-1, None)).to_state(),
+        "levels": [readings.take(slice(-1)).to_state()],
     }
 
 

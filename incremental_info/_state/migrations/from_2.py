@@ -100,7 +100,7 @@ def _history(history: State) -> State:
         int(latest.max(initial=history["first"])) - history["first"],
         15_625 if history["by_time"] else 1,
     )
-    nothing = Buckets.from_state(history["latest"], len(history["names"])).take(slice(0)).state()
+    nothing = Buckets.from_state(history["latest"], len(history["names"])).take(slice(0)).to_state()
     return {**history, "width": width << (span // (598 * width)).bit_length(), "detail": nothing}
 
 

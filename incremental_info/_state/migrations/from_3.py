@@ -187,7 +187,8 @@ def _incident(first: State, row: int) -> State:
 def _emitter(pipeline: State, settings: State) -> State:
     teller = pipeline["teller"]
     renumberings = [(*each, True) for each in teller["alarms"].get("renumberings", ())]
-    emitter = {**teller, "alarms": {**teller["alarms"], "renumberings": renumberings}}
+    alarms = {"renumberings": renumberings, "unreported": teller["alarms"]["untold"]}
+    emitter = {**teller, "alarms": {**teller["alarms"], **alarms}}
     if not (verdict := teller.get("verdict")):
         return emitter
     segments = {repr(key): key for key in pipeline["parts"]["segments"]["judge"]["places"]}

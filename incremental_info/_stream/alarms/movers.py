@@ -26,6 +26,8 @@ _NEXT_TO_NOTHING = 0.03
 
 
 class Move(NamedTuple):
+    """A label's shares before and after a change."""
+
     label: Hashable
     before: float
     after: float

@@ -15,7 +15,7 @@ from incremental_info._cube import Cube
 from incremental_info._data.columns import Column
 from incremental_info._data.recent_labels import RecentLabels
 from incremental_info._data.types import Integers
-from incremental_info._stream.alarms.detector import Detector, DetectorMemory
+from incremental_info._stream.alarms.detector import AlarmDetector, DetectorState
 from incremental_info._stream.alarms.movers import Tally, moves, with_moved_pairs
 from incremental_info._stream.alarms.structure import class_changes, renumbering
 from incremental_info._stream.findings import Alarm, AlarmFinding
@@ -59,7 +59,9 @@ def _diagnosed(alarm: Alarm, before: Tally, after: Tally) -> Alarm:
     )
 
 
-class PairMemory(DetectorMemory):
+class PairState(DetectorState):
+    """The latest pairs, and those from before the last alarm."""
+
     # The pairs since the last alarm, with their predictions' rows; and those before it.
     recent: RecentLabels = field(default_factory=_no_pairs)
     earlier: RecentLabels = field(default_factory=_no_pairs)
@@ -69,26 +71,28 @@ class PairMemory(DetectorMemory):
     found_at: int | None = None
 
 
-class PairDetector(Detector):
-    memory: PairMemory
+class PairDetector(AlarmDetector):
+    """Detects a change in the (class, cluster) pairs, and diagnoses it."""
+
+    state: PairState
     _ready_after = None
 
-    def __init__(self, memory: PairMemory) -> None:
-        super().__init__(PAIRS, memory)
+    def __init__(self, state: PairState) -> None:
+        super().__init__(PAIRS, state)
 
     def _samples_wanted(self) -> int:
-        assert self.memory.finding is not None
-        size = sum(self.memory.after.values())
+        assert self.state.finding is not None
+        size = sum(self.state.after.values())
         if size < _FEWEST_AFTER or size % _LOOK_EVERY:
             return _LOOK_EVERY - size % _LOOK_EVERY
-        before, after = _classes(self.memory.finding.before), _classes(self.memory.after)
+        before, after = _classes(self.state.finding.before), _classes(self.state.after)
         counting = (x for x, n in before.items() if n >= _SHARE_THAT_COUNTS * before.total())
         is_enough = all(after[true] >= _PAIRS_FOR_A_CLASS for true in counting)
         return 0 if is_enough or size >= _MOST_AFTER else _LOOK_EVERY
 
     def _split_earlier(self, after: Tally) -> tuple[Tally, int | None]:
         """The pairs that were predicted before the change, and the row where that began."""
-        (codes, labels), rows = self.memory.earlier.contents()
+        (codes, labels), rows = self.state.earlier.contents()
         order = np.argsort(rows, kind="stable")
         codes, rows, half = codes[order], rows[order], len(codes) // 2
         if not half:
@@ -106,7 +110,7 @@ class PairDetector(Detector):
         before: Tally = {}
         began = None
         if is_final:
-            found_at = self.memory.found_at
+            found_at = self.state.found_at
             before, began = (finding.before, found_at) if found_at else self._split_earlier(after)
         alarm = with_moved_pairs(alarm, before or finding.before, after, finding.inflation)
         if began is None or min(sum(before.values()), sum(after.values())) < _PAIRS_FOR_A_CLASS:
@@ -114,54 +118,54 @@ class PairDetector(Detector):
         return _diagnosed(replace(alarm, began=began), before, after)
 
     def close(self, row: int) -> list[AlarmFinding]:
-        findings, self.memory.earlier = super().close(row), _no_pairs()
+        findings, self.state.earlier = super().close(row), _no_pairs()
         return findings
 
     def begin_a_version(self, row: int) -> list[AlarmFinding]:
         findings = super().begin_a_version(row)
-        self.memory.recent = _no_pairs()
+        self.state.recent = _no_pairs()
         return findings
 
     def _open(self, finding: DetectedChange, row: int) -> list[AlarmFinding]:
-        memory = self.memory
-        findings, rows = super()._open(finding, row), memory.recent.contents()[1]
-        memory.found_at = None
+        state = self.state
+        findings, rows = super()._open(finding, row), state.recent.contents()[1]
+        state.found_at = None
         # The pairs that raised the alarm may be a mix of before and after.
-        memory.steady_from, memory.stale_up_to = finding.seen, int(rows.max())
-        memory.earlier, memory.recent = memory.recent, _no_pairs()
+        state.steady_from, state.stale_up_to = finding.seen, int(rows.max())
+        state.earlier, state.recent = state.recent, _no_pairs()
         return findings
 
     def _room(self) -> int:
-        age = self.memory.adaptive._seen - self.memory.steady_from
+        age = self.state.adaptive._seen - self.state.steady_from
         return min([super()._room(), *(due - age for due in _SCHEDULED_TESTS if due > age)])
 
     def _run_scheduled_test(self, row: int) -> list[AlarmFinding]:
-        memory = self.memory
-        age = memory.adaptive._seen - memory.steady_from
-        if memory.open_alarm or age not in _SCHEDULED_TESTS:
+        state = self.state
+        age = state.adaptive._seen - state.steady_from
+        if state.open_alarm or age not in _SCHEDULED_TESTS:
             return []
-        pairs, rows = memory.recent.latest(age)
+        pairs, rows = state.recent.latest(age)
         first, last = (pairs.take(x).counts() for x in (slice(age // 4), slice(-age // 2, None)))
         has_moved = moves(first, last, _CAUTION * self.overdispersion(age // 4))
         if not (has_moved and any(class_changes(_cube(first), _cube(last)))):
             return []
         findings = self.raise_for(first, last, row)
-        assert memory.finding is not None
-        memory.found_at = int(rows[-min(len(rows), sum(memory.finding.since.values()))])
+        assert state.finding is not None
+        state.found_at = int(rows[-min(len(rows), sum(state.finding.since.values()))])
         return findings
 
     def feed(
         self, pairs: Column, rows: Integers, predicted_at: Integers, run_length: float
     ) -> list[AlarmFinding]:
-        findings, memory = [], self.memory
-        memory.adaptive.mean_run_length = run_length
+        findings, state = [], self.state
+        state.adaptive.mean_run_length = run_length
         while len(rows):
-            if not (is_fresh := predicted_at > memory.stale_up_to).all():
+            if not (is_fresh := predicted_at > state.stale_up_to).all():
                 fresh = np.flatnonzero(is_fresh)
                 pairs, rows, predicted_at = pairs.take(fresh), rows[fresh], predicted_at[fresh]
                 continue
             taken, finding = self._take(pairs, rows)
-            memory.recent.add(pairs.take(slice(taken)), predicted_at[:taken])
+            state.recent.add(pairs.take(slice(taken)), predicted_at[:taken])
             findings += self._decide(finding, int(rows[taken - 1]))
             findings += self._run_scheduled_test(int(rows[taken - 1]))
             rest = slice(taken, None)

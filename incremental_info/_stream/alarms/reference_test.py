@@ -18,7 +18,7 @@ from incremental_info._profiling.binner import in_plain_words
 from incremental_info._profiling.chance import js_by_chance, js_of
 from incremental_info._profiling.comparing import moved_most, side_by_side
 from incremental_info._reports.text import percent, printable
-from incremental_info._stream.alarms.detector import Detector
+from incremental_info._stream.alarms.detector import AlarmDetector
 from incremental_info._stream.findings import AlarmFinding, ConcernFinding, Details, Finding
 
 # The divergence is read every this many rows. One that is not small is tested at once, and then at
@@ -33,21 +33,23 @@ _LEVEL, _TIMES_OVERDISPERSION = {False: 1e-6, True: 1e-3}, {False: 10, True: 4}
 _MOST_ALARMS = 20
 
 
-class Track(NamedTuple):
+class DivergenceReadings(NamedTuple):
     """At some rows of a batch: the window's divergence from the reference, and its samples."""
 
     rows: Integers
     nats: Floats
     samples: Floats
 
-    def after(self, count: int) -> "Track":
-        return Track(self.rows[count:], self.nats[count:], self.samples[count:])
+    def after(self, count: int) -> "DivergenceReadings":
+        return DivergenceReadings(self.rows[count:], self.nats[count:], self.samples[count:])
 
 
-_NO_TRACK = Track(np.empty(0, np.int64), np.empty(0), np.empty(0))
+_NO_TRACK = DivergenceReadings(np.empty(0, np.int64), np.empty(0), np.empty(0))
 
 
 class ReferenceTestState(Struct):
+    """Whether the column has drifted, and when it is next tested."""
+
     details: Details | None = None
     # The last row at which it was near the reference.
     last_near: int = 0
@@ -84,11 +86,13 @@ def _what_moved(
 
 
 class ReferenceTest:
-    def __init__(self, column: str, state: ReferenceTestState, detector: Detector) -> None:
+    """Tests one column at the rows where its divergence calls for that."""
+
+    def __init__(self, column: str, state: ReferenceTestState, detector: AlarmDetector) -> None:
         self._column, self.state, self._detector = column, state, detector
         self._track = _NO_TRACK
 
-    def begin(self, track: Track | None) -> None:
+    def begin(self, track: DivergenceReadings | None) -> None:
         self._track = track or _NO_TRACK
 
     def pass_over(self, row: int) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from incremental_info._profiling.binner import in_plain_words
 from incremental_info._reports.text import in_words, local_time, percent, printable
 from incremental_info._stream.findings import Alarm
 from incremental_info._stream.settings import PAIRS
@@ -16,9 +17,16 @@ def about(row: int, time: float | None, zone: str | None) -> str:
     return f"about {local_time(round(1e6 * time), zone):%Y-%m-%d %H:%M %Z}"
 
 
+def _rows_with(label: str, alarm: Alarm) -> str:
+    if alarm.column == PAIRS:
+        return f"the share of the pair {label}"
+    return f"the share of values that are {in_plain_words(label)}"
+
+
 def _movers(alarm: Alarm) -> list[str]:
     return [
-        f"{mover.label} {verb} from {percent(mover.before or 0)} to {percent(mover.after or 0)}"
+        f"{_rows_with(mover.label, alarm)} {verb} from {percent(mover.before or 0)} "
+        f"to {percent(mover.after or 0)}"
         for verb, movers in (("rose", alarm.rose), ("fell", alarm.fell))
         for mover in movers[:1]
     ]
@@ -48,7 +56,7 @@ def subject_of(alarm: Alarm) -> str:
     if alarm.column != PAIRS:
         return f"Column {printable(alarm.column)}"
     is_upstream = alarm.relabelled and not (alarm.merged or alarm.split)
-    return "The true labels" if is_upstream else "The labelled pairs"
+    return "The true labels" if is_upstream else "The match between classes and clusters"
 
 
 def alarm_text(alarm: Alarm, zone: str | None) -> str:

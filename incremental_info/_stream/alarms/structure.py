@@ -29,6 +29,8 @@ _VANISHED = 0.03
 
 
 class ClassChanges(NamedTuple):
+    """The classes that merged, split or got another label."""
+
     merged: list[list[str]]
     split: list[str]
     # Each class that has vanished, with the one that now has its rows.
@@ -36,6 +38,8 @@ class ClassChanges(NamedTuple):
 
 
 class Renumbering(NamedTuple):
+    """The old and new number of each cluster that moved, and their share of the rows."""
+
     # Each old number and its new one.
     numbers: list[list[str]]
     # The share of the later rows whose cluster has a new number.

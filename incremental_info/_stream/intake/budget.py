@@ -13,8 +13,10 @@ _ROWS_WITHOUT_TIMES = 1e6
 _REVIEWS = (256, 4096, 32_768)
 
 
-class Budget(Struct):
-    # The first row that has counted towards the rate, and its steady time.
+class FalseAlarmBudget(Struct):
+    """Sets each detector's mean run length from the rate of the stream."""
+
+    # The first row that has counted towards the rate, and its monotonic time.
     first: tuple[int, int] | None = None
     seconds_a_row: float = 0.0
 

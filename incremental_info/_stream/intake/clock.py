@@ -56,7 +56,7 @@ class Misdated(NamedTuple):
     since: int
 
 
-class Stretch(NamedTuple):
+class TimedRows(NamedTuple):
     """The first of some rows, up to where the clock jumps or a vote is open."""
 
     # After each row, in the rows' own time.
@@ -78,7 +78,9 @@ class Jump(Struct):
     is_start: bool = False
 
 
-class ClockMemory(Struct):
+class WatermarkState(Struct):
+    """The latest times, and the time jump that can still be undone."""
+
     has_times: bool = False
     # The clock after each of the latest rows. Until one has had a time, the latest arrival.
     latest: list[int] = field(default_factory=list)
@@ -90,10 +92,12 @@ class ClockMemory(Struct):
     lag: int | None = None
 
 
-class Clock:
+class Watermark:
+    """Decides which event times are believed."""
+
     def __init__(self, period: int | None) -> None:
         """`period` is the length of a window by time."""
-        self.memory = ClockMemory()
+        self.state = WatermarkState()
         # A longer jump is held for its votes. A shorter one is taken at once.
         self._far = max((period or 0) + 1, _HOUR)
         self._far_at_first = max(period or 0, _CLOCK_SKEW)
@@ -101,25 +105,25 @@ class Clock:
 
     @property
     def time(self) -> int | None:
-        return self.memory.latest[-1] if self.memory.latest else None
+        return self.state.latest[-1] if self.state.latest else None
 
     @property
     def event_time(self) -> int | None:
-        return self.time if self.memory.has_times else None
+        return self.time if self.state.has_times else None
 
     def _set(self, moment: int) -> None:
-        """Steady time stays where it is."""
-        self.memory.shift += 0 if self.time is None else self.time - moment
-        self.memory.latest = [moment]
+        """Monotonic time stays where it is."""
+        self.state.shift += 0 if self.time is None else self.time - moment
+        self.state.latest = [moment]
 
     def _start(self, moment: int) -> None:
         self._set(moment)
-        self.memory.has_times = True
+        self.state.has_times = True
 
     def _pass(self, clocks: Integers) -> Integers:
-        memory = self.memory
-        memory.latest = [*memory.latest, *clocks[-_WITNESSES - 1 :].tolist()][-_WITNESSES - 1 :]
-        memory.rows += len(clocks)
+        state = self.state
+        state.latest = [*state.latest, *clocks[-_WITNESSES - 1 :].tolist()][-_WITNESSES - 1 :]
+        state.rows += len(clocks)
         return clocks
 
     def _count_votes(self, jump: Jump, times: Integers) -> int | None:
@@ -135,12 +139,12 @@ class Clock:
         place = int((is_undone | is_final).argmax()) if (is_undone | is_final).any() else -1
         jump.support, jump.against = int(support[place]), int(against[place])
         if is_final[place] and not is_undone[place]:
-            self.memory.jump = None
+            self.state.jump = None
         return place if place >= 0 and is_undone[place] else None
 
     def _calm_run(self, times: Integers) -> tuple[Integers, bool]:
         """Pass the first rows that call for no decision, and tell if the next is a return."""
-        latest, jump = self.memory.latest, self.memory.jump
+        latest, jump = self.state.latest, self.state.jump
         past = [latest[0]] * (_WITNESSES + 1 - len(latest)) + latest
         clocks = np.maximum.accumulate(np.concatenate([past, times]))
         before, is_stop = clocks[_WITNESSES:-1], self._are_future(times, clocks[_WITNESSES:-1])
@@ -162,33 +166,33 @@ class Clock:
         moment, times = int(times[0]), times[:_LONGEST_HOLD]
         if self._are_future(times[:1], clock)[0]:
             return False
-        if moment - clock < self._far or (self.memory.lag is not None and is_live(moment)):
+        if moment - clock < self._far or (self.state.lag is not None and is_live(moment)):
             return True
         lead = np.cumsum(np.where(times > (clock + moment) // 2, 1, -1) * (times != NEVER))
-        if (is_over := (lead <= 0) | (lead >= min(_WITNESSES, self.memory.rows))).any():
+        if (is_over := (lead <= 0) | (lead >= min(_WITNESSES, self.state.rows))).any():
             return bool(lead[is_over.argmax()] > 0)
         if len(times) == _LONGEST_HOLD:
             return bool(lead[-1] > 1)
         return (moment - clock < _PLAUSIBLE or is_live(moment)) if is_last else None
 
     def _return_to(self, moment: int) -> Misdated:
-        jump, clock = self.memory.jump, self.memory.latest[-1]
+        jump, clock = self.state.jump, self.state.latest[-1]
         assert jump is not None
-        self.memory.jump = None
+        self.state.jump = None
         self._set(moment)
         return Misdated(jump.support, clock, moment + 1)
 
     def _jump_to(self, moment: int) -> Misdated | None:
-        memory, clock = self.memory, self.memory.latest[-1]
+        state, clock = self.state, self.state.latest[-1]
         if moment - clock > self._shortest_to_undo:
-            memory.jump = Jump((clock + moment) // 2, support=1)
-        elif memory.jump:
-            memory.jump.support += 1
-        if moment - clock < _LONG_BEFORE or memory.rows > _FEW_FIRST_ROWS:
+            state.jump = Jump((clock + moment) // 2, support=1)
+        elif state.jump:
+            state.jump.support += 1
+        if moment - clock < _LONG_BEFORE or state.rows > _FEW_FIRST_ROWS:
             return None
-        return Misdated(memory.rows, clock, NEVER)
+        return Misdated(state.rows, clock, NEVER)
 
-    def _follow(self, times: Integers, *, is_last: bool) -> Stretch:
+    def _follow(self, times: Integers, *, is_last: bool) -> TimedRows:
         parts, odd, misdated, done, size = [times[:0]], [], None, 0, len(times)
         while done < len(times):
             clocks, is_return = self._calm_run(ahead := times[done : done + size])
@@ -197,7 +201,7 @@ class Clock:
             done, size = done + len(clocks), 4 * size if len(clocks) == len(ahead) else 64
             if len(clocks) == len(ahead):
                 continue
-            moment, clock = int(times[done]), self.memory.latest[-1]
+            moment, clock = int(times[done]), self.state.latest[-1]
             is_carried = is_return or self._is_carried(times[done:], clock, is_last=is_last)
             is_jump = is_carried and (is_return or moment - clock >= _LONG_BEFORE)
             if is_carried is None or (is_jump and done):
@@ -208,52 +212,52 @@ class Clock:
                 odd.append(done)
             parts.append(self._pass(np.array([moment if is_carried else clock])))
             done += 1
-        return Stretch(np.concatenate(parts), odd, misdated)
+        return TimedRows(np.concatenate(parts), odd, misdated)
 
-    def take(self, times: Integers | None, count: int, arrival: int, *, is_last: bool) -> Stretch:
+    def take(self, times: Integers | None, count: int, arrival: int, *, is_last: bool) -> TimedRows:
         """As many of the rows as can be judged now. `is_last` says that no more will vote.
 
         Once a row has had a time, those without one stand at the clock.
         """
-        memory = self.memory
-        if not memory.has_times:
+        state = self.state
+        if not state.has_times:
             is_real = False if times is None else (times != NEVER) & ~are_impossible(times)
             if first := int(np.argmax(is_real)) if np.any(is_real) else count:
                 self.move_to(arrival)
                 odd = [] if times is None else np.flatnonzero(times[:first] != NEVER).tolist()
-                return Stretch(np.full(first, memory.latest[-1]), odd)
+                return TimedRows(np.full(first, state.latest[-1]), odd)
             assert times is not None
             self._start(int(times[0]))
-            memory.jump = Jump(int(times[0]) - self._far_at_first, is_start=True)
+            state.jump = Jump(int(times[0]) - self._far_at_first, is_start=True)
         stretch = self._follow(np.full(count, NEVER) if times is None else times, is_last=is_last)
-        if is_live(memory.latest[-1]):
-            memory.lag = now() - memory.latest[-1]
+        if is_live(state.latest[-1]):
+            state.lag = now() - state.latest[-1]
         return stretch
 
     def move_to(self, moment: int) -> None:
-        latest = self.memory.latest
+        latest = self.state.latest
         latest[-1:] = [max([moment, *latest[-1:]])]
 
     def advance(self, moment: int) -> None:
         """A time from the caller is an event time, though no row has had one, and is final."""
         if self.time is None:
             self._start(moment)
-        self.memory.jump = None
+        self.state.jump = None
         self.move_to(moment)
 
     def follow_the_wall(self) -> None:
         """Silence ages a live stream, and one that goes by arrival. A replay stands still."""
-        if self.time is not None and (self.memory.lag is not None or not self.memory.has_times):
-            self.move_to(now() - (self.memory.lag or 0))
+        if self.time is not None and (self.state.lag is not None or not self.state.has_times):
+            self.move_to(now() - (self.state.lag or 0))
 
     def pause(self, span: int) -> None:
         """Rows could not come for so long, which must not age the window or the joins."""
-        if self.memory.lag is not None:
-            self.memory.lag += span
-        elif self.time is not None and not self.memory.has_times:
+        if self.state.lag is not None:
+            self.state.lag += span
+        elif self.time is not None and not self.state.has_times:
             self._set(self.time + span)
 
     def resume(self) -> None:
         """Rows that go by arrival could not come while no monitor ran."""
-        if self.time is not None and not self.memory.has_times:
+        if self.time is not None and not self.state.has_times:
             self._set(now())

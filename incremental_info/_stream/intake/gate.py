@@ -13,14 +13,14 @@ from incremental_info._data.types import Array, Integers, State
 from incremental_info._reports.text import local_time
 from incremental_info._state.structs import from_state, to_state
 from incremental_info._stream.intake.clock import (
-    Clock,
-    ClockMemory,
     Misdated,
-    Stretch,
+    TimedRows,
+    Watermark,
+    WatermarkState,
     are_impossible,
     is_live,
 )
-from incremental_info._stream.intake.skips import MOST_SHOWN, PlaceOf, Problem, SkipMemory, Skips
+from incremental_info._stream.intake.skips import MOST_SHOWN, PlaceOf, Problem, Skips, SkipState
 from incremental_info._stream.settings import Settings
 
 _LACKING = {
@@ -36,6 +36,8 @@ def _iso(moment: int) -> str:
 
 
 class Admitted(NamedTuple):
+    """Rows that have passed the checks, with the watermark after each."""
+
     # Their times are as they were given, or NEVER.
     rows: Rows
     # Which can be scored, now or once their other half has come.
@@ -54,16 +56,18 @@ class Admitted(NamedTuple):
 
 
 class _Saved(Struct):
-    clock: ClockMemory
-    skips: SkipMemory
+    clock: WatermarkState
+    skips: SkipState
     held: State | None = None
     held_problems: list[tuple[int, str, str]] = field(default_factory=list)
 
 
 class Gate:
+    """Skips bad rows, and holds those whose time is still in doubt."""
+
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
-        self.clock, self.skips = Clock(settings.period), Skips()
+        self.clock, self.skips = Watermark(settings.period), Skips()
         # The rows from one that has leapt ahead, until later ones have decided on it.
         self._held: Rows | None = None
         self._held_problems: dict[int, Problem] = {}
@@ -146,7 +150,7 @@ class Gate:
                 problems[at] = Problem(code, f"{self._place_of(int(origins[at]))}: {text}")
         return problems
 
-    def _admitted(self, rows: Rows, stretch: Stretch, problems: dict[int, Problem]) -> Admitted:
+    def _admitted(self, rows: Rows, stretch: TimedRows, problems: dict[int, Problem]) -> Admitted:
         odd = self._odd_times(rows, stretch.odd)
         problems |= {place: each for place, each in odd.items() if each.code != _COUNTS}
         is_admitted = np.ones(rows.length, bool)
@@ -164,7 +168,7 @@ class Gate:
         self._note(stretch.misdated, self._placed(odd | problems, rows.length))
         if not is_admitted.all():
             rows, usable, clocks = rows.where(is_admitted), usable[is_admitted], clocks[is_admitted]
-        shift, has_times = self.clock.memory.shift, self.clock.memory.has_times
+        shift, has_times = self.clock.state.shift, self.clock.state.has_times
         return Admitted(
             rows, usable, clocks, shift, has_times, stretch.misdated, is_admitted, problems
         )
@@ -211,14 +215,14 @@ class Gate:
             rows = rows.take(slice(size, None))
             problems = {place - size: each for place, each in problems.items() if place >= size}
 
-    def state(self) -> State:
+    def to_state(self) -> State:
         problems = [(place, *each) for place, each in self._held_problems.items()]
-        saved = _Saved(self.clock.memory, self.skips.memory, None, problems)
-        return {**to_state(saved), "held": self._held and self._held.state()}
+        saved = _Saved(self.clock.state, self.skips.state, None, problems)
+        return {**to_state(saved), "held": self._held and self._held.to_state()}
 
     def restore(self, state: State) -> None:
         saved = from_state(_Saved, state)
-        self.clock.memory, self.skips.memory = saved.clock, saved.skips
+        self.clock.state, self.skips.state = saved.clock, saved.skips
         self._held = (
             saved.held and Rows.from_state(saved.held, self._settings.extra_columns)
         ) or None

@@ -12,7 +12,12 @@ from incremental_info._stream.batch import Batch
 from incremental_info._stream.findings import WarningFinding
 from incremental_info._stream.intake.gate import Admitted
 from incremental_info._stream.intake.join import Joined
-from incremental_info._stream.intake.spells import Run, Share, Supply, run_lengths
+from incremental_info._stream.intake.triggers import (
+    LabelSupply,
+    RunTrigger,
+    ShareTrigger,
+    run_lengths,
+)
 from incremental_info._stream.settings import Settings
 
 # How many rows in a row it takes for each warning; and how many if they are all there has been.
@@ -27,23 +32,25 @@ _WEIGHTLESS_ROWS = 1000
 _MOST_NAMED = 10
 
 
-class HealthMemory(Struct):
+class HealthState(Struct):
+    """The triggers behind the warnings."""
+
     offered: int = 0
     predictions: int = 0
     pairs: int = 0
-    skipped_run: Run = field(default_factory=Run)
-    skipped: Share = field(default_factory=Share)
+    skipped_run: RunTrigger = field(default_factory=RunTrigger)
+    skipped: ShareTrigger = field(default_factory=ShareTrigger)
     latest_problem: str = "for no known reason"
-    late: Share = field(default_factory=Share)
-    unmatched: Share = field(default_factory=Share)
+    late: ShareTrigger = field(default_factory=ShareTrigger)
+    unmatched: ShareTrigger = field(default_factory=ShareTrigger)
     # In predictions: since the last pair was scored, and the longest wait for one.
-    unscored: Run = field(default_factory=Run)
+    unscored: RunTrigger = field(default_factory=RunTrigger)
     longest_wait: int = 0
     # Until then, the first labels may be on their way.
     has_waited_in_vain: bool = False
-    supply: Supply = field(default_factory=Supply)
-    without_key: dict[str, Run] = field(default_factory=dict)
-    weightless: Run = field(default_factory=Run)
+    supply: LabelSupply = field(default_factory=LabelSupply)
+    without_key: dict[str, RunTrigger] = field(default_factory=dict)
+    weightless: RunTrigger = field(default_factory=RunTrigger)
 
 
 def _all_skipped(rows: int, problem: str) -> str:
@@ -66,50 +73,54 @@ def _labels_unmatched(share: str, remedy: str) -> str:
 
 
 def _labels_stopped(predictions: int) -> str:
-    return f"the last {predictions:,} predictions have had no label, so the scores are old"
+    return f"the last {predictions:,} predictions have had no label, so the scores are out of date"
 
 
-def _labels_scarce(supply: Supply) -> str:
+def _labels_scarce(supply: LabelSupply) -> str:
     return (
-        f"only {supply.latest:,} in {Supply.STEP:,} predictions get a label, where "
-        f"{supply.usual:,.0f} is usual, so the scores are old"
+        f"only {supply.latest:,} in {LabelSupply.STEP:,} predictions get a label, where "
+        f"{supply.usual:,.0f} did before, so the scores are out of date"
     )
 
 
 def _weightless(predictions: int) -> str:
-    return f"the last {predictions:,} predictions are noise or weigh 0, so the scores are old"
+    return (
+        f"the last {predictions:,} predictions are noise or weigh 0, so the scores are out of date"
+    )
 
 
 def _columns_absent(names: list[str]) -> str:
     listed = ", ".join(repr(printable(name)) for name in names[:_MOST_NAMED])
     more = f" and {len(names) - _MOST_NAMED:,} more" * (len(names) > _MOST_NAMED)
-    return f"the latest rows have no {listed}{more}: check its spelling and case"
+    return f"the latest rows have no {listed}{more}: check the spelling and case of the name"
 
 
 class Health:
+    """Raises and clears the warnings that follow from the rows."""
+
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
-        self.adopt(HealthMemory())
+        self.adopt(HealthState())
         is_fading = settings.span is not None and settings.span.kind == "fading"
         self._late_after = (settings.period or 0) * (_HALF_LIVES_UNTIL_LATE if is_fading else 1)
 
-    def adopt(self, memory: HealthMemory) -> None:
+    def adopt(self, state: HealthState) -> None:
         names = *self._settings.extra_columns, *self._settings.features
-        memory.without_key = {name: memory.without_key.get(name, Run()) for name in names}
-        self.memory = memory
+        state.without_key = {name: state.without_key.get(name, RunTrigger()) for name in names}
+        self.state = state
 
     def see_offered(self, admitted: Admitted, rows_before: int) -> Iterator[WarningFinding]:
         """A row that is not admitted has no number, and goes by that of the one before."""
-        memory, problems = self.memory, admitted.problems
+        state, problems = self.state, admitted.problems
         is_skipped = np.zeros(len(admitted.is_admitted), bool)
         is_skipped[list(problems)] = True
-        is_first = memory.skipped_run.length == memory.offered
+        is_first = state.skipped_run.length == state.offered
         limits = _SKIPPED_ROWS
         if is_first:
             limits = np.where(np.logical_and.accumulate(is_skipped), _FIRST_ROWS, limits)  # type: ignore[assignment]
-        memory.offered += len(is_skipped)
-        runs = memory.skipped_run.see(is_skipped, ~is_skipped, limits)
-        shares = memory.skipped.see(is_skipped)
+        state.offered += len(is_skipped)
+        runs = state.skipped_run.see(is_skipped, ~is_skipped, limits)
+        shares = state.skipped.see(is_skipped)
         found = [
             (at, "all_skipped", _all_skipped(n, problems[at].text) if n else None) for at, n in runs
         ]
@@ -117,7 +128,7 @@ class Health:
             (at, "many_skipped", x and _many_skipped(x, problems[at].text)) for at, x in shares
         ]
         if problems:
-            memory.latest_problem = problems[max(problems)].text
+            state.latest_problem = problems[max(problems)].text
         rows = rows_before + np.cumsum(admitted.is_admitted) if found else ()
         for place, kind, text in sorted(found, key=lambda each: each[0]):
             yield WarningFinding(int(rows[place]), kind, text)
@@ -133,13 +144,13 @@ class Health:
         return inputs | found
 
     def _see_keys(self, batch: Batch) -> Iterator[WarningFinding]:
-        memory, rows = self.memory, batch.predicted.stamps.rows
-        absent = [name for name, run in memory.without_key.items() if run.is_on]
+        state, rows = self.state, batch.predicted.stamps.rows
+        absent = [name for name, run in state.without_key.items() if run.is_on]
         found: list[tuple[int, str, bool]] = []
         for name, lacks in self._lacking(batch).items():
-            if (run := memory.without_key[name]).length or lacks is not None:
+            if (run := state.without_key[name]).length or lacks is not None:
                 lacks = np.zeros(len(rows), bool) if lacks is None else lacks
-                is_first = np.logical_and.accumulate(lacks) & (run.length == memory.predictions)
+                is_first = np.logical_and.accumulate(lacks) & (run.length == state.predictions)
                 limits = np.where(is_first, _FIRST_ROWS, _ROWS_WITHOUT_KEY)
                 found += [(at, name, n > 0) for at, n in run.see(lacks, ~lacks, limits)]
         found.sort()
@@ -152,13 +163,13 @@ class Health:
     def _see_late(self, batch: Batch) -> Iterator[WarningFinding]:
         timeline, stamps = batch.timeline, batch.scored.stamps
         clocks = timeline.clocks[stamps.rows - (timeline.rows_before + 1)]
-        for place, share in self.memory.late.see(stamps.times <= clocks - self._late_after):
+        for place, share in self.state.late.see(stamps.times <= clocks - self._late_after):
             yield WarningFinding(int(stamps.rows[place]), "rows_late", share and _rows_late(share))
 
     def _see_weights(self, batch: Batch) -> Iterator[WarningFinding]:
         rows, _, weights = batch.assigned.stamps
         is_zero = np.zeros(len(rows), bool) if weights is None else weights == 0
-        for place, run in self.memory.weightless.see(is_zero, ~is_zero, _WEIGHTLESS_ROWS):
+        for place, run in self.state.weightless.see(is_zero, ~is_zero, _WEIGHTLESS_ROWS):
             yield WarningFinding(int(rows[place]), "no_weight", _weightless(run) if run else None)
 
     def _see_matches(
@@ -168,17 +179,17 @@ class Health:
         if missed:
             order = np.argsort(rows := np.append(missed, rows), kind="stable")
             rows, is_missed = rows[order], order < len(missed)
-        for place, share in self.memory.unmatched.see(is_missed):
+        for place, share in self.state.unmatched.see(is_missed):
             text = share and _labels_unmatched(share, remedy_at(int(rows[place])))
             yield WarningFinding(int(rows[place]), "labels_unmatched", text)
 
     def _waits_that_warn(self, waits: Integers, is_scored: Array, predicted: Array) -> Integers:
         """For each row, by the waits that had ended by then."""
-        memory = self.memory
-        ended = np.where(is_scored, np.append(memory.unscored.length, waits[:-1]) + predicted, 0)
-        longest = np.maximum.accumulate(ended.clip(memory.longest_wait))
-        memory.longest_wait, pairs = int(longest[-1]), memory.pairs + np.cumsum(is_scored)
-        mean = (memory.predictions + np.cumsum(predicted) - waits) / pairs.clip(1)
+        state = self.state
+        ended = np.where(is_scored, np.append(state.unscored.length, waits[:-1]) + predicted, 0)
+        longest = np.maximum.accumulate(ended.clip(state.longest_wait))
+        state.longest_wait, pairs = int(longest[-1]), state.pairs + np.cumsum(is_scored)
+        mean = (state.predictions + np.cumsum(predicted) - waits) / pairs.clip(1)
         least = (_TIMES_THE_LONGEST * longest).clip(_UNLABELLED_ROWS, _MOST_FROM_THE_LONGEST)
         limits: Integers = np.maximum(least, np.ceil(_TIMES_THE_MEAN * mean).astype(np.int64))
         return limits
@@ -187,29 +198,31 @@ class Health:
         self, batch: Batch, admitted: Admitted, first_timeout: int | None
     ) -> list[WarningFinding]:
         """The one rule for when labels have stopped."""
-        memory, first = self.memory, batch.timeline.rows_before + 1
-        if len(batch.scored.predicted_at) == admitted.rows.length and not memory.unscored.length:
-            memory.longest_wait = max(memory.longest_wait, 1)
-            memory.has_waited_in_vain = True
+        state, first = self.state, batch.timeline.rows_before + 1
+        if len(batch.scored.predicted_at) == admitted.rows.length and not state.unscored.length:
+            state.longest_wait = max(state.longest_wait, 1)
+            state.has_waited_in_vain = True
             return []
         predicted, is_scored = has_label(admitted.rows.pred), np.zeros(admitted.rows.length, bool)
         is_scored[batch.scored.stamps.rows - first] = True
-        waits = run_lengths(memory.unscored.length, predicted, is_scored)
+        waits = run_lengths(state.unscored.length, predicted, is_scored)
         limits = self._waits_that_warn(waits, is_scored, predicted)
-        if not memory.has_waited_in_vain:
+        if not state.has_waited_in_vain:
             is_over = is_scored | (predicted & ~admitted.usable)
             is_over[[first_timeout - first] if first_timeout else []] = True
             limits[~np.logical_or.accumulate(is_over)] = np.iinfo(np.int64).max
-            memory.has_waited_in_vain = bool(is_over.any())
+            state.has_waited_in_vain = bool(is_over.any())
         return [
             WarningFinding(first + place, "labels_stopped", _labels_stopped(wait) if wait else None)
-            for place, wait in memory.unscored.see(predicted, is_scored, limits)
+            for place, wait in state.unscored.see(predicted, is_scored, limits)
         ]
 
     def _see_supply(self, batch: Batch) -> Iterator[WarningFinding]:
-        memory, supply = self.memory, self.memory.supply
-        rows = batch.predicted.stamps.rows[(-memory.predictions - 1) % Supply.STEP :: Supply.STEP]
-        counts = memory.pairs + batch.scored.stamps.rows.searchsorted(rows, "right")
+        state, supply = self.state, self.state.supply
+        rows = batch.predicted.stamps.rows[
+            (-state.predictions - 1) % LabelSupply.STEP :: LabelSupply.STEP
+        ]
+        counts = state.pairs + batch.scored.stamps.rows.searchsorted(rows, "right")
         for row, pairs in zip(rows.tolist(), counts.tolist(), strict=True):
             was_on = supply.is_on
             supply.step(pairs)
@@ -220,7 +233,7 @@ class Health:
 
     def accept(self, row: int) -> WarningFinding:
         """Take the present supply of labels for the usual one."""
-        self.memory.supply = Supply(pairs=self.memory.pairs)
+        self.state.supply = LabelSupply(pairs=self.state.pairs)
         return WarningFinding(row, "labels_scarce", None)
 
     def see(
@@ -231,12 +244,12 @@ class Health:
         remedy_at: Callable[[int], str],
     ) -> tuple[list[WarningFinding], Array | None]:
         """Gives the findings; and, if there are any, the rows after which the scores are old."""
-        memory, is_old = self.memory, None
+        state, is_old = self.state, None
         findings = [*self._see_keys(batch), *self._see_weights(batch)]
         if self._late_after:
             findings += self._see_late(batch)
         if self._settings.labelled:
-            was_old = memory.unscored.is_on
+            was_old = state.unscored.is_on
             findings += (
                 stops := self._see_labels(batch, admitted, joined and joined.first_timeout)
             )
@@ -246,24 +259,24 @@ class Health:
                 is_old = np.logical_xor.accumulate(flips) ^ was_old
             findings += self._see_supply(batch)
             findings += self._see_matches(batch, joined.missed if joined else [], remedy_at)
-        memory.predictions += len(batch.predicted.predicted_at)
-        memory.pairs += len(batch.scored.predicted_at)
+        state.predictions += len(batch.predicted.predicted_at)
+        state.pairs += len(batch.scored.predicted_at)
         return findings, is_old
 
     def warnings(self, remedy: str) -> dict[str, str]:
         """Those that hold, with the figures as they are now."""
-        memory, problem = self.memory, self.memory.latest_problem
-        absent = sorted(name for name, run in memory.without_key.items() if run.is_on)
-        run, skipped = memory.skipped_run, memory.skipped
+        state, problem = self.state, self.state.latest_problem
+        absent = sorted(name for name, run in state.without_key.items() if run.is_on)
+        run, skipped = state.skipped_run, state.skipped
         found = {
             "all_skipped": run.is_on and _all_skipped(run.length, problem),
             "many_skipped": skipped.is_on and _many_skipped(skipped.text, problem),
-            "rows_late": memory.late.is_on and _rows_late(memory.late.text),
-            "labels_unmatched": memory.unmatched.is_on
-            and _labels_unmatched(memory.unmatched.text, remedy),
-            "labels_stopped": memory.unscored.is_on and _labels_stopped(memory.unscored.length),
-            "labels_scarce": memory.supply.is_on and _labels_scarce(memory.supply),
-            "no_weight": memory.weightless.is_on and _weightless(memory.weightless.length),
+            "rows_late": state.late.is_on and _rows_late(state.late.text),
+            "labels_unmatched": state.unmatched.is_on
+            and _labels_unmatched(state.unmatched.text, remedy),
+            "labels_stopped": state.unscored.is_on and _labels_stopped(state.unscored.length),
+            "labels_scarce": state.supply.is_on and _labels_scarce(state.supply),
+            "no_weight": state.weightless.is_on and _weightless(state.weightless.length),
             "column_absent": bool(absent) and _columns_absent(absent),
         }
         return {kind: text for kind, text in found.items() if text}

@@ -21,11 +21,11 @@ _LOG = logging.getLogger("incremental_info.monitor")
 _MOST_GIVEN_UP, _WIDEST_STRIDE = 4096, 1024
 # So many pairs are remembered for a challenger whose own row is still to come.
 _MOST_UNCHALLENGED = 10_000
-# A label that comes first is no sign of trouble if one in so many does.
+# A label that comes first is normal if at least one in this many does.
 _ONE_IN = 10
 
 
-class Half(Struct, array_like=True, gc=False):
+class UnmatchedRecord(Struct, array_like=True, gc=False):
     """What is known under one id."""
 
     true: Any
@@ -37,11 +37,13 @@ class Half(Struct, array_like=True, gc=False):
     sides: tuple[Any, ...]
 
 
-class JoinMemory(Struct):
+class JoinState(Struct):
+    """The unmatched records, and the counts of what became of earlier ones."""
+
     side_labels: tuple[str, ...]
     # By id, oldest first.
-    pending: dict[Any, Half] = field(default_factory=dict)
-    unchallenged: dict[Any, Half] = field(default_factory=dict)
+    pending: dict[Any, UnmatchedRecord] = field(default_factory=dict)
+    unchallenged: dict[Any, UnmatchedRecord] = field(default_factory=dict)
     unmatched: int = 0
     duplicates: int = 0
     # The pairs whose label came after their prediction, and before it.
@@ -59,6 +61,8 @@ class JoinMemory(Struct):
 
 
 class Joined(NamedTuple):
+    """The pairs that a batch has completed, and the labels that it could not match."""
+
     scored: Predictions
     met: Predictions | None
     # The rows at which a label was found to have no prediction.
@@ -67,7 +71,7 @@ class Joined(NamedTuple):
     first_timeout: int | None
 
 
-def _gathered(found: Sequence[tuple[int, Half]], rows: Predictions) -> Predictions:
+def _gathered(found: Sequence[tuple[int, UnmatchedRecord]], rows: Predictions) -> Predictions:
     """Each is at the place of the row that completed it, and has the weight of its prediction."""
     places = np.array([place for place, _ in found], np.int64)
     fields = zip(*(astuple(half) for _, half in found), strict=True) if found else [()] * 6
@@ -84,29 +88,29 @@ class Join:
 
     def __init__(self, settings: Settings) -> None:
         self._settings, self._timeout = settings, int(settings.join_timeout.length)
-        self.memory = JoinMemory(settings.side_labels)
+        self.state = JoinState(settings.side_labels)
         # The longest delay of a label as the latest rows began, and after each row that raised it.
         self._delays = [(0, 0)]
         self._challengers = [settings.side_labels.index(name) for name in settings.challengers]
 
     @property
     def _do_labels_lead(self) -> bool:
-        return _ONE_IN * self.memory.labels_first > self.memory.labels_second
+        return _ONE_IN * self.state.labels_first > self.state.labels_second
 
-    def _give_up(self, key: Hashable, half: Half) -> None:
-        memory = self.memory
-        memory.unmatched += 1
-        if half.pred is not None and memory.unmatched % memory.stride == 0:
-            memory.given_up[key] = half.deadline - self._timeout
-            if len(memory.given_up) > _MOST_GIVEN_UP:
-                is_widest = memory.stride == _WIDEST_STRIDE
+    def _give_up(self, key: Hashable, half: UnmatchedRecord) -> None:
+        state = self.state
+        state.unmatched += 1
+        if half.pred is not None and state.unmatched % state.stride == 0:
+            state.given_up[key] = half.deadline - self._timeout
+            if len(state.given_up) > _MOST_GIVEN_UP:
+                is_widest = state.stride == _WIDEST_STRIDE
                 kept = slice(_MOST_GIVEN_UP // 2, None) if is_widest else slice(1, None, 2)
-                memory.given_up = dict(list(memory.given_up.items())[kept])
-                memory.stride *= 1 if is_widest else 2
+                state.given_up = dict(list(state.given_up.items())[kept])
+                state.stride *= 1 if is_widest else 2
 
     def expire(self, clock: int) -> int:
         """Gives how many labels timed out."""
-        pending, labels = self.memory.pending, 0
+        pending, labels = self.state.pending, 0
         while pending:
             key, half = next(iter(pending.items()))
             if half.deadline >= clock and len(pending) <= self._settings.max_pending:
@@ -117,8 +121,8 @@ class Join:
         return labels
 
     def _note_replaced(self, key: Hashable, *, is_prediction: bool) -> None:
-        self.memory.duplicates += 1
-        if self.memory.duplicates == 1:
+        self.state.duplicates += 1
+        if self.state.duplicates == 1:
             _LOG.warning(
                 "Note: the id %r came again with %s, which replaces the earlier one; these are "
                 "counted as duplicates%s.",
@@ -129,13 +133,13 @@ class Join:
 
     def _is_missed(self, key: Hashable, clock: int, row: int) -> bool:
         """For a label that finds nothing waiting."""
-        memory = self.memory
-        if (came_at := memory.given_up.pop(key, None)) is not None:
-            memory.longest_delay = max(memory.longest_delay, clock - came_at)
-            self._delays.append((row, memory.longest_delay))
-        return came_at is not None or (memory.has_predictions and not self._do_labels_lead)
+        state = self.state
+        if (came_at := state.given_up.pop(key, None)) is not None:
+            state.longest_delay = max(state.longest_delay, clock - came_at)
+            self._delays.append((row, state.longest_delay))
+        return came_at is not None or (state.has_predictions and not self._do_labels_lead)
 
-    def _add_sides(self, own: Half, other: Half) -> Half | None:
+    def _add_sides(self, own: UnmatchedRecord, other: UnmatchedRecord) -> UnmatchedRecord | None:
         """Fill the gaps in a prediction's side labels. Gives the challengers that this brought."""
         both = list(zip(own.sides, other.sides, strict=True))
         fresh = tuple(theirs if ours is None else None for ours, theirs in both)
@@ -143,33 +147,35 @@ class Join:
         is_news = own.pred is not None and any(fresh[at] is not None for at in self._challengers)
         return replace(own, sides=fresh) if is_news else None
 
-    def _united(self, key: Hashable, old: Half, new: Half) -> tuple[Half, Half | None]:
+    def _united(
+        self, key: Hashable, old: UnmatchedRecord, new: UnmatchedRecord
+    ) -> tuple[UnmatchedRecord, UnmatchedRecord | None]:
         """And the challengers that have now met the champion."""
         is_again = old.pred is not None and new.pred is not None
         if is_again or (old.true is not None and new.true is not None):
             self._note_replaced(key, is_prediction=is_again)
         elif old.true is not None:
-            self.memory.labels_first += new.pred is not None
+            self.state.labels_first += new.pred is not None
         else:
-            self.memory.labels_second += old.pred is not None and new.true is not None
+            self.state.labels_second += old.pred is not None and new.true is not None
         own, other = (old, new) if new.pred is None and old.pred is not None else (new, old)
         met = self._add_sides(own, other) if own.sides else None
         own.true, own.deadline = old.true if new.true is None else new.true, new.deadline
         # The pair takes them along when it is scored.
         return own, met and replace(met, true=None)
 
-    def _await_challengers(self, key: Hashable, pair: Half) -> None:
-        unchallenged = self.memory.unchallenged
+    def _await_challengers(self, key: Hashable, pair: UnmatchedRecord) -> None:
+        unchallenged = self.state.unchallenged
         if key is not None and any(pair.sides[place] is None for place in self._challengers):
             unchallenged[key] = replace(pair)
             if len(unchallenged) > _MOST_UNCHALLENGED:
                 del unchallenged[next(iter(unchallenged))]
 
-    def _halves(self, rows: Predictions, clocks: Integers) -> Iterator[Half]:
+    def _halves(self, rows: Predictions, clocks: Integers) -> Iterator[UnmatchedRecord]:
         sides = [each.listed() for each in rows.side_labels.values()]
         numbers = rows.stamps.all_weights(), clocks + self._timeout, rows.stamps.rows
         return map(
-            Half,
+            UnmatchedRecord,
             rows.true.listed(),
             rows.pred.listed(),
             *(each.tolist() for each in numbers),
@@ -177,22 +183,22 @@ class Join:
         )
 
     def pair(self, rows: Predictions, ids: Column, clocks: Integers) -> Joined:
-        memory, pending, most = self.memory, self.memory.pending, self._settings.max_pending
-        self._delays = [(0, memory.longest_delay)]
+        state, pending, most = self.state, self.state.pending, self._settings.max_pending
+        self._delays = [(0, state.longest_delay)]
         pairs, meetings, missed, timeouts, due = [], [], [], [], -(2**63)
         halves = zip(ids.listed(), self._halves(rows, clocks), clocks.tolist(), strict=True)
         for place, (key, half, clock) in enumerate(halves):
             row, met = half.row, None
             if clock > due or len(pending) > most:
-                unmatched = memory.unmatched
+                unmatched = state.unmatched
                 missed += [row] * self.expire(clock) * self._do_labels_lead
-                timeouts += [row] * (memory.unmatched > unmatched)
+                timeouts += [row] * (state.unmatched > unmatched)
                 due = next(iter(pending.values())).deadline if pending else clock
             if (old := pending.pop(key, None)) is not None:
                 half, met = self._united(key, old, half)
             elif half.pred is None and half.true is not None:
                 missed += [row] * self._is_missed(key, clock, row)
-            elif half.pred is None and (old := memory.unchallenged.pop(key, None)):
+            elif half.pred is None and (old := state.unchallenged.pop(key, None)):
                 meetings += [(place, met)] if (met := self._add_sides(old, half)) else []
                 self._await_challengers(key, old)
                 continue
@@ -200,7 +206,7 @@ class Join:
                 meetings.append((place, met))
             if half.true is None or half.pred is None:
                 pending[key] = half
-                memory.has_predictions |= half.pred is not None
+                state.has_predictions |= half.pred is not None
             else:
                 pairs.append((place, half))
                 if self._challengers:
@@ -214,7 +220,7 @@ class Join:
 
     def remedy(self) -> str:
         """For labels that find no prediction."""
-        return self._remedy(self.memory.longest_delay)
+        return self._remedy(self.state.longest_delay)
 
     def remedy_at(self, row: int) -> str:
         """As it was at one of the latest rows."""
@@ -231,19 +237,19 @@ class Join:
         )
 
     def counts(self) -> dict[str, int]:
-        memory = self.memory
+        state = self.state
         return {
-            "pending": len(memory.pending),
-            "unmatched": memory.unmatched,
-            "duplicates": memory.duplicates,
+            "pending": len(state.pending),
+            "unmatched": state.unmatched,
+            "duplicates": state.duplicates,
         }
 
-    def adopt(self, memory: JoinMemory) -> None:
+    def adopt(self, state: JoinState) -> None:
         """It may have been saved with other groups or challengers."""
-        if (names := self._settings.side_labels) != memory.side_labels:
-            for half in memory.pending.values():
-                known = dict(zip(memory.side_labels, half.sides, strict=True))
+        if (names := self._settings.side_labels) != state.side_labels:
+            for half in state.pending.values():
+                known = dict(zip(state.side_labels, half.sides, strict=True))
                 half.sides = tuple(map(known.get, names))
-            memory.side_labels = names
-            memory.unchallenged.clear()
-        self.memory = memory
+            state.side_labels = names
+            state.unchallenged.clear()
+        self.state = state

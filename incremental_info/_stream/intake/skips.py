@@ -22,7 +22,9 @@ class Problem(NamedTuple):
     text: str
 
 
-class SkipMemory(Struct):
+class SkipState(Struct):
+    """The counts of skipped rows, and the latest reasons."""
+
     by_code: dict[str, int] = field(default_factory=dict)
     odd_times: int = 0
     # What was wrong with the latest few.
@@ -30,13 +32,15 @@ class SkipMemory(Struct):
 
 
 class Skips:
+    """Counts and logs the skipped rows."""
+
     def __init__(self) -> None:
-        self.memory = SkipMemory()
+        self.state = SkipState()
         self._logged, self._logged_at = 0, 0.0
 
     def _name(self, texts: Sequence[str], what: str) -> None:
         """Every bad row is counted, but a flood of them is logged only once a second."""
-        self.memory.problems = [*self.memory.problems, *texts[-_MOST_NAMED:]][-_MOST_NAMED:]
+        self.state.problems = [*self.state.problems, *texts[-_MOST_NAMED:]][-_MOST_NAMED:]
         for text in texts:
             if self._logged >= MOST_SHOWN and time.monotonic() < self._logged_at + 1:
                 break
@@ -44,7 +48,7 @@ class Skips:
             _LOG.warning("%s: %s.", what, text)
 
     def add(self, problems: Sequence[Problem]) -> None:
-        by_code = self.memory.by_code
+        by_code = self.state.by_code
         for code, count in Counter(code for code, _ in problems).items():
             by_code[code] = by_code.get(code, 0) + count
         self._name(
@@ -53,13 +57,13 @@ class Skips:
 
     def add_odd_times(self, rows: int, text: str) -> None:
         """These rows count all the same."""
-        self.memory.odd_times += rows
+        self.state.odd_times += rows
         self._name([text], "Note")
 
     def summary(self) -> dict[str, Any]:
         return {
-            "skipped": sum(self.memory.by_code.values()),
-            "skipped_by": dict(sorted(self.memory.by_code.items())),
-            "odd_times": self.memory.odd_times,
-            "problems": list(self.memory.problems),
+            "skipped": sum(self.state.by_code.values()),
+            "skipped_by": dict(sorted(self.state.by_code.items())),
+            "odd_times": self.state.odd_times,
+            "problems": list(self.state.problems),
         }

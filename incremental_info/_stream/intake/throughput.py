@@ -6,7 +6,7 @@ from typing import Any
 
 from msgspec import Struct, field
 
-from incremental_info._reports.text import rough_duration
+from incremental_info._reports.text import duration_in_words
 
 # All in seconds.
 _RATE_OVER = 5.0
@@ -17,7 +17,9 @@ _TIMES_A_GAP, _TIMES_A_STEP = 3, 20
 _LENGTHS_REMEMBERED = 50
 
 
-class ThroughputMemory(Struct):
+class ThroughputState(Struct):
+    """When rows last came, and the longest recent gaps."""
+
     # In epoch seconds.
     last_row_at: float | None = None
     # When each recent gap ended and how long it was, longest first.
@@ -25,8 +27,10 @@ class ThroughputMemory(Struct):
 
 
 class Throughput:
+    """Measures the rate of rows, and notices an unusual silence."""
+
     def __init__(self) -> None:
-        self.memory, self.ended = ThroughputMemory(), False
+        self.state, self.ended = ThroughputState(), False
         self._started = time.monotonic()
         self._epoch = time.time() - self._started
         # The last row of this run.
@@ -35,10 +39,10 @@ class Throughput:
         self._counts: deque[list[int]] = deque(maxlen=int(10 * _RATE_OVER) + 1)
 
     def beat(self, rows: int, moment: float) -> None:
-        memory, at = self.memory, self._epoch + moment
+        state, at = self.state, self._epoch + moment
         if self._last is not None and (gap := moment - self._last) > _SILENT_AFTER / _TIMES_A_GAP:
-            memory.gaps = [*(each for each in memory.gaps if each[1] > gap), (at, gap)]
-        self._last, memory.last_row_at, tenth = moment, at, int(10 * moment)
+            state.gaps = [*(each for each in state.gaps if each[1] > gap), (at, gap)]
+        self._last, state.last_row_at, tenth = moment, at, int(10 * moment)
         if not self._counts or self._counts[-1][0] != tenth:
             self._counts.append([tenth, 0])
         self._counts[-1][1] += rows
@@ -49,17 +53,17 @@ class Throughput:
 
     def age(self) -> float | None:
         """Seconds since the last row of any run."""
-        at = self.memory.last_row_at
+        at = self.state.last_row_at
         return None if at is None else max(0.0, self._epoch + time.monotonic() - at)
 
     def unusual_silence(self, mean_step: float) -> str | None:
         """`mean_step` is the seconds from one row's time to the next."""
-        last = self.memory.last_row_at or 0
-        gaps = (gap for at, gap in self.memory.gaps if last < at + _LENGTHS_REMEMBERED * gap)
+        last = self.state.last_row_at or 0
+        gaps = (gap for at, gap in self.state.gaps if last < at + _LENGTHS_REMEMBERED * gap)
         usual = max(_SILENT_AFTER, _TIMES_A_GAP * next(gaps, 0), _TIMES_A_STEP * mean_step)
         if self.ended or self.silence() < usual:
             return None
-        return f"no row has come for {rough_duration(self.age() or self.silence())}"
+        return f"no row has arrived for {duration_in_words(self.age() or self.silence())}"
 
     def summary(self) -> dict[str, Any]:
         now, age = time.monotonic(), self.age()

@@ -13,6 +13,8 @@ from incremental_info._stream.settings import Settings
 
 
 class ValueCheck:
+    """Refuses an embedding that cannot be right, and copies values that their owner may change."""
+
     def __init__(self, settings: Settings) -> None:
         self._names, self._version = settings.feature_names, settings.model_version
         self.forget()

@@ -23,6 +23,8 @@ SUBJECT = "new_clusters"
 
 
 class Births(Struct):
+    """Remembers the clusters seen so far, and charts the share of rows that start a new one."""
+
     known: dict[Any, None] = field(default_factory=dict)
     # Where each birth that the window may hold stands: in rows with a prediction, or in time.
     places: np.ndarray = field(default_factory=lambda: np.empty(0, np.int64))
@@ -69,8 +71,7 @@ class Births(Struct):
                 "The model began to make many new clusters",
                 rise.began,
                 rise.began,
-                f"{percent(rise.share)} of the rows start one, up from {percent(rise.baseline)}, "
-                f"so {SUBJECT} is rising",
+                f"{percent(rise.share)} of the rows start one, up from {percent(rise.baseline)}",
             )
             findings.append(ConcernFinding(row, "changed", SUBJECT, details))
         findings += self._growth(born, rows) if len(born) or self.birth_blocks else ()

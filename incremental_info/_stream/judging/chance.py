@@ -25,6 +25,8 @@ _CLEAR_AMI = 0.1
 
 
 class Skill(NamedTuple):
+    """The mean AMI of some parts of the rows, and its t-statistic against 0."""
+
     ami: float
     t: float
     # Whether the rows were enough to thin their runs out fully.
@@ -49,6 +51,8 @@ def skill_of(rows: Sample) -> Skill:
 
 
 class ChanceTest(Struct):
+    """The latest decision, with hysteresis so that it does not flap."""
+
     # None until the first decision.
     is_at_chance: bool | None = None
     # The number of samples at which the next test is due.

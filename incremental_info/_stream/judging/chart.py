@@ -61,6 +61,8 @@ class Baseline(Struct):
 
 
 class Sensitivity(NamedTuple):
+    """How large a drop a chart looks for."""
+
     # One chart runs for each, and the first is that for a sharp drop.
     allowances: tuple[Allowance, ...]
     # No allowance is smaller than this, in the unit of the scores.
@@ -70,6 +72,8 @@ class Sensitivity(NamedTuple):
 
 
 class Chart(Struct):
+    """The sums of the charts that are running."""
+
     sums: np.ndarray = field(default_factory=lambda: np.zeros((2, 2)))
     # While the score is down: the level to which it last dropped.
     level: float | None = None

@@ -45,6 +45,8 @@ def score_against_baseline(name: str, score: float, baseline: float) -> str:
 
 
 class DropTest(Struct):
+    """A chart of block scores, and the drop that it has signalled, if any."""
+
     blocks: Blocks = field(default_factory=Blocks)
     chart: Chart = field(default_factory=Chart)
     # Blocks are numbered from the stream's first. A drop cannot begin before this one.

@@ -40,6 +40,8 @@ _SAMPLES_UNTIL_STALE, _BLOCKS_UNTIL_STALE = 2000, 10
 
 
 class JudgeState(Struct):
+    """The state of each test."""
+
     stream: DropTest = field(default_factory=DropTest)
     baseline: Baseline = field(default_factory=Baseline)
     # The baseline at which it will next count as risen.
@@ -55,6 +57,8 @@ class JudgeState(Struct):
 
 
 class Judge:
+    """Feeds blocks to the tests for drops, chance, versions and slices."""
+
     def __init__(
         self,
         state: JudgeState,
@@ -137,7 +141,7 @@ class Judge:
                 headline="The model became no better than chance",
                 began=began,
                 worsened=None,
-                evidence=f"Its latest predictions tell nothing about their {rows.SUBJECT}",
+                evidence=f"its latest predictions are unrelated to the {rows.SUBJECT}",
                 remark=rows.excuse(),
             )
         yield ConcernFinding(row, "chance", self._subject, details)

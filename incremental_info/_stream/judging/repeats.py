@@ -18,6 +18,8 @@ _FACTORS = np.random.default_rng(0).integers(1, 2**62, 32)
 
 
 class Repeats(Struct):
+    """Remembers the latest embeddings by their hashes."""
+
     hashes: np.ndarray = field(default_factory=lambda: np.empty(0, np.int64))
 
     def among(self, codes: Array, places: list[int]) -> Array:

@@ -16,6 +16,8 @@ _BLOCKS_HELD, _BLOCKS_KEPT_AT_RESET = 200, 4
 
 
 class Rise(NamedTuple):
+    """Since when a share has been raised, and from what."""
+
     began: int
     share: float
     baseline: float

@@ -17,7 +17,7 @@ from incremental_info._reports.text import plain_key
 from incremental_info._stream.findings import ConcernFinding, Details
 from incremental_info._stream.judging.blocks import Blocks
 from incremental_info._stream.samples import GROUP, VERSION, Pairs, Sample
-from incremental_info._stream.versions import Lead
+from incremental_info._stream.versions import LeadingVersion
 
 # The share of its expected PMI that may be lacking in a class within a segment, in a segment, and
 # in a class. Without labels it is larger, as a healthy segment may hold only the rarer sort of rows
@@ -36,12 +36,14 @@ def _finding(row: int, key: Slice, starts: tuple[int, int] | None) -> ConcernFin
 
 
 class SliceTests(Struct):
+    """Runs a CUSUM chart for each slice, and turns its signals into concerns."""
+
     numbers: dict[Any, int] = field(default_factory=dict)
     table: np.ndarray = field(default_factory=lambda: np.zeros((0, CHART.itemsize // 8)))
     size_when_pruned: int = 0
     # The stream's latest samples that are in no block yet.
     open_samples: int = 0
-    lead: Lead = field(default_factory=Lead)
+    lead: LeadingVersion = field(default_factory=LeadingVersion)
 
     @property
     def _charts(self) -> Array:

@@ -43,6 +43,8 @@ def directions(vectors: Array, origin: Array) -> Array:
 
 
 class Ball(Struct):
+    """The unit vectors within some angle of a centre."""
+
     centre: np.ndarray
     # The least similarity to the centre: of the rows that are tested, and of all of the topic's.
     core: float
@@ -56,7 +58,9 @@ class Ball(Struct):
         )
 
 
-class Reference(NamedTuple):
+class ReferenceRows(NamedTuple):
+    """Two halves of the reference, so that a ball is never tested on the rows that found it."""
+
     to_search: Array
     to_test: Array
 
@@ -91,7 +95,7 @@ def _recent_neighbours(seeds: Array, block: Array, reference: Array) -> tuple[Ar
     return nearest, nearest < len(block)
 
 
-def search(block: Array, reference: Reference) -> Ball | None:
+def search(block: Array, reference: ReferenceRows) -> Ball | None:
     if len(block) < _NEIGHBOURS[-1]:
         return None
     others, seeds = reference.to_search, block[:: -(-len(block) // _SEEDS)]
@@ -111,7 +115,7 @@ def search(block: Array, reference: Reference) -> Ball | None:
 
 
 def test(
-    ball: Ball, block: Array, reference: Reference, *, was_present: bool
+    ball: Ball, block: Array, reference: ReferenceRows, *, was_present: bool
 ) -> Literal["present", "promising", "absent"]:
     """On a block that had no part in finding it."""
     now, earlier = (int(ball.has(x, in_the_core=True).sum()) for x in (block, reference.to_test))
@@ -129,7 +133,7 @@ def test(
     return "promising" if len(ball.counts) < _BLOCKS_TESTED else "absent"
 
 
-def widened(ball: Ball, block: Array, reference: Reference) -> Ball:
+def widened(ball: Ball, block: Array, reference: ReferenceRows) -> Ball:
     """A confirmed ball moves towards the middle of its topic, of which the scan saw one part."""
     for _ in range(_REFINEMENTS):
         centre = ball.centre + 2 * block[ball.has(block)].mean(0)
@@ -138,7 +142,7 @@ def widened(ball: Ball, block: Array, reference: Reference) -> Ball:
     return ball
 
 
-def share_of(ball: Ball, block: Array, reference: Reference) -> float:
+def share_of(ball: Ball, block: Array, reference: ReferenceRows) -> float:
     """Beyond the share that the reference has in the same place."""
     own = np.sort(block @ ball.centre)[::-1]
     others = np.sort(reference.to_test @ ball.centre)

@@ -38,6 +38,8 @@ _BLOCKS, _FEWEST_BLOCKS, _FEWEST_IN_A_BLOCK = 20, 4, 50
 
 
 class Challenger(Struct):
+    """One challenger's tables."""
+
     # Against the true labels, and against the champion's predictions.
     scored: ScoreTables
     agreement: Contingency
@@ -50,7 +52,9 @@ class Challenger(Struct):
     weights: tuple[float, float] = (0.0, 0.0)
 
 
-class ChallengerMemory(Struct):
+class ChallengerState(Struct):
+    """The tables of each challenger."""
+
     by_name: dict[str, Challenger]
 
 
@@ -88,12 +92,14 @@ def _own_rows(
     return rows.leaving_out(is_left_out)
 
 
-class Challengers(Part[ChallengerMemory]):
+class Challengers(Part[ChallengerState]):
+    """Scores each challenger, alone and against the champion."""
+
     name = "challengers"
 
     def _start(self) -> None:
         settings, window = self.settings, self.settings.window
-        self.memory = ChallengerMemory(
+        self.state = ChallengerState(
             {
                 x: Challenger(ScoreTables.of(settings), Contingency(window))
                 for x in settings.challengers
@@ -129,7 +135,7 @@ class Challengers(Part[ChallengerMemory]):
         )
 
     def add(self, batch: Batch) -> Iterable[Finding]:
-        for name, each in self.memory.by_name.items():
+        for name, each in self.state.by_name.items():
             met = batch.met and batch.met.where(has_label(batch.met.side_labels[name]))
             if met and each.apart_from is None and len(met.predicted_at):
                 each.apart_from = int(met.stamps.rows[0])
@@ -151,7 +157,7 @@ class Challengers(Part[ChallengerMemory]):
         return ()
 
     def _tables(self) -> Iterable[Contingency | VersionTables]:
-        owned = ((x.scored.in_use, x.agreement, x.beside) for x in self.memory.by_name.values())
+        owned = ((x.scored.in_use, x.agreement, x.beside) for x in self.state.by_name.values())
         return [table for tables in owned for table in tables if table is not None]
 
     def _agreement(self, each: Challenger, board: Scoreboard) -> Mapping[str, float | None]:
@@ -201,7 +207,7 @@ class Challengers(Part[ChallengerMemory]):
         if curve.owners != "challenger":
             return None
         found, wanted = Gauge(), curve.quantity
-        for name, each in self.memory.by_name.items():
+        for name, each in self.state.by_name.items():
             entry = self._entry(name, each)
             values = {"weight": entry["total"], **entry["scores"]}
             values |= {f"agreement_{x}": value for x, value in entry["agreement"].items()}
@@ -213,8 +219,8 @@ class Challengers(Part[ChallengerMemory]):
         return found
 
     def summary(self) -> dict[str, Any]:
-        return {"challengers": {x: self._entry(x, each) for x, each in self.memory.by_name.items()}}
+        return {"challengers": {x: self._entry(x, each) for x, each in self.state.by_name.items()}}
 
-    def _adopt(self, saved: ChallengerMemory, then: Settings) -> None:
-        own = self.memory.by_name
+    def _adopt(self, saved: ChallengerState, then: Settings) -> None:
+        own = self.state.by_name
         own |= {name: each for name, each in saved.by_name.items() if name in own}

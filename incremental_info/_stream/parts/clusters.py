@@ -27,7 +27,9 @@ _SWITCHES = 20
 _FEWEST_ROWS = 600
 
 
-class ClusterMemory(Struct):
+class ClusterState(Struct):
+    """The clusters' counts, and the current run of rows in one cluster."""
+
     counts: Counts
     rows: int = 0
     # The latest prediction, in a tuple; and the length and first row of its run.
@@ -44,14 +46,16 @@ class ClusterMemory(Struct):
     clock: int = NEVER
 
 
-class Clusters(Part[ClusterMemory]):
+class Clusters(Part[ClusterState]):
+    """Counts the predictions, and raises a concern if they collapse or multiply."""
+
     name = "clusters"
 
     def _start(self) -> None:
         settings = self.settings
         by_version = VersionTables(settings.window) if settings.model_version else None
-        self.memory = ClusterMemory(Counts(settings.window), by_version=by_version)
-        self._entropy = OrNan(self.memory.counts._reader("entropy", {"base": settings.base}))
+        self.state = ClusterState(Counts(settings.window), by_version=by_version)
+        self._entropy = OrNan(self.state.counts._reader("entropy", {"base": settings.base}))
         self._readers = {CLUSTERS: LabelCount(), CLUSTER_ENTROPY: self._entropy}
         if not settings.labelled:
             self._readers |= {Curve("entropy_pred"): self._entropy, TOTAL: Total()}
@@ -59,16 +63,16 @@ class Clusters(Part[ClusterMemory]):
     def curves(self) -> Iterable[Curve]:
         return [*self._readers, NEW_CLUSTERS]
 
-    def _adopt(self, saved: ClusterMemory, then: Settings) -> None:
-        self.memory = saved
+    def _adopt(self, saved: ClusterState, then: Settings) -> None:
+        self.state = saved
         saved.births.known = saved.births.known or dict.fromkeys(saved.counts.cells())
 
     @property
     def _table(self) -> Counts | VersionTables:
-        return self.memory.counts if self.memory.by_version is None else self.memory.by_version
+        return self.state.counts if self.state.by_version is None else self.state.by_version
 
     def _count_births(self, batch: Batch, rows: Predictions) -> list[Finding]:
-        births, timeline, span = self.memory.births, batch.timeline, self.settings.span
+        births, timeline, span = self.state.births, batch.timeline, self.settings.span
         before, numbers, clocks = births.rows, rows.stamps.rows, None
         if self.settings.period:
             clocks = timeline.clocks[numbers - (timeline.rows_before + 1)]
@@ -83,67 +87,67 @@ class Clusters(Part[ClusterMemory]):
 
     def _switch(self, count: int, rows: Iterable[int]) -> Iterator[Finding]:
         """The prediction has changed so many times, at these rows."""
-        memory, before = self.memory, self.memory.switches
-        memory.switches += count
-        if memory.has_collapsed and memory.switches >= _SWITCHES:
-            memory.has_collapsed, row = False, int([*rows][_SWITCHES - before - 1])
+        state, before = self.state, self.state.switches
+        state.switches += count
+        if state.has_collapsed and state.switches >= _SWITCHES:
+            state.has_collapsed, row = False, int([*rows][_SWITCHES - before - 1])
             yield ConcernFinding(row, "chance", self.settings.prediction, None)
 
     def _follow_runs(self, rows: Predictions) -> Iterator[Finding]:
-        memory, codes, numbers = self.memory, rows.pred.codes, rows.stamps.rows
-        goes_on = memory.latest == (rows.pred.labels[codes[0]],)
+        state, codes, numbers = self.state, rows.pred.codes, rows.stamps.rows
+        goes_on = state.latest == (rows.pred.labels[codes[0]],)
         starts = np.flatnonzero(np.append(not goes_on, codes[1:] != codes[:-1]))
-        bounds, done = np.concatenate([[-memory.run], starts, [len(codes)]]), 0
+        bounds, done = np.concatenate([[-state.run], starts, [len(codes)]]), 0
         lengths = np.diff(bounds)
         for run in np.flatnonzero(lengths > _SHORTEST_COLLAPSE // _TIMES_THE_LONGEST).tolist():
             yield from self._switch(run - done, numbers[starts[done:run][:_SWITCHES]])
-            done, limit = run, max(_SHORTEST_COLLAPSE, _TIMES_THE_LONGEST * memory.longest_run)
-            is_armed = memory.has_collapsed or memory.switches >= _SWITCHES
+            done, limit = run, max(_SHORTEST_COLLAPSE, _TIMES_THE_LONGEST * state.longest_run)
+            is_armed = state.has_collapsed or state.switches >= _SWITCHES
             if lengths[run] < limit or not is_armed:
-                if run < len(starts) and not memory.has_collapsed:
-                    memory.longest_run = max(memory.longest_run, int(lengths[run]))
+                if run < len(starts) and not state.has_collapsed:
+                    state.longest_run = max(state.longest_run, int(lengths[run]))
             elif (place := bounds[run] + limit - 1) >= 0:
-                began = int(numbers[bounds[run]]) if run else memory.run_began
+                began = int(numbers[bounds[run]]) if run else state.run_began
                 cluster = printable(rows.pred.labels[codes[place]])
-                evidence = f"{limit:,} in a row went to {cluster}"
-                details = Details("All rows began to fall in one cluster", began, began, evidence)
-                if not memory.has_collapsed:
+                evidence = f"{limit:,} consecutive rows went to cluster {cluster}"
+                details = Details("The model collapsed into one cluster", began, began, evidence)
+                if not state.has_collapsed:
                     yield ConcernFinding(
                         int(numbers[place]), "chance", self.settings.prediction, details
                     )
-                memory.has_collapsed, memory.switches = True, 0
+                state.has_collapsed, state.switches = True, 0
         yield from self._switch(len(starts) - done, numbers[starts[done:][:_SWITCHES]])
-        memory.latest, memory.run = (rows.pred.labels[codes[-1]],), int(lengths[-1])
-        memory.run_began = int(numbers[starts[-1]]) if len(starts) else memory.run_began
+        state.latest, state.run = (rows.pred.labels[codes[-1]],), int(lengths[-1])
+        state.run_began = int(numbers[starts[-1]]) if len(starts) else state.run_began
 
     def add(self, batch: Batch) -> Iterable[Finding]:
         rows = batch.assigned
         variables = [rows.versions, rows.pred, rows.pred] if rows.versions else [rows.pred]
         batch.timeline.feed(self._table, variables, rows.stamps, self._readers)
         rows = rows.with_weight()
-        self.memory.rows += len(rows.predicted_at)
+        self.state.rows += len(rows.predicted_at)
         findings = self._count_births(batch, rows)
         return [*findings, *self._follow_runs(rows)] if len(rows.predicted_at) else findings
 
     def move_clock(self, time: int) -> None:
         self._table._move_clock(time)
-        self.memory.clock = max(self.memory.clock, time)
+        self.state.clock = max(self.state.clock, time)
 
     def reset(self, row: int) -> Iterable[Finding]:
-        return self.memory.births.reset(row)
+        return self.state.births.reset(row)
 
     def waits_for(self) -> str | None:
-        wanted = 0 if self.settings.labelled else _FEWEST_ROWS - self.memory.rows
+        wanted = 0 if self.settings.labelled else _FEWEST_ROWS - self.state.rows
         return f"{wanted:,} more row{'s' * (wanted > 1)}" if wanted > 0 else None
 
     def counts(self) -> dict[str, Any]:
-        memory, table, span = self.memory, self._table, self.settings.span
+        state, table, span = self.state, self._table, self.settings.span
         read = table.mean if isinstance(table, VersionTables) else lambda reader: reader(table)
-        end = np.array([memory.clock if self.settings.period else memory.births.rows])
+        end = np.array([state.clock if self.settings.period else state.births.rows])
         found = {
             "clusters": round(read(LabelCount())) if table.total else 0,
             "cluster_entropy": read(self._entropy) if table.total else None,
-            "new_clusters": int(memory.births.within(span.length if span else None, end)[0]),
+            "new_clusters": int(state.births.within(span.length if span else None, end)[0]),
         }
         return (
             found if self.settings.labelled else found | {"total": table.total, "late": table.late}

@@ -17,12 +17,12 @@ from incremental_info._profiling.comparing import excess, moved_most
 from incremental_info._profiling.reference import Reference, Values
 from incremental_info._profiling.relation import JointBinner
 from incremental_info._profiling.survey import binned_integers_notice
-from incremental_info._stream.alarms.detector import Detector, DetectorMemory
+from incremental_info._stream.alarms.detector import AlarmDetector, DetectorState
 from incremental_info._stream.alarms.reference_test import (
     READ_EVERY,
+    DivergenceReadings,
     ReferenceTest,
     ReferenceTestState,
-    Track,
 )
 from incremental_info._stream.batch import Batch
 from incremental_info._stream.curve import Curve
@@ -45,13 +45,15 @@ def notice_binned_integers(names: list[str]) -> None:
         _LOG.warning("Note: %s.", binned_integers_notice(repr(name), remedy))
 
 
-class ColumnMemory(Struct):
+class ColumnState(Struct):
+    """One column's reference, window and tests."""
+
     first_window: FirstWindow | None = None
     reference: Reference | None = None
     # The row that completed the reference, and the clock there; None for one that was given.
     reference_since: tuple[int, int] | None = None
     table: Counts | None = None
-    detector: DetectorMemory = field(default_factory=DetectorMemory)
+    detector: DetectorState = field(default_factory=DetectorState)
     test: ReferenceTestState = field(default_factory=ReferenceTestState)
     # Whether its reference began afresh because the clusters got new numbers.
     is_renumbered: bool = False
@@ -60,48 +62,48 @@ class ColumnMemory(Struct):
 class ColumnDrift:
     """Without a reference, it takes the stream's first window for one."""
 
-    def __init__(self, name: str, settings: Settings, memory: ColumnMemory) -> None:
-        self._name, self._settings, self.memory = name, settings, memory
+    def __init__(self, name: str, settings: Settings, state: ColumnState) -> None:
+        self._name, self._settings, self.state = name, settings, state
         self.sources, self._window = settings.watched[name], settings.window or _DEFAULT_WINDOW
         self._of_clusters = name == settings.prediction
-        self.detector = Detector(name, memory.detector, of_clusters=self._of_clusters)
-        self._test = ReferenceTest(name, memory.test, self.detector)
+        self.detector = AlarmDetector(name, state.detector, of_clusters=self._of_clusters)
+        self._test = ReferenceTest(name, state.test, self.detector)
         self._divergence: Divergence | None = None
-        if memory.reference:
-            self._compare_with(memory.reference)
+        if state.reference:
+            self._compare_with(state.reference)
 
     def _drop_reference(self, row: int) -> ConcernFinding:
-        memory = self.memory
-        memory.first_window = memory.reference = memory.reference_since = memory.table = None
+        state = self.state
+        state.first_window = state.reference = state.reference_since = state.table = None
         self._divergence = None
-        memory.test = self._test.state = ReferenceTestState(last_near=row)
+        state.test = self._test.state = ReferenceTestState(last_near=row)
         return ConcernFinding(row, "drift", self._name, None)
 
     def reset(self, row: int) -> list[Finding]:
-        self.memory.is_renumbered = False
+        self.state.is_renumbered = False
         return [*self.detector.close(row), self._drop_reference(row)]
 
     def start_afresh(self, row: int, reason: Reason) -> list[Finding]:
         """The predictions have changed for a good reason."""
-        if reason == "gain" and self.memory.reference and not self.memory.reference_since:
+        if reason == "gain" and self.state.reference and not self.state.reference_since:
             return []  # The user has given this reference.
-        self.memory.is_renumbered |= reason != "gain"
+        self.state.is_renumbered |= reason != "gain"
         is_detected_anew = reason == "version" or not self._of_clusters
         findings = self.detector.begin_a_version(row) if is_detected_anew else []
         return [*findings, self._drop_reference(row)]
 
     def _compare_with(self, reference: Reference) -> Counts:
-        memory, settings = self.memory, self._settings
+        state, settings = self.state, self._settings
         # Its rows take much memory, and have taught all that they can.
-        memory.reference, memory.first_window = Reference._from_state(reference._state()), None
-        memory.table = Counts(self._window) if memory.table is None else memory.table
+        state.reference, state.first_window = Reference._from_state(reference._state()), None
+        state.table = Counts(self._window) if state.table is None else state.table
         self._divergence = Divergence(reference.counts, pseudocount=settings.pseudocount)
-        self._divergence._bind(memory.table)
+        self._divergence._bind(state.table)
         self._readers: dict[Curve, Reader] = {
             Curve(name, self._name): OrNan(reader)
             for name, reader in self._divergence._readers(None, settings.base).items()
         }
-        return memory.table
+        return state.table
 
     def start_from(self, reference: Reference) -> None:
         self.detector.start_from(reference)
@@ -109,7 +111,7 @@ class ColumnDrift:
 
     def first_window(self) -> FirstWindow:
         """For a column without a reference. It is empty until rows come."""
-        return self.memory.first_window or FirstWindow.of(Span.of(self._window))
+        return self.state.first_window or FirstWindow.of(Span.of(self._window))
 
     def _reference_of(self, values: list[MixedColumn], stamps: Stamps) -> Reference:
         if self._of_clusters:  # A stream spells its own predictions in one way.
@@ -123,7 +125,7 @@ class ColumnDrift:
     def _adopt_first_window(self, window: FirstWindow, row: int, batch: Batch) -> list[Finding]:
         values, stamps = window.contents()
         reference = self._reference_of(values, stamps)
-        self.memory.reference_since = row, batch.timeline.time_at(row)
+        self.state.reference_since = row, batch.timeline.time_at(row)
         labels, table = reference.labels(values), self._compare_with(reference)
         table._add_samples(
             Samples([labels], stamps.weights, stamps.times if table._timed else None)
@@ -135,7 +137,7 @@ class ColumnDrift:
         return [each._replace(row=row) for each in self._detect(labels, stamps, batch)]
 
     def _detect(
-        self, labels: Column, stamps: Stamps, batch: Batch, track: Track | None = None
+        self, labels: Column, stamps: Stamps, batch: Batch, track: DivergenceReadings | None = None
     ) -> list[Finding]:
         """A row counts once whatever it weighs, unless that is nothing.
 
@@ -155,19 +157,19 @@ class ColumnDrift:
                 done += taken
                 findings += found
                 self._test.hear(found)
-            elif due is not None and self.memory.reference:
-                findings += self._test.run(due, self.memory.reference.rows)
+            elif due is not None and self.state.reference:
+                findings += self._test.run(due, self.state.reference.rows)
             else:
                 self._test.pass_over(batch.timeline.last_row + 1)
                 return findings
 
     def add(self, batch: Batch) -> list[Finding]:
-        memory, timeline, findings, known_from = self.memory, batch.timeline, list[Finding](), 0
+        state, timeline, findings, known_from = self.state, batch.timeline, list[Finding](), 0
         pred, stamps, values = batch.predicted.pred, batch.predicted.stamps, []
-        if memory.reference is None or not self._of_clusters:
+        if state.reference is None or not self._of_clusters:
             values = [batch.features.get(x) or MixedColumn.of_labels(pred) for x in self.sources]
-        if memory.reference is None:
-            window = memory.first_window = self.first_window()
+        if state.reference is None:
+            window = state.first_window = self.first_window()
             taken, known_from = window.add(values, stamps) or (len(stamps.rows), 0)
             if self._of_clusters:
                 findings += self._detect(pred.take(slice(taken)), stamps.take(slice(taken)), batch)
@@ -180,7 +182,7 @@ class ColumnDrift:
                 pred.take(rest),
                 stamps.take(rest),
             )
-        reference, table = memory.reference, memory.table
+        reference, table = state.reference, state.table
         assert reference is not None
         assert table is not None
         if self._of_clusters:
@@ -193,11 +195,11 @@ class ColumnDrift:
         readings = Readings.of(js, stops)
         timeline.feed(table, [labels], stamps, self._readers, known_from, [readings])
         nats = readings.values[js] * self._settings.nats_per_unit
-        track = Track(timeline.rows_before + stops, nats, readings.samples)
+        track = DivergenceReadings(timeline.rows_before + stops, nats, readings.samples)
         return findings + self._detect(labels, stamps, batch, track)
 
     def _relation_summary(self, cells: Mapping[Any, float]) -> dict[str, float | None]:
-        reference, base = self.memory.reference, self._settings.base
+        reference, base = self.state.reference, self._settings.base
         binner = reference.binner if reference else None
         sides = {
             "mutual_info": cells,
@@ -211,11 +213,11 @@ class ColumnDrift:
         }
 
     def summary(self) -> dict[str, Any]:
-        reference, divergence, settings = self.memory.reference, self._divergence, self._settings
+        reference, divergence, settings = self.state.reference, self._divergence, self._settings
         cells = divergence._table._cell_weights() if divergence else {}
         summary = {
             "has_reference": reference is not None,
-            "renumbered": self.memory.is_renumbered,
+            "renumbered": self.state.is_renumbered,
             "numeric": reference is not None and reference.profile.binner.edges is not None,
             **self.detector.summary(),
             **(self._relation_summary(cells) if len(self.sources) > 1 else {}),

@@ -21,33 +21,37 @@ from incremental_info._stream.findings import (
     Finding,
     NumberingFinding,
 )
-from incremental_info._stream.parts.column import ColumnDrift, ColumnMemory, Reason
+from incremental_info._stream.parts.column import ColumnDrift, ColumnState, Reason
 from incremental_info._stream.parts.part import Part
 from incremental_info._stream.settings import Settings
-from incremental_info._stream.versions import Lead
+from incremental_info._stream.versions import LeadingVersion
 from incremental_info._tables import Counts
 
 # In rows. Bins and detectors work without the GIL.
 _WORTH_THREADS = 4096
 
 
-class ColumnsMemory(Struct):
-    by_name: dict[str, ColumnMemory]
-    lead: Lead = field(default_factory=Lead)
+class DriftColumnsState(Struct):
+    """The state of each watched column."""
+
+    by_name: dict[str, ColumnState]
+    lead: LeadingVersion = field(default_factory=LeadingVersion)
 
 
-class Columns(Part[ColumnsMemory]):
+class DriftColumns(Part[DriftColumnsState]):
+    """Feeds each watched column its values."""
+
     name = "columns"
 
     def _start(self) -> None:
-        self._adopt(ColumnsMemory({}), self.settings)
+        self._adopt(DriftColumnsState({}), self.settings)
 
-    def _adopt(self, saved: ColumnsMemory, then: Settings) -> None:
+    def _adopt(self, saved: DriftColumnsState, then: Settings) -> None:
         kept = {
             x: saved.by_name[x] for x in self.settings.watched_as_in(then) if x in saved.by_name
         }
-        memories = {name: kept.get(name) or ColumnMemory() for name in self.settings.watched}
-        self.memory = ColumnsMemory(memories, saved.lead)
+        memories = {name: kept.get(name) or ColumnState() for name in self.settings.watched}
+        self.state = DriftColumnsState(memories, saved.lead)
         self.by_name = {name: ColumnDrift(name, self.settings, x) for name, x in memories.items()}
 
     def start_from(self, references: Mapping[str, Reference]) -> None:
@@ -70,7 +74,7 @@ class Columns(Part[ColumnsMemory]):
         if rows.versions is None:
             return starts, None
         is_followed = np.zeros(len(rows.predicted_at), bool)
-        for places, is_new in self.memory.lead.turns(rows.versions):
+        for places, is_new in self.state.lead.turns(rows.versions):
             is_followed[places] = True
             starts |= {int(rows.stamps.rows[places[0]]) - 1: "version"} if is_new else {}
         return starts, is_followed
@@ -105,18 +109,18 @@ class Columns(Part[ColumnsMemory]):
 
     def values_due(self, rows: int, first: int, last: int) -> int:
         """Those of the first windows that so many more rows, between these times, may complete."""
-        waiting = (each for each in self.by_name.values() if each.memory.reference is None)
+        waiting = (each for each in self.by_name.values() if each.state.reference is None)
         return sum(each.first_window().length_if_it_ends(rows, first, last) for each in waiting)
 
     def gauge(self, curve: Curve) -> Gauge | None:
         if curve.column is None:
             return None
         column = self.by_name[curve.column]
-        rows = 0 if column.memory.table is None else SampleCount()(column.memory.table)
+        rows = 0 if column.state.table is None else SampleCount()(column.state.table)
         return {(): (column.summary()[curve.measure], rows)}
 
     def _tables(self) -> Iterable[Counts]:
-        return [each.table for each in self.memory.by_name.values() if each.table is not None]
+        return [each.table for each in self.state.by_name.values() if each.table is not None]
 
     def reset(self, row: int) -> Iterable[Finding]:
         return [findings for column in self.by_name.values() for findings in column.reset(row)]
@@ -127,7 +131,7 @@ class Columns(Part[ColumnsMemory]):
         )
 
     def caveat(self) -> str | None:
-        if all(each.reference for each in self.memory.by_name.values()):
+        if all(each.reference for each in self.state.by_name.values()):
             return None
         return "A column's drift is judged only once its first window is complete."
 

@@ -19,6 +19,8 @@ _STAMPS = np.dtype([("row", "<i8"), ("time", "<i8"), ("weight", "<f8")])
 
 
 class FirstWindow:
+    """Collects values up to the length of the window."""
+
     def __init__(self, span: int | None, most: int) -> None:
         """It is complete after `span` microseconds, or with `most` values."""
         self._span, self._most = span, min(most, _MOST_ROWS)
@@ -31,7 +33,7 @@ class FirstWindow:
         return cls(length, _MOST_ROWS) if window.timed else cls(None, length)
 
     def length_if_it_ends(self, rows: int, first: int, last: int) -> int:
-        """At most, with so many more rows, between these steady times. 0 if it will go on."""
+        """At most, with so many more rows, between these monotonic times. 0 if it will go on."""
         start = self._parts[0][1].times[0] if self._parts else first
         is_past = self._span and last >= start + self._span
         length = min(self.length + rows, self._most)

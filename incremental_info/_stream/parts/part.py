@@ -15,14 +15,16 @@ from incremental_info._stream.inputs import Inputs
 from incremental_info._stream.settings import Settings
 from incremental_info._stream.version_tables import VersionTables
 
-Memory = TypeVar("Memory", bound=Struct)
+PartState = TypeVar("PartState", bound=Struct)
 
 
-class Part(Generic[Memory]):
+class Part(Generic[PartState]):
+    """One stage of the pipeline, with its own saved state."""
+
     # Its key in saved state.
     name: str
     # All that it must keep across a restart.
-    memory: Memory
+    state: PartState
 
     def __init__(self, settings: Settings, inputs: Inputs) -> None:
         self.settings, self._inputs = settings, inputs
@@ -77,13 +79,13 @@ class Part(Generic[Memory]):
         """The rest of them. Several parts may add to `scores`."""
         return {}
 
-    def state(self) -> State:
-        state: State = to_state(self.memory)
+    def to_state(self) -> State:
+        state: State = to_state(self.state)
         return state
 
     def restore(self, state: State, then: Settings) -> None:
         """`then` are the settings that it was saved with."""
-        self._adopt(from_state(type(self.memory), state), then)
+        self._adopt(from_state(type(self.state), state), then)
 
-    def _adopt(self, saved: Memory, then: Settings) -> None:
-        self.memory = saved
+    def _adopt(self, saved: PartState, then: Settings) -> None:
+        self.state = saved

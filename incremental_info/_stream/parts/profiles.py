@@ -11,7 +11,7 @@ from incremental_info._data.types import Integers
 from incremental_info._profiling.coder import FIRST_ROWS, describable, embeddings_among
 from incremental_info._profiling.describing import Trait, largest_by_name, traits_of
 from incremental_info._reports.text import in_words, percent, printable
-from incremental_info._stream.batch import Batch, Judged
+from incremental_info._stream.batch import Batch, Evidence
 from incremental_info._stream.curve import FEATURES, Curve
 from incremental_info._stream.findings import AlarmFinding, BaselineFinding, Finding
 from incremental_info._stream.judging.inputs import inputs_have_moved
@@ -24,13 +24,16 @@ from incremental_info._stream.settings import Settings
 # Each feature's usual AMI is that of the best stretch of so many rows, of those that end at the
 # first of these rows or at a multiple of the second.
 _STRETCH, _FIRST_STRETCH_END, _STRETCHES_APART = 500, 500, 5000
-# A feature has stopped telling once it has lost this share, of an AMI of at least the second.
+# A feature has stopped separating the clusters once it has lost this share, of an AMI of at least
+# the second.
 _SHARE_LOST, _LEAST_AMI = 0.3, 0.02
 _MOST_NAMED, _MOST_DESCRIBED_ROWS, _MOST_DESCRIBED_VALUES = 3, 20_000, 10**6
 _MOST_COMPARED = 16
 
 
-class ProfileMemory(Struct):
+class ProfileState(Struct):
+    """The tests of the score by features, and what the features were at the baseline."""
+
     judge: JudgeState = field(default_factory=JudgeState)
     # For the best stretches so far: the row at which each ended, and its features' AMIs.
     usual: list[tuple[int, tuple[float, ...]]] = field(default_factory=list)
@@ -49,25 +52,27 @@ def _newest_version(rows: Coded) -> Coded:
     return rows.take(np.flatnonzero(versions == versions[-1]))
 
 
-class Profiles(Part[ProfileMemory]):
+class Profiles(Part[ProfileState]):
+    """Scores the model by its features, and describes its clusters."""
+
     name = "profiles"
 
     def _start(self) -> None:
-        self._use(ProfileMemory())
+        self._use(ProfileState())
         # The latest rows, up to the end of the batch that is being counted.
         self._known: Coded | None = None
 
-    def _use(self, memory: ProfileMemory) -> None:
-        settings, self.memory = self.settings, memory
+    def _use(self, state: ProfileState) -> None:
+        settings, self.state = self.settings, state
         self._judge = Judge(
-            memory.judge,
+            state.judge,
             FEATURES.text,
             has_versions=bool(settings.model_version),
             has_slices=bool(settings.by) and not settings.labelled,
             remark=self._remark,
         )
 
-    def _adopt(self, saved: ProfileMemory, then: Settings) -> None:
+    def _adopt(self, saved: ProfileState, then: Settings) -> None:
         if then.by != self.settings.by:
             saved.judge.forget_slices()
         if self.settings.has_the_features_of(then):
@@ -81,8 +86,8 @@ class Profiles(Part[ProfileMemory]):
         return self._models()
 
     def _remark(self, rows: Sample) -> str:
-        """Names the features that have stopped telling."""
-        earlier = [amis for row, amis in self.memory.usual if row <= rows.predicted_at[-1]]
+        """Names the features that no longer separate the clusters."""
+        earlier = [amis for row, amis in self.state.usual if row <= rows.predicted_at[-1]]
         if not (earlier and isinstance(rows, Coded)):
             return ""
         rows = rows.latest(2 * _STRETCH)
@@ -93,12 +98,14 @@ class Profiles(Part[ProfileMemory]):
         order = stopped[np.argsort(-losses[stopped])].tolist()
         found = (rows.features[x].name if x in named else rows.features[x].vector for x in order)
         names = [*map(printable, dict.fromkeys(found))]
-        text = f"The clusters now tell less about {in_words(names or [''], _MOST_NAMED + 1)}."
+        text = (
+            f"The clusters no longer differ as much in {in_words(names or [''], _MOST_NAMED + 1)}."
+        )
         return " ".join(filter(None, [text * bool(names), rows.excuse()]))
 
     def _learn_usual(self, known: Coded, new: int) -> None:
         """`known` ends with so many rows that the judge has yet to see."""
-        before, usual = self.memory.judge.stream.blocks.samples, self.memory.usual
+        before, usual = self.state.judge.stream.blocks.samples, self.state.usual
         del usual[:-1]
         ends = range(
             before - before % _STRETCHES_APART + _STRETCHES_APART,
@@ -121,7 +128,7 @@ class Profiles(Part[ProfileMemory]):
                 traits = {printable(x): y for x, y in self._traits_of(rows, 2).items()}
                 each.alarm.remark = " ".join(
                     f"What sets cluster {name} apart: "
-                    + in_words([f"{x.text} ({percent(x.share)} of it)" for x in traits[name]])
+                    + in_words([f"{x.text} ({percent(x.share)} of its rows)" for x in traits[name]])
                     + "."
                     for name in each.alarm.born[:_MOST_NAMED]
                     if traits.get(name)
@@ -136,29 +143,29 @@ class Profiles(Part[ProfileMemory]):
                     )
                     samples[:] = counts[: len(samples)]
 
-    def _test(self, new: Judged[Coded]) -> list[Finding]:
+    def _test(self, new: Evidence[Coded]) -> list[Finding]:
         settings = self.settings
         unused: list[Hashable] = [(name,) for name in settings.challengers]
         sample = new.sample.with_labels(dict.fromkeys(unused + [GROUP] * settings.labelled))
         stamps = new.stamps
         first = [each for each in sample.features if not each.since]
         for places in list(embeddings_among(first, SHORTEST_EMBEDDING).values())[:1]:
-            if (is_repeat := self.memory.repeats.among(sample.codes, places)).any():
+            if (is_repeat := self.state.repeats.among(sample.codes, places)).any():
                 sample, stamps = sample.take(kept := np.flatnonzero(~is_repeat)), stamps.take(kept)
-        self._known = sample.after(self.memory.judge.stream.blocks.recent)
+        self._known = sample.after(self.state.judge.stream.blocks.recent)
         self._learn_usual(self._known, len(sample))
         findings = self._judge.add(sample, stamps)
-        if self.memory.first_values is None:
-            self.memory.first_values = _values(self._known.take(slice(FIRST_ROWS)))
+        if self.state.first_values is None:
+            self.state.first_values = _values(self._known.take(slice(FIRST_ROWS)))
         return [x for x in findings if not isinstance(x, BaselineFinding) or self._has_learned(x)]
 
     def _has_learned(self, rise: BaselineFinding) -> bool:
         """Where there are labels, they alone set the baseline of the comparison."""
-        if self.settings.labelled or not (self._known and self.memory.first_values):
+        if self.settings.labelled or not (self._known and self.state.first_values):
             return False
         end = int(self._known.predicted_at.searchsorted(rise.row, "right"))
         latest = self._known.take(slice(max(0, end - 2 * _STRETCH), end))
-        return not inputs_have_moved(self.memory.first_values, _values(latest))
+        return not inputs_have_moved(self.state.first_values, _values(latest))
 
     def add(self, batch: Batch) -> Iterable[Finding]:
         if batch.inputs is None:
@@ -168,9 +175,9 @@ class Profiles(Part[ProfileMemory]):
 
     def reset(self, row: int) -> Iterable[Finding]:
         """The bins are set again, so only a model's being at chance is remembered."""
-        findings, is_at_chance = self._judge.reset(row), self.memory.judge.chance.is_at_chance
+        findings, is_at_chance = self._judge.reset(row), self.state.judge.chance.is_at_chance
         self._start()
-        self.memory.judge.chance.is_at_chance = is_at_chance or None
+        self.state.judge.chance.is_at_chance = is_at_chance or None
         return findings
 
     def waits_for(self) -> str | None:

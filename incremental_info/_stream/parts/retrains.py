@@ -9,7 +9,7 @@ from incremental_info._data.columns import places_by_label
 from incremental_info._reports.scoreboard import Scoreboard
 from incremental_info._reports.text import in_words, printable
 from incremental_info._stream.alarms.structure import renumbering
-from incremental_info._stream.batch import Batch, Judged
+from incremental_info._stream.batch import Batch, Evidence
 from incremental_info._stream.findings import (
     Finding,
     NumberingFinding,
@@ -20,10 +20,10 @@ from incremental_info._stream.matching import carried_on
 from incremental_info._stream.parts.part import Part
 from incremental_info._stream.samples import GROUP, VERSION, Coded, Sample
 from incremental_info._stream.settings import Settings
-from incremental_info._stream.succession import Followed, Moment, Succession
+from incremental_info._stream.succession import BatchPosition, VersionHistory, VersionRows
 from incremental_info._stream.version_tables import POOL
 
-# A version is told of after so many rows; one that only the rows suggest, after the second.
+# A version is reported after so many rows; one that only the rows suggest, after the second.
 _ENOUGH, _ENOUGH_IF_UNNAMED = 500, 300
 # Scores differ once one is under this share of the other, and lower by this much.
 _DIFFERENT, _LEAST_DIFFERENCE = 0.88, 0.01
@@ -31,10 +31,12 @@ _DIFFERENT, _LEAST_DIFFERENCE = 0.88, 0.01
 _LEAST_MOVED = 0.1
 
 
-class RetrainMemory(Struct):
-    by_labels: Succession = field(default_factory=Succession)
-    by_features: Succession = field(default_factory=Succession)
-    # The row and the steady time of a renumbering that no version explains, while the window
+class RetrainState(Struct):
+    """The versions so far, by each kind of evidence."""
+
+    by_labels: VersionHistory = field(default_factory=VersionHistory)
+    by_features: VersionHistory = field(default_factory=VersionHistory)
+    # The row and the monotonic time of a renumbering that no version explains, while the window
     # still holds rows from before it.
     renumbered_at: tuple[int, int] | None = None
 
@@ -50,36 +52,42 @@ def _is_lower(one: float | None, other: float | None) -> bool:
 
 
 def _sentence(version: Version, measure: str, ami: float | None, previous: float | None) -> str:
-    start = f"Version {version.name} follows {version.previous}"
+    text = f"Version {version.name} took over from version {version.previous}."
     if version.score is None or version.previous_score is None:
-        return f"{start}."
-    count = len(version.same)
-    parts = [f"{count:,} cluster{' carries' if count == 1 else 's carry'} on"]
-    for names, word in ((version.born, "new"), (version.died, "gone")):
-        parts += [f"{in_words(names)} {'is' if len(names) == 1 else 'are'} {word}"] if names else []
-    how = "better" if _is_lower(previous, ami) else "about the same"
-    how = "worse" if _is_lower(ami, previous) else how
-    scores = f"{measure} {version.score:.2f} against {version.previous_score:.2f}"
-    return f"{start}: {'; '.join(parts)}; and it scores {how} ({scores})."
+        return text
+    if ami is not None and previous is not None:
+        how = "better" if _is_lower(previous, ami) else "about the same"
+        how = "worse" if _is_lower(ami, previous) else how
+        text += f" It scores {how}: {measure} is {max(0, ami):.2f}, against {max(0, previous):.2f}."
+    count = len(version.same) + len(version.born)
+    text += f" {len(version.same):,} of its {count:,} clusters match the previous version."
+    unmatched = [
+        f"{age} cluster{'s' * (len(names) > 1)} {in_words(names)}"
+        for age, names in (("new", version.born), ("old", version.died))
+        if names
+    ]
+    return f"{text} There is no match for {' or for '.join(unmatched)}." if unmatched else text
 
 
-class Retrains(Part[RetrainMemory]):
+class Retrains(Part[RetrainState]):
+    """Compares each new version, named or inferred, with the previous one."""
+
     name = "retrains"
 
     def _start(self) -> None:
-        self.memory, settings = RetrainMemory(), self.settings
+        self.state, settings = RetrainState(), self.settings
         self._board = Scoreboard([settings.board.headline.name], settings.options, None)
         self._enough = _ENOUGH if settings.model_version else _ENOUGH_IF_UNNAMED
         self._has_evidence = settings.labelled or bool(settings.features)
 
-    def _adopt(self, saved: RetrainMemory, then: Settings) -> None:
-        self.memory = saved
+    def _adopt(self, saved: RetrainState, then: Settings) -> None:
+        self.state = saved
         if not self.settings.has_the_features_of(then):
             self.reset(0)
 
     def reset(self, row: int) -> Iterable[Finding]:
         """The features get new bins."""
-        self.memory.by_features = Succession()
+        self.state.by_features = VersionHistory()
         return [NumberingFinding(row, "changed", row, [])]
 
     def _score(self, rows: Sample) -> float | None:
@@ -102,7 +110,7 @@ class Retrains(Part[RetrainMemory]):
             version.same = {printable(key): printable(each) for key, each in same.items()}
             version.born = _in_order(now.pred.counts().keys() - same.keys())
             version.died = _in_order(before.pred.counts().keys() - same.values())
-        text = _sentence(version, self.settings.headline.name, new.ami(), alike.ami())
+        text = _sentence(version, new.SCORE, new.ami(), alike.ami())
         return VersionFinding(row, version, text, began)
 
     def _numbering(self, row: int, began: int, new: Sample, old: Sample) -> NumberingFinding:
@@ -113,7 +121,7 @@ class Retrains(Part[RetrainMemory]):
         stage: Any = "renumbered" if found.is_exact else "changed"
         return NumberingFinding(row, stage, began, found.numbers)
 
-    def _compare(self, moment: Moment, name: Hashable) -> Finding:
+    def _compare(self, moment: BatchPosition, name: Hashable) -> Finding:
         """The version has just had rows enough to be compared with the one before."""
         succession, row = moment.succession, moment.row
         began, rows = succession.versions[name].began, moment.latest(name, self._enough)
@@ -124,30 +132,30 @@ class Retrains(Part[RetrainMemory]):
             return self._described(row, began, (name, previous[0]), rows, old)
         if (finding := self._numbering(row, began, rows, old)).renumbered:
             since = began, int(moment.new.stamps.times[moment.place])
-            self.memory.renumbered_at = max(self.memory.renumbered_at or (0, 0), since)
+            self.state.renumbered_at = max(self.state.renumbered_at or (0, 0), since)
         return finding
 
-    def _follow(self, succession: Succession, new: Judged[Sample]) -> Iterator[Finding]:
+    def _follow(self, succession: VersionHistory, new: Evidence[Sample]) -> Iterator[Finding]:
         unused = [key for key in new.sample.labels if key == GROUP or isinstance(key, tuple)]
-        new = Judged(new.sample.with_labels(dict.fromkeys(unused)), new.stamps, new.changes)
+        new = Evidence(new.sample.with_labels(dict.fromkeys(unused)), new.stamps, new.changes)
         versions, own, due = succession.versions, places_by_label(new.sample.labels[VERSION]), []
         own.pop(POOL, None)
         for name, places in own.items():
             began = int(new.sample.predicted_at[places[0]])
-            wanted = self._enough - versions.setdefault(name, Followed(began)).count
+            wanted = self._enough - versions.setdefault(name, VersionRows(began)).count
             due += [(int(places[wanted - 1]), name)] if 0 < wanted <= len(places) else []
         for place, name in sorted(due, key=lambda each: each[0]):
-            yield self._compare(Moment(succession, new, own, place), name)
+            yield self._compare(BatchPosition(succession, new, own, place), name)
         succession.take_in(new, own)
 
     def add(self, batch: Batch) -> Iterable[Finding]:
-        settings, memory, findings = self.settings, self.memory, list[Finding]()
+        settings, state, findings = self.settings, self.state, list[Finding]()
         is_named = bool(settings.model_version)
         by_features = settings.is_judged_by_features if is_named else bool(settings.features)
         by_labels = not by_features if is_named else settings.labelled
         for is_wanted, of_features in ((by_labels, False), (by_features, True)):
             if is_wanted and (new := batch.evidence(by_features=of_features)):
-                succession = memory.by_features if of_features else memory.by_labels
+                succession = state.by_features if of_features else state.by_labels
                 findings += [
                     NumberingFinding(row, "doubted", row, []) for row in new.changes * of_features
                 ]
@@ -156,12 +164,12 @@ class Retrains(Part[RetrainMemory]):
         return findings
 
     def _forget_renumbering(self, row: int, time: int) -> None:
-        span, since = self.settings.span, self.memory.renumbered_at
+        span, since = self.settings.span, self.state.renumbered_at
         if span and since and (time - since[1] if span.timed else row - since[0]) >= span.reach:
-            self.memory.renumbered_at = None
+            self.state.renumbered_at = None
 
     def move_clock(self, time: int) -> None:
         self._forget_renumbering(0, time)
 
     def counts(self) -> dict[str, Any]:
-        return {"mixes_numberings": self.memory.renumbered_at is not None}
+        return {"mixes_numberings": self.state.renumbered_at is not None}

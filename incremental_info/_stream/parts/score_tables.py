@@ -18,6 +18,8 @@ from incremental_info._tables import Contingency
 
 
 class ScoreTables(Struct):
+    """Holds whichever of the two is in use."""
+
     table: Contingency
     # Where there are versions, this takes the table's place.
     by_version: VersionTables | None = None

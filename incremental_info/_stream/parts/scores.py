@@ -25,7 +25,9 @@ _MOST_PAIRS = 2500
 _SHORT_WINDOW, _ROWS_APART, _MOST_ROWS_APART = 20_000, 2000, 20_000
 
 
-class ScoreMemory(Struct):
+class ScoreState(Struct):
+    """The window's tables."""
+
     tables: ScoreTables
     # For rules alone, so that a renumbering fires none: the same rows, by the versions that
     # sudden changes of the table suggest.
@@ -34,7 +36,9 @@ class ScoreMemory(Struct):
     spared: dict[str, float] = field(default_factory=dict)
 
 
-class Scores(Part[ScoreMemory]):
+class Scores(Part[ScoreState]):
+    """Keeps the scores of the window, and reads them for the history and the rules."""
+
     name = "scores"
 
     def _start(self) -> None:
@@ -50,10 +54,10 @@ class Scores(Part[ScoreMemory]):
                 self._readers[Curve(each.name)] = OrNan(reader, _MOST_PAIRS)
                 if each.name in settings.board.names:
                     self._spared[Curve(each.name, model="")] = OrNan(reader)
-        self._adopt(ScoreMemory(ScoreTables.of(settings)), settings)
+        self._adopt(ScoreState(ScoreTables.of(settings)), settings)
 
-    def _adopt(self, saved: ScoreMemory, then: Settings) -> None:
-        settings, self.memory = self.settings, saved
+    def _adopt(self, saved: ScoreState, then: Settings) -> None:
+        settings, self.state = self.settings, saved
         if settings.model_version or not any(rule.curve.is_of_pairs for rule in settings.rules):
             saved.for_rules = None
         elif saved.for_rules is None:
@@ -75,8 +79,8 @@ class Scores(Part[ScoreMemory]):
 
     def _fill_history(self, history: Readings, sparse: Readings) -> None:
         for curve, found in sparse.values.items():
-            found = np.append(self.memory.spared.get(curve.measure, np.nan), found)
-            values, self.memory.spared[curve.measure] = (
+            found = np.append(self.state.spared.get(curve.measure, np.nan), found)
+            values, self.state.spared[curve.measure] = (
                 history.values[Curve(curve.measure)],
                 found[-1],
             )
@@ -96,20 +100,20 @@ class Scores(Part[ScoreMemory]):
                 np.copyto(values, ours.values[curve], where=is_complete)
 
     def add(self, batch: Batch) -> Iterable[Finding]:
-        timeline, rows, memory = batch.timeline, batch.scored, self.memory
+        timeline, rows, state = batch.timeline, batch.scored, self.state
         sparse = self._sparse_readings(timeline)
-        memory.tables.feed(timeline, rows, rows.pred, self._readers | self._spared, [sparse])
+        state.tables.feed(timeline, rows, rows.pred, self._readers | self._spared, [sparse])
         self._fill_history(timeline.readings[0], sparse)
-        if memory.for_rules is not None:
-            self._read_for_rules(batch, memory.for_rules)
+        if state.for_rules is not None:
+            self._read_for_rules(batch, state.for_rules)
         return ()
 
     def _tables(self) -> Iterable[Contingency | VersionTables]:
-        return [x for x in (self.memory.tables.in_use, self.memory.for_rules) if x is not None]
+        return [x for x in (self.state.tables.in_use, self.state.for_rules) if x is not None]
 
     def counts(self) -> dict[str, Any]:
-        table = self.memory.tables.in_use
+        table = self.state.tables.in_use
         return {"total": table.total, "late": table.late}
 
     def summary(self) -> dict[str, Any]:
-        return {"scores": self.memory.tables.read(self.settings.board)}
+        return {"scores": self.state.tables.read(self.settings.board)}

@@ -32,38 +32,42 @@ _FIRST_EXPORTED, _SHARE_EXPORTED, _FEWEST_EXPORTED = 200, 0.005, 1000
 _LOG = logging.getLogger("incremental_info.monitor")
 
 
-class Seen(Struct, array_like=True):
+class GroupActivity(Struct, array_like=True):
+    """When a group was first and last seen."""
+
     first_row: int
     last_row: int
     last_time: float | None
     rows: int
 
 
-class SegmentMemory(Struct):
+class SegmentState(Struct):
+    """The table and the activity of each group."""
+
     # Where there are versions, a cluster is a pair of a version and its own number.
     groups: Grouped
-    seen: dict[Any, Seen] = field(default_factory=dict)
+    seen: dict[Any, GroupActivity] = field(default_factory=dict)
     # The group of each failing slice that has one, as the snapshot names it.
     failing: dict[str, Any] = field(default_factory=dict)
 
 
-class Segments(Part[SegmentMemory]):
+class Segments(Part[SegmentState]):
     """Past a limit, new groups are pooled, so that a column of ids cannot exhaust memory."""
 
     name = "segments"
 
     def _start(self) -> None:
-        self._adopt(SegmentMemory(Grouped(self.settings.window)), self.settings)
+        self._adopt(SegmentState(Grouped(self.settings.window)), self.settings)
         self._has_told = False
 
-    def _adopt(self, saved: SegmentMemory, then: Settings) -> None:
+    def _adopt(self, saved: SegmentState, then: Settings) -> None:
         if then.by == self.settings.by:
-            self.memory, saved.groups._most_groups, saved.groups._pool = saved, MOST_GROUPS, _POOL
+            self.state, saved.groups._most_groups, saved.groups._pool = saved, MOST_GROUPS, _POOL
             if not (self.settings.labelled or self.settings.has_the_features_of(then)):
                 saved.failing = {}
 
     def _note(self, batch: Batch, rows: Predictions, keys: Column) -> None:
-        timeline, seen = batch.timeline, self.memory.seen
+        timeline, seen = batch.timeline, self.state.seen
         counts, (firsts, lasts) = np.bincount(keys.codes), np.zeros((2, len(keys.labels)), np.int64)
         lasts[keys.codes], firsts[keys.codes[::-1]] = rows.stamps.rows, rows.stamps.rows[::-1]
         used = np.flatnonzero(counts)
@@ -73,14 +77,14 @@ class Segments(Part[SegmentMemory]):
             *(x[used].tolist() for x in (firsts, lasts, counts)),
         )
         for key, first, last, count, time in zip(*columns, times.tolist(), strict=True):
-            each = seen.get(key) or seen.setdefault(key, Seen(first, 0, None, 0))
+            each = seen.get(key) or seen.setdefault(key, GroupActivity(first, 0, None, 0))
             each.last_row, each.rows = last, each.rows + count
             each.last_time = time if timeline.has_times else None
         if len(seen) > 2 * MOST_GROUPS:
-            self.memory.seen = {key: seen[key] for key in self.memory.groups if key in seen}
+            self.state.seen = {key: seen[key] for key in self.state.groups if key in seen}
 
     def add(self, batch: Batch) -> Iterable[Finding]:
-        settings, rows, groups = self.settings, batch.scored, self.memory.groups
+        settings, rows, groups = self.settings, batch.scored, self.state.groups
         if not (by := settings.by):
             return ()
         true = rows.true if settings.labelled else no_labels(len(rows.predicted_at))
@@ -98,25 +102,25 @@ class Segments(Part[SegmentMemory]):
             _LOG.warning(text, printable(by), f"{MOST_GROUPS:,}", _POOL[0])
         for each in batch.found:
             if isinstance(each, ConcernFinding) and each.kind == "segment" and each.subject:
-                self.memory.failing.pop(each.subject, None)
+                self.state.failing.pop(each.subject, None)
                 for group in each.details.segment if each.details else ():
-                    self.memory.failing[each.subject] = group
+                    self.state.failing[each.subject] = group
         return ()
 
     def _tables(self) -> Iterable[Grouped]:
-        return [self.memory.groups]
+        return [self.state.groups]
 
     def reset(self, row: int) -> Iterable[Finding]:
-        self.memory.failing = {}
+        self.state.failing = {}
         return ()
 
     def _cube(self) -> Cube:
-        return Cube.of(self.memory.groups, has_versions=bool(self.settings.model_version))
+        return Cube.of(self.state.groups, has_versions=bool(self.settings.model_version))
 
     def _scores(self, board: Scoreboard) -> dict[Hashable, tuple[float, Scores]]:
         if self.settings.model_version:
             return self._cube().group_scores(board)
-        return {key: (total, x) for key, total, x in board.read_groups(self.memory.groups)}
+        return {key: (total, x) for key, total, x in board.read_groups(self.state.groups)}
 
     def _feature_amis(self) -> dict[Hashable, float | None]:
         if not (rows := self._inputs.window(of_groups=True)):
@@ -130,12 +134,12 @@ class Segments(Part[SegmentMemory]):
 
     def _rows(self) -> dict[Hashable, float]:
         """Behind each group's scores, whatever they weigh."""
-        keys, (counts,) = self.memory.groups._read([SampleCount()], 0)
+        keys, (counts,) = self.state.groups._read([SampleCount()], 0)
         found, span = dict(zip(keys, counts.tolist(), strict=True)), self.settings.span
         if isinstance(self.settings.window, Sliding):
             return found
         most = span.length / np.log(2) if span and not span.timed else np.inf
-        seen = self.memory.seen
+        seen = self.state.seen
         return {x: min(seen[x].rows, most) if x in seen else found[x] for x in found}
 
     def _losses(self, rows: dict[Hashable, float]) -> dict[Hashable, float]:
@@ -149,9 +153,9 @@ class Segments(Part[SegmentMemory]):
 
     def read(self, board: Scoreboard) -> list[dict[str, Any]]:
         """Worst first."""
-        seen, rows, amis, found = self.memory.seen, self._rows(), self._feature_amis(), []
+        seen, rows, amis, found = self.state.seen, self._rows(), self._feature_amis(), []
         losses, firsts = self._losses(rows), sorted(x.first_row for x in seen.values())
-        failing = set(map(repr, self.memory.failing.values()))
+        failing = set(map(repr, self.state.failing.values()))
         last_exported = max(firsts[:_FIRST_EXPORTED], default=0)
         large = max(_FEWEST_EXPORTED, _SHARE_EXPORTED * sum(x.rows for x in seen.values()))
         for number, (key, (total, scores)) in enumerate(self._scores(board).items()):
@@ -181,7 +185,7 @@ class Segments(Part[SegmentMemory]):
 
     def gauge(self, curve: Curve) -> Gauge | None:
         if curve.owners != "group":
-            return {(): (len(self.memory.groups), 0)} if curve == GROUPS else None
+            return {(): (len(self.state.groups), 0)} if curve == GROUPS else None
         name, rows, settings = curve.quantity, self._rows(), self.settings
         values: Any
         if name == "loss":

@@ -17,6 +17,8 @@ _MOST_TEXTS = 3000
 
 
 class TextState(Struct):
+    """The latest texts, with their clusters."""
+
     # Each one's row, version, cluster and text.
     latest: list[tuple[int, Any, Any, str]] = field(default_factory=list)
     # The rows before this one have another numbering.
@@ -24,31 +26,33 @@ class TextState(Struct):
 
 
 class Texts(Part[TextState]):
+    """Keeps a bounded number of texts, from which clusters are described."""
+
     name = "texts"
 
     def _start(self) -> None:
-        self.memory = TextState()
+        self.state = TextState()
 
     def _adopt(self, saved: TextState, then: Settings) -> None:
         if then.text == self.settings.text:
-            self.memory = saved
+            self.state = saved
 
     def add(self, batch: Batch) -> Iterable[Finding]:
-        memory, last = self.memory, slice(-_MOST_TEXTS, None)
+        state, last = self.state, slice(-_MOST_TEXTS, None)
         rows = batch.predicted.take(last)
         versions = rows.versions.listed() if rows.versions else [None] * len(rows.predicted_at)
         new = zip(
             rows.stamps.rows.tolist(), versions, rows.pred.listed(), batch.texts[last], strict=True
         )
-        memory.latest = [*memory.latest, *new][last]
+        state.latest = [*state.latest, *new][last]
         for each in batch.found:
             if isinstance(each, NumberingFinding) and each.renumbered:
-                memory.numbered_from = max(memory.numbered_from, each.began)
+                state.numbered_from = max(state.numbered_from, each.began)
         return ()
 
     def summaries(self) -> dict[str, Any]:
         """Of the latest version's largest clusters."""
-        latest, start = self.memory.latest, self.memory.numbered_from
+        latest, start = self.state.latest, self.state.numbered_from
         own = [x for x in latest if x[0] >= start and x[1] == latest[-1][1]]
         clusters = as_column([cluster for _, _, cluster, _ in own])
         found = summaries_of([text for *_, text in own], clusters) if own else {}

@@ -16,10 +16,10 @@ from incremental_info._reports.text import plain_key
 from incremental_info._stream.batch import Batch
 from incremental_info._stream.findings import ConcernFinding, Details, Finding, Topic
 from incremental_info._stream.judging import topics
-from incremental_info._stream.judging.topics import BLOCK_ROWS, REFERENCE_ROWS, Ball, Reference
+from incremental_info._stream.judging.topics import BLOCK_ROWS, REFERENCE_ROWS, Ball, ReferenceRows
 from incremental_info._stream.parts.part import Part
 from incremental_info._stream.settings import Settings
-from incremental_info._stream.versions import ROWS_ABSENT, Lead
+from incremental_info._stream.versions import ROWS_ABSENT, LeadingVersion
 
 _MOST_TOPICS, _MOST_ACCEPTED = 5, 50
 # A ball is part of a known topic if their centres are this similar.
@@ -35,7 +35,7 @@ _FEWEST_OF_A_VERSION, _ENOUGH_OF_A_VERSION = 30, 300
 _ROWS_TO_A_CHECK = ROWS_ABSENT + _FEWEST_OF_A_VERSION + 10
 
 
-class Block(Struct):
+class VectorBlock(Struct):
     """Up to a block of rows, as they came."""
 
     parts: list[np.ndarray] = field(default_factory=list)
@@ -44,7 +44,9 @@ class Block(Struct):
     texts: list[str] = field(default_factory=list)
 
 
-class Found(Struct):
+class TrackedTopic(Struct):
+    """A ball that is being tested, or that has been confirmed as a topic."""
+
     ball: Ball
     began: int
     # How many versions had taken over by then.
@@ -53,35 +55,37 @@ class Found(Struct):
     number: int = 0
 
 
-class Search(Struct, dict=True):
+class TopicSearch(Struct, dict=True):
     """For one feature, under one embedding model."""
 
     width: int
-    block: Block = field(default_factory=Block)
+    block: VectorBlock = field(default_factory=VectorBlock)
     origin: np.ndarray | None = None
     # Half precision is enough for similarities, and halves the state.
     reference: list[np.ndarray] = field(default_factory=list)
     clusters: dict[Any, None] = field(default_factory=dict)
-    candidates: list[Found] = field(default_factory=list)
-    present: list[Found] = field(default_factory=list)
+    candidates: list[TrackedTopic] = field(default_factory=list)
+    present: list[TrackedTopic] = field(default_factory=list)
     # Those that the model has a cluster for.
     accepted: list[Ball] = field(default_factory=list)
     # The first row of a version whose vectors have yet to be compared with the reference.
     unchecked_from: int | None = None
 
     def __post_init__(self) -> None:
-        self._reference: Reference | None = None
+        self._reference: ReferenceRows | None = None
 
-    def full_reference(self) -> Reference | None:
+    def full_reference(self) -> ReferenceRows | None:
         if self._reference is None and len(self.reference) * BLOCK_ROWS >= REFERENCE_ROWS:
             rows = np.concatenate(self.reference)
-            self._reference = Reference(*(rows[side::2].astype(np.float32) for side in (0, 1)))
+            self._reference = ReferenceRows(*(rows[side::2].astype(np.float32) for side in (0, 1)))
         return self._reference
 
 
 class TopicState(Struct):
-    searches: dict[str, Search] = field(default_factory=dict)
-    lead: Lead = field(default_factory=Lead)
+    """The search in each embedding."""
+
+    searches: dict[str, TopicSearch] = field(default_factory=dict)
+    lead: LeadingVersion = field(default_factory=LeadingVersion)
     versions: int = 0
     topics: int = 0
     # The row at which to check if a new version has another embedding model.
@@ -89,12 +93,12 @@ class TopicState(Struct):
     has_another_width: bool = False
 
 
-def _is_apart(ball: Ball, search: Search) -> bool:
+def _is_apart(ball: Ball, search: TopicSearch) -> bool:
     known = [*(each.ball for each in search.present), *search.accepted]
     return all(ball.centre @ each.centre < _SAME_TOPIC for each in known)
 
 
-def _is_of_another_model(search: Search) -> bool:
+def _is_of_another_model(search: TopicSearch) -> bool:
     """Whether the newest version's vectors are. It stays unchecked until it has enough of them."""
     block = search.block
     start = int(np.searchsorted(block.rows, search.unchecked_from or 0))
@@ -116,7 +120,9 @@ def _first_row(is_member: Array, rows: list[int]) -> int:
     return rows[len(rows) - 1 - int(steps[::-1].cumsum().argmax())]
 
 
-def _topic(found: Found, vectors: Array, block: Block, reference: Reference) -> Topic:
+def _topic(
+    found: TrackedTopic, vectors: Array, block: VectorBlock, reference: ReferenceRows
+) -> Topic:
     is_member = found.ball.has(vectors)
     members = np.flatnonzero(is_member).tolist()
     counts = Counter(block.clusters[place] for place in members).most_common(_MOST_CLUSTERS)
@@ -137,30 +143,39 @@ def _topic(found: Found, vectors: Array, block: Block, reference: Reference) -> 
 
 
 class Topics(Part[TopicState]):
+    """Cuts each embedding into blocks, and raises a concern for each topic that is confirmed."""
+
     name = "topics"
 
     def _start(self) -> None:
-        self.memory = TopicState()
+        self.state = TopicState()
 
     def _adopt(self, saved: TopicState, then: Settings) -> None:
         if self.settings.has_the_features_of(then):
-            self.memory = saved
+            self.state = saved
             for search in saved.searches.values() if then.text != self.settings.text else ():
-                search.block = Block()
+                search.block = VectorBlock()
 
     def _end_all(self, name: str, row: int) -> list[Finding]:
-        ended = self.memory.searches.pop(name).present
+        ended = self.state.searches.pop(name).present
         return [ConcernFinding(row, "new_topic", f"{name} {x.number}", None) for x in ended]
 
-    def _has_own_cluster(self, found: Found, search: Search, vectors: Array, block: Block) -> bool:
+    def _has_own_cluster(
+        self, found: TrackedTopic, search: TopicSearch, vectors: Array, block: VectorBlock
+    ) -> bool:
         members = [block.clusters[at] for at in np.flatnonzero(found.ball.has(vectors)).tolist()]
         ((cluster, count),) = Counter(members).most_common(1)
-        is_new = found.version != self.memory.versions or cluster not in search.clusters
+        is_new = found.version != self.state.versions or cluster not in search.clusters
         is_own = count > _SHARE_OF_CLUSTER * block.clusters.count(cluster)
         return is_new and is_own and count > _SHARE_IN_CLUSTER * len(members)
 
     def _test(
-        self, name: str, search: Search, vectors: Array, block: Block, reference: Reference
+        self,
+        name: str,
+        search: TopicSearch,
+        vectors: Array,
+        block: VectorBlock,
+        reference: ReferenceRows,
     ) -> Iterator[Finding]:
         known, search.present, search.candidates = [*search.present, *search.candidates], [], []
         for found in known:
@@ -173,8 +188,8 @@ class Topics(Part[TopicState]):
             elif outcome == "present" and self._has_own_cluster(found, search, vectors, block):
                 search.accepted = [*search.accepted, found.ball][-_MOST_ACCEPTED:]
             elif outcome == "present":
-                self.memory.topics += not found.number
-                found.number = found.number or self.memory.topics
+                self.state.topics += not found.number
+                found.number = found.number or self.state.topics
                 found.ball = topics.widened(found.ball, vectors, reference)
                 search.present.append(found)
                 topic = _topic(found, vectors, block, reference)
@@ -183,17 +198,17 @@ class Topics(Part[TopicState]):
                 yield ConcernFinding(block.rows[-1], "new_topic", f"{name} {found.number}", details)
 
     def _look_for_more(
-        self, search: Search, vectors: Array, block: Block, reference: Reference
+        self, search: TopicSearch, vectors: Array, block: VectorBlock, reference: ReferenceRows
     ) -> None:
         known = [*(each.ball for each in search.present), *search.accepted]
         is_left = ~np.any([np.zeros(len(vectors), bool), *(x.has(vectors) for x in known)], axis=0)
         ball = topics.search(vectors[is_left], reference)
         if ball and len(search.present) < _MOST_TOPICS and _is_apart(ball, search):
             began = _first_row(ball.has(vectors), block.rows)
-            search.candidates.append(Found(ball, began, self.memory.versions))
+            search.candidates.append(TrackedTopic(ball, began, self.state.versions))
 
-    def _end_block(self, name: str, search: Search) -> Iterator[Finding]:
-        block, search.block = search.block, Block()
+    def _end_block(self, name: str, search: TopicSearch) -> Iterator[Finding]:
+        block, search.block = search.block, VectorBlock()
         raw = np.concatenate(block.parts)
         search.origin = np.nan_to_num(raw).mean(0) if search.origin is None else search.origin
         vectors, reference = topics.directions(raw, search.origin), search.full_reference()
@@ -210,11 +225,11 @@ class Topics(Part[TopicState]):
         places = places[is_long := lengths >= SHORTEST_EMBEDDING]
         lengths = lengths[is_long]
         while len(places):
-            search = self.memory.searches.get(name)
+            search = self.state.searches.get(name)
             if search and search.unchecked_from is not None and search.width != lengths[0]:
                 yield from self._end_all(name, int(rows.stamps.rows[places[0]]))
-                search, self.memory.has_another_width = None, True
-            search = search or self.memory.searches.setdefault(name, Search(int(lengths[0])))
+                search, self.state.has_another_width = None, True
+            search = search or self.state.searches.setdefault(name, TopicSearch(int(lengths[0])))
             block, fitting = search.block, np.flatnonzero(lengths == search.width)
             fitting = fitting[: BLOCK_ROWS - len(block.rows)]
             taken = places[fitting]
@@ -238,32 +253,32 @@ class Topics(Part[TopicState]):
         }
         turns = [(np.arange(len(rows.predicted_at)), False)]
         has_weight = rows.stamps.all_weights() > 0
-        for places, is_new in self.memory.lead.turns(rows.versions) if rows.versions else turns:
-            self.memory.versions += is_new
-            for search in self.memory.searches.values() if is_new else ():
+        for places, is_new in self.state.lead.turns(rows.versions) if rows.versions else turns:
+            self.state.versions += is_new
+            for search in self.state.searches.values() if is_new else ():
                 search.unchecked_from = int(rows.stamps.rows[places[0]])
             for name, vectors in columns.items():
                 yield from self._take(name, vectors, places[has_weight[places]], batch)
 
     def rows_until_check(self, received: int, versions: Column, most: int) -> int:
         """How many of the next rows can be counted at once, up to `most`."""
-        memory = self.memory
-        if memory.check_at is None and memory.searches:
-            is_other = [(label,) != memory.lead.version for label in versions.labels]
+        state = self.state
+        if state.check_at is None and state.searches:
+            is_other = [(label,) != state.lead.version for label in versions.labels]
             others = np.flatnonzero(np.array(is_other)[versions.codes[:most]])
-            is_owed = any(each.unchecked_from for each in memory.searches.values())
+            is_owed = any(each.unchecked_from for each in state.searches.values())
             if is_owed or len(others):
-                memory.check_at = received + (0 if is_owed else int(others[0])) + _ROWS_TO_A_CHECK
-        return min(most, memory.check_at - received) if memory.check_at else most
+                state.check_at = received + (0 if is_owed else int(others[0])) + _ROWS_TO_A_CHECK
+        return min(most, state.check_at - received) if state.check_at else most
 
     def has_found_another_model(self, row: int) -> bool:
         """Whether the check is due at this row, and shows that the embedding model has changed."""
-        memory = self.memory
-        if memory.check_at != row:
+        state = self.state
+        if state.check_at != row:
             return False
-        found = [memory.has_another_width, *map(_is_of_another_model, memory.searches.values())]
-        memory.check_at, memory.has_another_width = None, False
-        return any(found) and bool(memory.lead.version)
+        found = [state.has_another_width, *map(_is_of_another_model, state.searches.values())]
+        state.check_at, state.has_another_width = None, False
+        return any(found) and bool(state.lead.version)
 
     def reset(self, row: int) -> Iterable[Finding]:
-        return [each for name in list(self.memory.searches) for each in self._end_all(name, row)]
+        return [each for name in list(self.state.searches) for each in self._end_all(name, row)]

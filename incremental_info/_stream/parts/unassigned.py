@@ -20,6 +20,8 @@ _READER = OrNan(ShareOf(True))
 
 
 class UnassignedState(Struct):
+    """The window's counts, and the chart of their share."""
+
     counts: Counts
     test: ShareTest = field(default_factory=ShareTest)
 
@@ -30,7 +32,7 @@ class Unassigned(Part[UnassignedState]):
     name = "unassigned"
 
     def _start(self) -> None:
-        self.memory = UnassignedState(Counts(self.settings.window))
+        self.state = UnassignedState(Counts(self.settings.window))
 
     def curves(self) -> Iterable[Curve]:
         return [UNASSIGNED]
@@ -38,23 +40,23 @@ class Unassigned(Part[UnassignedState]):
     def add(self, batch: Batch) -> Iterable[Finding]:
         stamps, is_unassigned = batch.assignments
         labels = Column(is_unassigned.view(np.uint8), (False, True))
-        batch.timeline.feed(self.memory.counts, [labels], stamps, {UNASSIGNED: _READER})
-        for row, rise in self.memory.test.add(np.flatnonzero(is_unassigned), stamps.rows):
+        batch.timeline.feed(self.state.counts, [labels], stamps, {UNASSIGNED: _READER})
+        for row, rise in self.state.test.add(np.flatnonzero(is_unassigned), stamps.rows):
             details = rise and Details(
-                "More rows began to get no cluster",
+                "The share of rows without a cluster rose",
                 rise.began,
                 rise.began,
-                f"{percent(rise.share)} of the rows have none, up from {percent(rise.baseline)}",
+                f"{percent(rise.share)} of the rows get none, up from {percent(rise.baseline)}",
             )
             yield ConcernFinding(row, "unassigned", None, details)
 
     def _tables(self) -> Iterable[Counts]:
-        return [self.memory.counts]
+        return [self.state.counts]
 
     def reset(self, row: int) -> Iterable[Finding]:
-        self.memory.test.reset()
+        self.state.test.reset()
         return [ConcernFinding(row, "unassigned", None, None)]
 
     def counts(self) -> dict[str, Any]:
-        counts = self.memory.counts
+        counts = self.state.counts
         return {UNASSIGNED.text: _READER(counts) if counts.total else None}

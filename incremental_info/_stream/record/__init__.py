@@ -1,1 +1,1 @@
-"""What is remembered and told."""
+"""The stream's history, incidents and events."""

@@ -51,7 +51,7 @@ def _sizes_of_clusters(cube: Cube) -> np.ndarray:
     return sizes[sizes > 0] / sizes.sum()  # type: ignore[no-any-return]
 
 
-class Comparison:
+class BaselineComparison:
     """Each answer is worked out when it is first asked for."""
 
     def __init__(
@@ -67,12 +67,12 @@ class Comparison:
 
         `name_of` gives the words for a cluster.
         """
-        self._settings, self._now, self._baseline = settings, now, baseline
+        self._settings, self._now, self.baseline = settings, now, baseline
         self._rows, self._features, self._name_of = rows, features, name_of
 
     @property
     def has_baseline(self) -> bool:
-        return self._baseline is not None
+        return self.baseline is not None
 
     @property
     def score_name(self) -> str:
@@ -88,7 +88,7 @@ class Comparison:
     @cached_property
     def scores(self) -> tuple[float | None, float | None]:
         """Of the rows and of the baseline. With fractional weights there is no AMI."""
-        return self._score(self._now), self._score(self._baseline)
+        return self._score(self._now), self._score(self.baseline)
 
     def version_score(self, version: str) -> float | None:
         codes, labels = self._now.versions
@@ -104,7 +104,7 @@ class Comparison:
     def _share_of_baseline(self) -> float:
         now, before = self.scores
         if now is None or before is None:
-            now, before = (self._score(each, _NMI) for each in (self._now, self._baseline))
+            now, before = (self._score(each, _NMI) for each in (self._now, self.baseline))
         return now / before if now is not None and before and before > 0 else 1
 
     @property
@@ -114,20 +114,20 @@ class Comparison:
     @property
     def has_learned(self) -> bool:
         """Whether the score by features is higher, on inputs that are as they were."""
-        if self._baseline is None or self._share_of_baseline <= _CLEARLY_HIGHER:
+        if self.baseline is None or self._share_of_baseline <= _CLEARLY_HIGHER:
             return False
         return not inputs_have_moved(
-            *(x.true.totals(x.weights) for x in (self._baseline, self._now))
+            *(x.true.totals(x.weights) for x in (self.baseline, self._now))
         )
 
     @cached_property
     def _in_rows(self) -> tuple[Cube, Cube, bool] | None:
         """Both cubes with weights in rows, and whether the model has another version now."""
-        if self._baseline is None:
+        if self.baseline is None:
             return None
         now, baseline = (
             cube._replace(weights=cube.weights * (rows / cube.weights.sum()))
-            for cube, rows in zip((self._now, self._baseline), self._rows, strict=True)
+            for cube, rows in zip((self._now, self.baseline), self._rows, strict=True)
         )
         own = baseline.by_version().get(_main_version(now))
         if own is not None and own.weights.sum() >= _ROWS_FOR_OWN_BASELINE:
@@ -202,9 +202,9 @@ class Comparison:
 
         Without this case, every such change of the mix was a false drop.
         """
-        if self._baseline is None or not self._settings.labelled or self.causes:
+        if self.baseline is None or not self._settings.labelled or self.causes:
             return False
-        baseline, classes = self._baseline, chained([self._now.true, self._baseline.true])
+        baseline, classes = self.baseline, chained([self._now.true, self.baseline.true])
         new, old = np.split(classes.codes, [len(self._now.weights)])
         now = np.bincount(new, self._now.weights, len(classes.labels))
         factors = now[old] / np.bincount(old, baseline.weights)[old]

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 from incremental_info._stream.alarms.log import Dating
 from incremental_info._stream.findings import CONCERNS, OF_THE_MODEL, ConcernFinding, Details
 from incremental_info._stream.judging.births import SUBJECT as NEW_CLUSTERS
-from incremental_info._stream.record.comparison import Comparison
+from incremental_info._stream.record.comparison import BaselineComparison
 from incremental_info._stream.record.past import Past
 from incremental_info._stream.settings import Settings
 
@@ -21,7 +21,9 @@ _ROWS_TO_SHOW_A_LOSS = 4000
 _FEWEST_IN_A_MOVE, _LOSS_OF_A_MOVE = 20, 2
 
 
-class Tracked(Struct):
+class TrackedConcern(Struct):
+    """A concern that a test has raised, whether or not it has been confirmed."""
+
     kind: str
     subject: str | None
     details: Details
@@ -41,7 +43,7 @@ class Tracked(Struct):
         """Whether an alarm or a version proposed it, and no test."""
         return self.kind in ("changed", "segment") and self.subject is None
 
-    def covers(self, other: "Tracked") -> bool:
+    def covers(self, other: "TrackedConcern") -> bool:
         """Whether the other is a part of this one, and so need not be listed."""
         if self is other or self.kind != other.kind:
             return False
@@ -54,11 +56,11 @@ class Tracked(Struct):
         return is_a_part and (own.segment == its.segment or own.label == its.label)
 
 
-def _is_of_a_version(concern: Tracked) -> bool:
+def _is_of_a_version(concern: TrackedConcern) -> bool:
     return (concern.subject or "").startswith("version ")
 
 
-def _shows_a_loss(change: Tracked, found: Comparison) -> bool:
+def _shows_a_loss(change: TrackedConcern, found: BaselineComparison) -> bool:
     """If it is one class in one segment that has moved, the change becomes that slice's concern.
 
     A large segment shapes the table that its own chart goes by. Without this case, one in five
@@ -80,23 +82,27 @@ def _shows_a_loss(change: Tracked, found: Comparison) -> bool:
 
 
 class ConcernState(Struct):
-    tracked: list[Tracked] = field(default_factory=list)
+    """The concerns that are being tracked."""
+
+    tracked: list[TrackedConcern] = field(default_factory=list)
     # Whether the clusters may just have been renumbered, and whether the model keeps making them.
     is_in_doubt: bool = False
     is_growing: bool = False
 
 
 class Concerns:
+    """Takes findings, and decides which concerns are active."""
+
     def __init__(self, settings: Settings, state: ConcernState, past: Past) -> None:
         self._settings, self.state, self._past = settings, state, past
 
-    def _find(self, kind: str, subject: str | None) -> Tracked | None:
+    def _find(self, kind: str, subject: str | None) -> TrackedConcern | None:
         for each in self.state.tracked:
             if ("changed" if each.is_a_change else each.kind, each.subject) == (kind, subject):
                 return each
         return None
 
-    def is_of_predictions(self, concern: Tracked) -> bool:
+    def is_of_predictions(self, concern: TrackedConcern) -> bool:
         return (concern.kind, concern.subject) == ("drift", self._settings.prediction)
 
     def take(self, finding: ConcernFinding, time_of: Dating) -> None:
@@ -105,7 +111,7 @@ class Concerns:
         if details is None:
             self.state.tracked = [each for each in tracked if each is not old]
             return
-        new = Tracked(kind, subject, details, time_of(details.began), review_at=row)
+        new = TrackedConcern(kind, subject, details, time_of(details.began), review_at=row)
         if self._settings.labelled and self.is_of_predictions(new):
             return  # The score says whether such a shift matters.
         if kind in OF_THE_MODEL and (old is None or details.since != old.details.since):
@@ -131,7 +137,7 @@ class Concerns:
         if self._settings.labelled or self._settings.features:
             self.take(ConcernFinding(row, "changed", None, details), time_of)
 
-    def _is_confirmed(self, concern: Tracked, row: int) -> bool:
+    def _is_confirmed(self, concern: TrackedConcern, row: int) -> bool:
         details, key = concern.details, (concern.kind, concern.subject)
         is_a_drop, is_a_flood = key == ("quality_fell", None), key == ("changed", NEW_CLUSTERS)
         is_asked = is_a_drop or is_a_flood or concern.is_a_change or concern.is_of_a_class
@@ -153,7 +159,7 @@ class Concerns:
             )
         return not found.has_learned  # A model that improves moves rows between its clusters.
 
-    def _wait(self, concern: Tracked, row: int) -> int:
+    def _wait(self, concern: TrackedConcern, row: int) -> int:
         return max(_LEAST_WAIT, int(_SHARE_OF_AGE * (row - concern.details.since)))
 
     def review(self, row: int) -> None:
@@ -173,7 +179,7 @@ class Concerns:
     def next_review(self) -> int | None:
         return min(filter(None, (each.review_at for each in self.state.tracked)), default=None)
 
-    def active(self) -> list[Tracked]:
+    def active(self) -> list[TrackedConcern]:
         """Gravest first. The predictions' drift waits to hear if they were only renumbered."""
         state, found = self.state, []
         for each in state.tracked:
@@ -182,7 +188,7 @@ class Concerns:
                 found.append(each)
         return sorted(found, key=lambda x: (CONCERNS.index(x.kind), bool(x.details.label)))
 
-    def listed(self) -> list[Tracked]:
+    def listed(self) -> list[TrackedConcern]:
         active = self.active()
         wide = [each for each in active if not (each.details.segment and each.details.label)]
         return [

@@ -13,6 +13,8 @@ _MOST_KEPT, _WORDS_IN_A_NAME = 12, 3
 
 
 class Description(Struct):
+    """The profiles and summaries of the clusters at one row."""
+
     row: int
     # By cluster: its share and its traits, each with its picture; and its words and examples.
     profiles: dict[str, Any]
@@ -39,6 +41,8 @@ def rows_until_next(rows: int) -> int:
 
 
 class Descriptions(Struct):
+    """A bounded number of descriptions, spread over the past."""
+
     kept: list[Description] = field(default_factory=list)
     # The row since which the clusters have had their present numbers.
     numbered_from: int = 0

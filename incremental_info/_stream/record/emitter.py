@@ -6,7 +6,7 @@ from itertools import groupby
 
 from msgspec import Struct, field
 
-from incremental_info._stream.alarms.log import AlarmLog, AlarmMemory, Dating
+from incremental_info._stream.alarms.log import AlarmLog, AlarmState, Dating
 from incremental_info._stream.alarms.sentence import changes_of_clusters
 from incremental_info._stream.findings import (
     Alarm,
@@ -24,21 +24,23 @@ from incremental_info._stream.intake.clock import now
 from incremental_info._stream.record.concerns import Concerns, ConcernState
 from incremental_info._stream.record.descriptions import Descriptions
 from incremental_info._stream.record.events import Event, WarningText
-from incremental_info._stream.record.incidents import Span
+from incremental_info._stream.record.incidents import IncidentSpan
 from incremental_info._stream.record.past import Past
 from incremental_info._stream.record.row_times import RowTimes
 from incremental_info._stream.record.sentences import worst_affected
 from incremental_info._stream.record.verdict import Verdict, VerdictState
-from incremental_info._stream.record.warnings import WarningMemory, Warnings
+from incremental_info._stream.record.warnings import Warnings, WarningState
 from incremental_info._stream.settings import PAIRS, Settings
 
 
-class EmitterMemory(Struct):
-    alarms: AlarmMemory = field(default_factory=AlarmMemory)
+class EmitterState(Struct):
+    """All that decides which events are due."""
+
+    alarms: AlarmState = field(default_factory=AlarmState)
     concerns: ConcernState = field(default_factory=ConcernState)
     verdict: VerdictState = field(default_factory=VerdictState)
     descriptions: Descriptions = field(default_factory=Descriptions)
-    warnings: WarningMemory = field(default_factory=WarningMemory)
+    warnings: WarningState = field(default_factory=WarningState)
     # Only rows with times of their own are noted.
     times: RowTimes = field(default_factory=RowTimes)
 
@@ -47,25 +49,27 @@ _CHANGED = "The clusters changed"
 
 
 class Emitter:
-    def __init__(self, settings: Settings, memory: EmitterMemory, past: Past) -> None:
-        self._settings, self.memory, self._past = settings, memory, past
-        self.alarms = AlarmLog(settings, memory.alarms)
-        self.concerns = Concerns(settings, memory.concerns, past)
-        self.verdict = Verdict(settings, memory.verdict, self.concerns, past)
-        self.warnings = Warnings(memory.warnings)
+    """Turns findings into events."""
+
+    def __init__(self, settings: Settings, state: EmitterState, past: Past) -> None:
+        self._settings, self.state, self._past = settings, state, past
+        self.alarms = AlarmLog(settings, state.alarms)
+        self.concerns = Concerns(settings, state.concerns, past)
+        self.verdict = Verdict(settings, state.verdict, self.concerns, past)
+        self.warnings = Warnings(state.warnings)
 
     def dating(self, row: int) -> Dating:
-        return partial(self.memory.times.time_of, now=row)
+        return partial(self.state.times.time_of, now=row)
 
     def time_at(self, row: int) -> float:
         """Where rows have no times, that of the wall clock."""
-        time = self.memory.times.time_of(row, row)
+        time = self.state.times.time_of(row, row)
         return now() / 1e6 if time is None else time
 
     def _alarm_event(self, alarm: Alarm, row: int) -> Event:
         """Where the labels or the features show what changed, that may be a concern too."""
         is_new = alarm.column == self._settings.prediction and not self._settings.labelled
-        is_new &= bool(alarm.born or alarm.died) and not self.memory.concerns.is_growing
+        is_new &= bool(alarm.born or alarm.died) and not self.state.concerns.is_growing
         if alarm.verdict != "renumbered" and (alarm.column == PAIRS or is_new):
             evidence = "; ".join(changes_of_clusters(alarm))
             details = Details(_CHANGED, alarm.began, alarm.began, evidence)
@@ -99,10 +103,10 @@ class Emitter:
         found = self._past.compare(alarm.began, row, alarm.began)
         alarm.remark = worst_affected(found.causes if found else [])
         if alarm.remark:
-            self._past.incidents.add(Span(alarm.began, row, alarm.row))
+            self._past.incidents.add(IncidentSpan(alarm.began, row, alarm.row))
 
     def _take(self, finding: Finding) -> list[Event]:
-        row, state, time_of = finding.row, self.memory.concerns, self.dating(finding.row)
+        row, state, time_of = finding.row, self.state.concerns, self.dating(finding.row)
         if isinstance(finding, AlarmFinding):
             if finding.stage == "closed" and finding.alarm.verdict == "changed":
                 self._find_cause(finding.alarm, row)
@@ -115,12 +119,12 @@ class Emitter:
             state.is_in_doubt = finding.stage == "doubted"
             self.alarms.hear(finding)
             if finding.renumbered:
-                self.memory.descriptions.numbered_from = finding.began
+                self.state.descriptions.numbered_from = finding.began
         elif isinstance(finding, GrowthFinding):
             state.is_growing = finding.is_growing
         elif isinstance(finding, VersionFinding):
             version, began, time = finding.version, finding.began, self.time_at(row)
-            self.memory.descriptions.numbered_from = began
+            self.state.descriptions.numbered_from = began
             details = Details(_CHANGED, began, began, version=version.name)
             self.concerns.propose_change(row, details, time_of)
             return [Event(kind="version", text=finding.text, row=row, time=time, version=version)]
@@ -143,9 +147,9 @@ class Emitter:
         return sorted([*events, *of_rules, *warnings], key=lambda event: event.row)
 
     def last_events(self, open_alarms: Iterable[Alarm], row: int) -> list[Event]:
-        """For a source that has ended: the alarms that still wait are told as they stand."""
-        untold = self.alarms.all_untold(open_alarms, self.dating(row))
-        return [self._alarm_event(alarm, row) for alarm in untold] + self.settle(row)
+        """For a source that has ended: the alarms that still wait are reported as they stand."""
+        unreported = self.alarms.all_unreported(open_alarms, self.dating(row))
+        return [self._alarm_event(alarm, row) for alarm in unreported] + self.settle(row)
 
     def forget(self, column: str, row: int) -> None:
         """It is no longer watched."""

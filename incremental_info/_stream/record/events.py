@@ -19,6 +19,8 @@ _LOG = logging.getLogger("incremental_info.monitor")
 
 
 class RuleReading(Struct, omit_defaults=True):
+    """The rule that an event is about, and its value."""
+
     text: str
     name: str
     threshold: float
@@ -30,11 +32,15 @@ class RuleReading(Struct, omit_defaults=True):
 
 
 class WarningText(Struct):
+    """A warning, as events and the snapshot give it."""
+
     kind: str
     text: str
 
 
 class Concern(Struct, omit_defaults=True):
+    """Something that needs attention, as events and the verdict give it."""
+
     kind: str
     text: str
     began: int
@@ -52,6 +58,8 @@ class Concern(Struct, omit_defaults=True):
 
 
 class Event(Struct, omit_defaults=True, kw_only=True):
+    """An entry of the event log."""
+
     # The log gives it.
     id: int = 0
     kind: str
@@ -76,7 +84,7 @@ class EventLog:
     def __init__(self) -> None:
         self.last_id = 0
         self.listener: Callable[[dict[str, Any]], object] | None = None
-        self.unheard: deque[Event] = deque()
+        self.undelivered: deque[Event] = deque()
         self._events: deque[Event] = deque(maxlen=MOST_KEPT)
         self._turn, self._is_delivering = threading.RLock(), False
 
@@ -85,7 +93,7 @@ class EventLog:
             event.id = self.last_id = self.last_id + 1
             self._events.append(event)
             if self.listener is not None:
-                self.unheard.append(event)
+                self.undelivered.append(event)
 
     def after(self, id: int, most: int | None = None) -> list[Event]:
         skipped = min(len(self._events), max(0, id - self.last_id + len(self._events)))
@@ -93,20 +101,22 @@ class EventLog:
 
     def deliver(self, patience: float = -1) -> None:
         """In order and one at a time. `patience` is how long to wait for another thread's turn."""
-        if not (self.unheard or self._is_delivering) or not self._turn.acquire(timeout=patience):
+        if not (self.undelivered or self._is_delivering) or not self._turn.acquire(
+            timeout=patience
+        ):
             return
         try:
             # A listener that calls the monitor comes back here, and its events wait their turn.
             if not self._is_delivering:
-                self._tell_listener()
+                self._call_listener()
         finally:
             self._turn.release()
 
-    def _tell_listener(self) -> None:
+    def _call_listener(self) -> None:
         self._is_delivering = True
         try:
-            while self.unheard:
-                event, listener = self.unheard.popleft(), self.listener
+            while self.undelivered:
+                event, listener = self.undelivered.popleft(), self.listener
                 try:
                     if listener is not None:
                         listener(as_plain(event))
@@ -115,7 +125,7 @@ class EventLog:
         finally:
             self._is_delivering = False
 
-    def state(self) -> State:
+    def to_state(self) -> State:
         return {"last_id": self.last_id, "events": as_plain(list(self._events))}
 
     def restore(self, state: State) -> None:

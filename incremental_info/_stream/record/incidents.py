@@ -5,7 +5,9 @@ from msgspec import Struct, field
 _MOST_KEPT = 500
 
 
-class Span(Struct):
+class IncidentSpan(Struct):
+    """The rows at which an incident began, was noticed and ended."""
+
     began: int
     noticed: int
     # None while it lasts.
@@ -15,11 +17,13 @@ class Span(Struct):
 
 
 class Incidents(Struct):
-    latest: list[Span] = field(default_factory=list)
+    """The rows that a baseline must leave out."""
+
+    latest: list[IncidentSpan] = field(default_factory=list)
     # Each time that the baseline was set anew: the row at which, and the first row that it took.
     baselines: list[tuple[int, int]] = field(default_factory=list)
 
-    def add(self, span: Span) -> None:
+    def add(self, span: IncidentSpan) -> None:
         self.latest = [*self.latest, span]
         if len(self.latest) > _MOST_KEPT:
             self.latest.remove(min(self.latest, key=lambda each: each.ended is None))

@@ -12,10 +12,10 @@ from incremental_info._reports.text import plain_key
 from incremental_info._stream.curve import FEATURES
 from incremental_info._stream.inputs import Inputs
 from incremental_info._stream.losses import losses_of_cube
-from incremental_info._stream.record.comparison import Comparison, features_that_count
+from incremental_info._stream.record.comparison import BaselineComparison, features_that_count
 from incremental_info._stream.record.descriptions import Descriptions
 from incremental_info._stream.record.incidents import Incidents
-from incremental_info._stream.record.periods import SECOND, Period, PeriodMemory, Periods
+from incremental_info._stream.record.periods import SECOND, Period, Periods, PeriodState
 from incremental_info._stream.settings import Settings
 
 # The baseline is the latest quiet periods with this many rows, and this many times those judged.
@@ -28,24 +28,26 @@ def _rows(periods: Sequence[Period]) -> int:
 
 
 class Past:
+    """Adds up periods, and picks the baseline for them."""
+
     def __init__(
         self,
         settings: Settings,
-        memory: PeriodMemory,
+        state: PeriodState,
         incidents: Incidents,
         descriptions: Descriptions,
         inputs: Inputs,
     ) -> None:
         self._settings, self.incidents, self._inputs = settings, incidents, inputs
         self.descriptions = descriptions
-        self.periods = Periods(settings, memory, incidents)
+        self.periods = Periods(settings, state, incidents)
         names = settings.measures if settings.labelled else ["entropy_pred"]
         self._board = Scoreboard(names, settings.options, None, lenient=True)
-        self._comparisons: dict[Hashable, Comparison] = {}
+        self._comparisons: dict[Hashable, BaselineComparison] = {}
 
     def between(self, start: int | None, end: int | None) -> list[Period]:
         """Those that overlap the positions from `start` up to `end`, which is left out."""
-        periods, unit = self.periods.memory.periods, SECOND if self.periods.memory.by_time else 1
+        periods, unit = self.periods.state.periods, SECOND if self.periods.state.by_time else 1
         while True:
             found = [
                 x
@@ -61,7 +63,7 @@ class Past:
             start, end = wider
 
     def of_the_window(self, clock: int | None) -> list[Period]:
-        periods, span = self.periods.memory.periods, self._settings.span
+        periods, span = self.periods.state.periods, self._settings.span
         if span and span.timed and clock is not None:
             return self.between(int(clock - span.reach) + 1, None)
         reach = span.reach if span and not span.timed else np.inf
@@ -70,14 +72,14 @@ class Past:
 
     def of_rows(self, first: int, last: int) -> list[Period]:
         return [
-            x for x in self.periods.memory.periods if x.last_row >= first and x.first_row <= last
+            x for x in self.periods.state.periods if x.last_row >= first and x.first_row <= last
         ]
 
     def ends_of(self, periods: Sequence[Period]) -> tuple[float | None, float | None]:
         """Whole seconds, of which the end is left out; or the first row and the last."""
         if not periods:
             return None, None
-        if not self.periods.memory.by_time:
+        if not self.periods.state.by_time:
             return periods[0].first_row, periods[-1].last_row
         first, last = min(x.first for x in periods), max(x.last for x in periods)
         return float(first // SECOND), float(last // SECOND + 1)
@@ -92,7 +94,7 @@ class Past:
         A fault that has been there since the baseline began is part of it.
         """
         since, found, rows = self.incidents.baseline_since(before), [], 0
-        periods = [each for each in self.periods.memory.periods if each.last_row < before]
+        periods = [each for each in self.periods.state.periods if each.last_row < before]
         periods = [each for each in periods if each.last_row >= since] or periods[-1:]
         known = self.incidents.known_by(judged[-1].last_row) if periods else []
         spans = [(x, y) for x, y in known if x > periods[0].last_row or y < before]
@@ -117,7 +119,7 @@ class Past:
     def _group_scores(self, cube: Cube, board: Scoreboard) -> dict[Hashable, tuple[float, Scores]]:
         if not self._settings.is_judged_by_features:
             return cube.group_scores(board)
-        amis = cube.feature_amis(features_that_count(cube, self._inputs.memory.coder.varied()))
+        amis = cube.feature_amis(features_that_count(cube, self._inputs.state.coder.varied()))
         sizes = cube._replace(true=cube.groups).group_scores(board)
         return {key: (total, x | {FEATURES.text: amis[key]}) for key, (total, x) in sizes.items()}
 
@@ -155,7 +157,7 @@ class Past:
         ]
         return sorted(entries, key=lambda each: (-(each["loss"] or 0), repr(each["group"])))
 
-    def _comparison(self, periods: Sequence[Period], before: int) -> Comparison | None:
+    def _comparison(self, periods: Sequence[Period], before: int) -> BaselineComparison | None:
         """The latest ones are remembered, as a page asks again and again."""
         if not (periods and (self._settings.labelled or self._settings.features)):
             return None
@@ -172,8 +174,8 @@ class Past:
         )
         if (found := self._comparisons.pop(key, None)) is None:
             now, baseline = self.periods.cube(periods), self.periods.cube(quiet) if quiet else None
-            features = self._inputs.memory.coder.varied(periods[-1].last_row)
-            found = Comparison(
+            features = self._inputs.state.coder.varied(periods[-1].last_row)
+            found = BaselineComparison(
                 self._settings,
                 now,
                 baseline,
@@ -186,13 +188,16 @@ class Past:
             del self._comparisons[next(iter(self._comparisons))]
         return found
 
-    def compare(self, first: int, last: int, before: int) -> Comparison | None:
+    def compare(self, first: int, last: int, before: int) -> BaselineComparison | None:
         """The rows from `first` to `last`, against the baseline from before the row `before`."""
         self.periods.advance(last)
         return self._comparison(self.of_rows(first, last), before)
 
+    def comparison_of(self, periods: Sequence[Period]) -> BaselineComparison | None:
+        return self._comparison(periods, periods[0].first_row) if periods else None
+
     def causes(self, periods: Sequence[Period]) -> list[dict[str, Any]]:
-        found = self._comparison(periods, periods[0].first_row) if periods else None
+        found = self.comparison_of(periods)
         return [dict(each) for each in found.causes] if found else []
 
     def explain(self, periods: Sequence[Period]) -> dict[str, Any]:

@@ -32,6 +32,8 @@ _MOST_RECENT_ROWS, _MOST_RECENT_CELLS = 4000, 64_000
 
 
 class Period(Struct):
+    """The counts of some consecutive rows."""
+
     first_row: int
     last_row: int
     # In microseconds; or, in a stream without times, the rows before.
@@ -66,7 +68,9 @@ class RecentRows(Struct):
         return Period(*ends, len(rows), used.astype(np.int32), sums)  # type: ignore[call-arg, arg-type]
 
 
-class PeriodMemory(Struct):
+class PeriodState(Struct):
+    """The closed periods, and the counts of the open one."""
+
     by_time: bool = False
     # The last is still open.
     periods: list[Period] = field(default_factory=list)
@@ -133,15 +137,15 @@ def _cells_of(sample: Pairs) -> Column:
 class Periods:
     """A batch is opened, and then counted up to the rows at which the past is asked for."""
 
-    def __init__(self, settings: Settings, memory: PeriodMemory, incidents: Incidents) -> None:
-        self._settings, self.memory, self._incidents = settings, memory, incidents
+    def __init__(self, settings: Settings, state: PeriodState, incidents: Incidents) -> None:
+        self._settings, self.state, self._incidents = settings, state, incidents
         self._waiting: list[_Waiting] = []
         self._done, self._kept_from, self._columns = 0, 0, list[Column]()
 
     def open(self, batch: Batch) -> None:
         timeline = batch.timeline
-        if timeline.has_times != self.memory.by_time:
-            self.memory, self._columns = PeriodMemory(timeline.has_times), []
+        if timeline.has_times != self.state.by_time:
+            self.state, self._columns = PeriodState(timeline.has_times), []
         new: Any = batch.evidence(by_features=self._settings.is_judged_by_features)
         self._waiting, self._done, self._kept_from = [], 0, 0
         for part, cells in _runs_of_cells(new.sample) if new else ():
@@ -154,19 +158,17 @@ class Periods:
 
     def _end_of_period(self, new: _Waiting, held: int, up_to: int) -> int:
         """The place before which the open period ends, which holds so many rows."""
-        memory, start = self.memory, self._done
-        if not memory.by_time:
+        state, start = self.state, self._done
+        if not state.by_time:
             step = _ENDS[0][0]
-            memory.ends_at = min(memory.ends_at, (int(new.positions[start]) // step + 1) * step)
-        for rows, width in _ENDS if memory.by_time else ():
+            state.ends_at = min(state.ends_at, (int(new.positions[start]) // step + 1) * step)
+        for rows, width in _ENDS if state.by_time else ():
             if held < rows and (place := start + rows - held - 1) < up_to:
-                memory.ends_at = min(
-                    memory.ends_at, (int(new.positions[place]) // width + 1) * width
-                )
-        return min(up_to, int(new.positions.searchsorted(memory.ends_at)))
+                state.ends_at = min(state.ends_at, (int(new.positions[place]) // width + 1) * width)
+        return min(up_to, int(new.positions.searchsorted(state.ends_at)))
 
     def _period_of(self, new: _Waiting, start: int, end: int) -> Period:
-        cells, weights = self.memory.cells, None if new.weights is None else new.weights[start:end]
+        cells, weights = self.state.cells, None if new.weights is None else new.weights[start:end]
         used, sums = _summed(new.codes[start:end].ravel(), weights)
         if (numbers := new.numbers[used]).min() < 0:
             unknown = used[numbers < 0].tolist()
@@ -187,20 +189,20 @@ class Periods:
     def _advance(self, new: _Waiting, row: int) -> None:
         up_to = int(new.rows.searchsorted(row, "right"))
         while self._done < up_to:
-            memory, position = self.memory, int(new.positions[self._done])
-            periods = memory.periods
-            goes_on = bool(periods) and periods[-1].last <= position < memory.ends_at
+            state, position = self.state, int(new.positions[self._done])
+            periods = state.periods
+            goes_on = bool(periods) and periods[-1].last <= position < state.ends_at
             if not goes_on:
-                memory.ends_at = _NO_END
+                state.ends_at = _NO_END
                 self._make_room(new)
-                periods = memory.periods
+                periods = state.periods
             end = self._end_of_period(new, periods[-1].rows if goes_on else 0, up_to)
             period, self._done = self._period_of(new, self._done, end), end
             if goes_on:
-                memory.counts -= len(periods[-1].cells)
+                state.counts -= len(periods[-1].cells)
                 period = _merged([periods.pop(), period])
             periods.append(period)
-            memory.counts += len(period.cells)
+            state.counts += len(period.cells)
         self._keep_rows(new)
 
     def _keep_rows(self, new: _Waiting) -> None:
@@ -214,16 +216,16 @@ class Periods:
             own = RecentRows(
                 rows, new.positions[part].copy(), weights, new.numbers[new.codes[part]]
             )
-            self.memory.recent = own.after(self.memory.recent).take(slice(-most, None))
+            self.state.recent = own.after(self.state.recent).take(slice(-most, None))
 
     def split_at(self, start: int, row: int) -> None:
         """Begin a period at the row `start`, if its rows are still kept at the later `row`."""
         self.advance(row)
-        memory, recent = self.memory, self.memory.recent
-        place = bisect_left(memory.periods, start, key=lambda each: each.last_row)
-        if recent is None or place == len(memory.periods) or start < recent.rows[0]:
+        state, recent = self.state, self.state.recent
+        place = bisect_left(state.periods, start, key=lambda each: each.last_row)
+        if recent is None or place == len(state.periods) or start < recent.rows[0]:
             return
-        if (whole := memory.periods[place]).first_row >= start:
+        if (whole := state.periods[place]).first_row >= start:
             return
         first, end = recent.rows.searchsorted([start, whole.last_row + 1]).tolist()
         if not first:
@@ -236,52 +238,50 @@ class Periods:
         last_row, last = int(recent.rows[first - 1]), int(recent.positions[first - 1])
         counts = whole.rows - later.rows, cells[is_left].astype(np.int32), weights[is_left]
         earlier = Period(whole.first_row, last_row, whole.first, last, *counts)
-        memory.periods[place : place + 1] = earlier, later
-        memory.counts += len(earlier.cells) + len(later.cells) - len(whole.cells)
+        state.periods[place : place + 1] = earlier, later
+        state.counts += len(earlier.cells) + len(later.cells) - len(whole.cells)
 
     def _merge_some(self) -> None:
-        memory, periods = self.memory, self.memory.periods
+        state, periods = self.state, self.state.periods
         firsts, lasts, rows = np.array([(x.first, x.last, x.last_row) for x in periods]).T
         known, count = self._incidents.known_by(int(rows[-1])), (len(periods) - 1) * 2 // 3
         kept = borders_to_keep(
-            lasts[:-1], firsts[1:], rows[:-1], known, count, by_time=memory.by_time
+            lasts[:-1], firsts[1:], rows[:-1], known, count, by_time=state.by_time
         )
         ends = [0, *(np.flatnonzero(kept) + 1).tolist(), len(periods)]
-        memory.periods = [_merged(periods[start:end]) for start, end in pairwise(ends)]
+        state.periods = [_merged(periods[start:end]) for start, end in pairwise(ends)]
 
     def _shed_cells(self) -> None:
         """The older half of the periods lose their groups; and once all have, they go."""
-        memory, names = self.memory, list(self.memory.cells)
-        apart = [
-            x for x in memory.periods if x.last_row > memory.pooled_up_to and self._settings.by
-        ]
+        state, names = self.state, list(self.state.cells)
+        apart = [x for x in state.periods if x.last_row > state.pooled_up_to and self._settings.by]
         if apart:
-            memory.pooled_up_to = apart[(len(apart) - 1) // 2].last_row
+            state.pooled_up_to = apart[(len(apart) - 1) // 2].last_row
         else:
-            del memory.periods[: (len(memory.periods) + 1) // 2]
+            del state.periods[: (len(state.periods) + 1) // 2]
         pooled = as_column([*names, *((POOL, *cell[1:]) for cell in names)])
-        for each in memory.periods:
-            own = each.cells + len(names) * (0 < each.last_row <= memory.pooled_up_to)
+        for each in state.periods:
+            own = each.cells + len(names) * (0 < each.last_row <= state.pooled_up_to)
             each.cells, each.weights = _summed(pooled.codes[own], each.weights)
-        used = np.unique(np.concatenate([np.empty(0, int), *(x.cells for x in memory.periods)]))
-        for each in memory.periods:
+        used = np.unique(np.concatenate([np.empty(0, int), *(x.cells for x in state.periods)]))
+        for each in state.periods:
             each.cells = used.searchsorted(each.cells).astype(np.int32)
-        memory.cells = {pooled.labels[code]: at for at, code in enumerate(used.tolist())}
+        state.cells = {pooled.labels[code]: at for at, code in enumerate(used.tolist())}
         self._columns = []
 
     def _make_room(self, new: _Waiting) -> None:
-        memory = self.memory
-        if len(memory.cells) > MOST_CELLS:
-            while len(memory.cells) > MOST_CELLS // 2:
+        state = self.state
+        if len(state.cells) > MOST_CELLS:
+            while len(state.cells) > MOST_CELLS // 2:
                 self._shed_cells()
-            memory.recent, self._kept_from = None, self._done
-            new.numbers[:], memory.counts = -1, sum(len(each.cells) for each in memory.periods)
-        while len(memory.periods) >= MOST_PERIODS or memory.counts > MOST_COUNTS:
+            state.recent, self._kept_from = None, self._done
+            new.numbers[:], state.counts = -1, sum(len(each.cells) for each in state.periods)
+        while len(state.periods) >= MOST_PERIODS or state.counts > MOST_COUNTS:
             self._merge_some()
-            memory.counts = sum(len(each.cells) for each in memory.periods)
+            state.counts = sum(len(each.cells) for each in state.periods)
 
     def cube(self, periods: Sequence[Period]) -> Cube:
-        cells = self.memory.cells
+        cells = self.state.cells
         if not self._columns or len(self._columns[0].codes) < len(cells):
             self._columns = parts_of_labels(Column(np.arange(len(cells)), list(cells)), 4)
         whole = _merged(periods) if periods else None

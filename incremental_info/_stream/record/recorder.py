@@ -15,8 +15,8 @@ from incremental_info._stream.intake.clock import now
 from incremental_info._stream.record.events import Event
 from incremental_info._stream.record.rules import (
     FEWEST_SAMPLES,
-    RuleMemory,
     RuleReadings,
+    RuleState,
     RuleTimer,
 )
 from incremental_info._stream.settings import Settings
@@ -46,10 +46,12 @@ def _meaning(curve: Curve, settings: Settings) -> tuple[Hashable, float]:
 
 
 class Recorder:
+    """Owns the history and the timers of the rules."""
+
     def __init__(self, settings: Settings, curves: Sequence[Curve]) -> None:
         self._settings, self.curves = settings, list(dict.fromkeys(curves))
         self.history = History([curve.text for curve in self.curves], settings.window)
-        self.timers = [RuleTimer(x, RuleMemory(), settings.nats_per_unit) for x in settings.rules]
+        self.timers = [RuleTimer(x, RuleState(), settings.nats_per_unit) for x in settings.rules]
         self._on_gauges = [each for each in self.timers if each.rule.curve.is_gauge]
         self._on_rows = [
             x for x in self.timers if x.rule.curve != SILENCE and x not in self._on_gauges
@@ -111,7 +113,7 @@ class Recorder:
         return text if rules else None
 
     def warning(self) -> str | None:
-        return self._warning([each for each in self._on_rows if each.memory.starved.is_on])
+        return self._warning([each for each in self._on_rows if each.state.starved.is_on])
 
     def _starving(self, timeline: Timeline) -> Iterator[WarningFinding]:
         # A window that goes by time is small while it first fills.
@@ -119,14 +121,14 @@ class Recorder:
             int(timeline.clocks[0]) if self._first_clock is None else self._first_clock
         )
         full_from = self._first_clock + (self._settings.period or 0)
-        starved, turns = {each: each.memory.starved.is_on for each in self._on_rows}, []
+        starved, turns = {each: each.state.starved.is_on for each in self._on_rows}, []
         for timer, (stops, _, samples) in zip(self._on_rows, timeline.readings[1:], strict=True):
             is_few, limit = (
                 (samples > 0) & (samples < FEWEST_SAMPLES),
                 self._readings_until_starved(timer.rule.curve),
             )
             is_few &= timer.rule.curve.needs_rows & (timeline.clocks[stops - 1] >= full_from)
-            found = timer.memory.starved.see(is_few, samples >= FEWEST_SAMPLES, limit)
+            found = timer.state.starved.see(is_few, samples >= FEWEST_SAMPLES, limit)
             turns += [(int(stops[place]), timer, length > 0) for place, length in found]
         for stop, timer, is_starved in sorted(turns, key=lambda turn: turn[0]):
             starved[timer] = is_starved
@@ -155,7 +157,7 @@ class Recorder:
             events += timer.see(readings if is_stale is None else readings.take(~is_stale))
         return events, list(self._starving(timeline))
 
-    def hear_silence(
+    def check_silence(
         self, seconds: float, in_this_run: float, row: int, time: float
     ) -> list[Event]:
         """Time while no monitor ran fires no rule, and a restart clears none.
@@ -165,7 +167,7 @@ class Recorder:
         events, wall = list[Event](), now()
         for timer in self.timers:
             if timer.rule.curve == SILENCE:
-                gauge: Gauge = {(): (seconds if timer.memory.fired else in_this_run, np.inf)}
+                gauge: Gauge = {(): (seconds if timer.state.fired else in_this_run, np.inf)}
                 events += timer.see_gauge(gauge, row, wall, wall - round(1e6 * time))
         return events
 
@@ -173,9 +175,13 @@ class Recorder:
         dropped, self._dropped = self._dropped, []
         return [event for timer in dropped for event in timer.drop(row, time)]
 
-    def state(self) -> State:
-        rules = {timer.rule.text: to_state(timer.memory) for timer in self.timers}
-        return {"history": self.history.state(), "rules": rules, "first_clock": self._first_clock}
+    def to_state(self) -> State:
+        rules = {timer.rule.text: to_state(timer.state) for timer in self.timers}
+        return {
+            "history": self.history.to_state(),
+            "rules": rules,
+            "first_clock": self._first_clock,
+        }
 
     def restore(self, state: State, then: Settings) -> None:
         """A curve goes on if it means what it did under the settings `then`, in today's unit."""
@@ -187,8 +193,8 @@ class Recorder:
         self._first_clock = from_state(int | None, state["first_clock"])  # type: ignore[arg-type]
         timers = {timer.rule.meaning: timer for timer in self.timers}
         for rule in (each for each in then.rules if each.text in state["rules"]):
-            memory = from_state(RuleMemory, state["rules"][rule.text])
+            saved = from_state(RuleState, state["rules"][rule.text])
             if rule.meaning in timers:
-                timers[rule.meaning].memory = memory
+                timers[rule.meaning].state = saved
             else:
-                self._dropped.append(RuleTimer(rule, memory, then.nats_per_unit))
+                self._dropped.append(RuleTimer(rule, saved, then.nats_per_unit))

@@ -10,6 +10,8 @@ _NOTES, _STEP, _LEVELS = 2048, 8, 7
 
 
 class RowTimes(Struct):
+    """Gives the time of a past row, in bounded memory."""
+
     # The row before the first that is noted, and the last.
     start: int = 0
     end: int = 0

@@ -10,7 +10,7 @@ from msgspec import Struct, field
 from incremental_info._data.types import Array, Floats, Integers
 from incremental_info._reports.text import plain_key, printable
 from incremental_info._stream.curve import SILENCE, Gauge
-from incremental_info._stream.intake.spells import Run
+from incremental_info._stream.intake.triggers import RunTrigger
 from incremental_info._stream.record.events import Event, RuleReading, as_plain
 from incremental_info._stream.rule import Rule
 
@@ -26,6 +26,8 @@ _MOST_OWNERS = 10_000
 
 
 class Fired(Struct):
+    """When a rule began to fire."""
+
     row: int
     time: float
 
@@ -33,7 +35,7 @@ class Fired(Struct):
 class Pauses(Struct):
     """A gap is usual if one like it came just before, or since the value crossed the threshold."""
 
-    # The latest reading's row or steady time, its side, and the gap before it.
+    # The latest reading's row or monotonic time, its side, and the gap before it.
     place: int | None = None
     is_beyond: bool = False
     gap: int = 0
@@ -75,28 +77,33 @@ class Noise(Struct):
         return np.sqrt(squares / totals.clip(1))  # type: ignore[no-any-return]
 
 
-class RuleMemory(Struct):
+class RuleState(Struct):
+    """Whether a rule is firing, and for how long its value has been past the threshold."""
+
     fired: Fired | None = None
     value: float | None = None
-    # The row or the steady time, less pauses, from which the readings have all spoken for a change.
+    # The row or the monotonic time, less pauses, from which the readings have all spoken for a
+    # change.
     since: int | None = None
     # The row of the first of them. While it fires, that which led to its firing.
     began: int = 0
     # The readings from a window with too few rows.
-    starved: Run = field(default_factory=Run)
+    starved: RunTrigger = field(default_factory=RunTrigger)
     pauses: Pauses = field(default_factory=Pauses)
     noise: Noise = field(default_factory=Noise)
     times_cleared: int = 0
     # For a rule on each group or challenger: those that have ever crossed the threshold.
-    owners: "dict[Any, RuleMemory]" = field(default_factory=dict)
+    owners: "dict[Any, RuleState]" = field(default_factory=dict)
 
 
 class RuleReadings(NamedTuple):
+    """A rule's values at some rows, with the rows in the window behind each."""
+
     values: Floats
     samples: Floats
     rows: Integers
     clocks: Integers
-    # Steady time less the time that people are shown.
+    # Monotonic time less the time that people are shown.
     shift: int
 
     def take(self, places: Array) -> "RuleReadings":
@@ -108,10 +115,10 @@ class RuleTimer:
     """Fires once its rule has held for long enough, and clears once it has not for as long."""
 
     def __init__(
-        self, rule: Rule, memory: RuleMemory, nats_per_unit: float, owner: tuple[Hashable, ...] = ()
+        self, rule: Rule, state: RuleState, nats_per_unit: float, owner: tuple[Hashable, ...] = ()
     ) -> None:
         """`owner` may hold a group or a challenger."""
-        self.rule, self.memory, self._unit, self._owner = rule, memory, nats_per_unit, owner
+        self.rule, self.state, self._unit, self._owner = rule, state, nats_per_unit, owner
         low, high = rule.range_of_values(nats_per_unit)
         self._room = max(0, high - rule.threshold if rule.is_below else rule.threshold - low)
         self._least_margin = min(_MARGIN * abs(rule.threshold), self._room / 2) * bool(
@@ -124,28 +131,28 @@ class RuleTimer:
     def _next_change(
         self, excess: Floats, noise: Floats, rows: Integers, places: Integers
     ) -> int | None:
-        rule, memory, is_firing = self.rule, self.memory, self.memory.fired is not None
+        rule, state, is_firing = self.rule, self.state, self.state.fired is not None
         wants = excess <= 0 if is_firing else excess > 0
         starts = np.where(wants & ~np.append(False, wants[:-1]), np.arange(len(wants)), 0)
         starts, goes_on = np.maximum.accumulate(starts), np.logical_and.accumulate(wants)
-        since, goes_on = places[starts], goes_on & (memory.since is not None)
-        since[goes_on] = memory.since or 0
+        since, goes_on = places[starts], goes_on & (state.since is not None)
+        since[goes_on] = state.since or 0
         is_due = wants & (places - since >= rule.length)
         if is_firing and not rule.length:
-            noise = _NOISES[min(memory.times_cleared, len(_NOISES) - 1)] * noise
+            noise = _NOISES[min(state.times_cleared, len(_NOISES) - 1)] * noise
             margins = noise.clip(max=0.95 * self._room).clip(self._least_margin)
             is_due &= (excess <= -margins) | (places - since >= _ROWS_WITHIN_MARGIN)
         found = int(is_due.argmax()) if is_due.any() else None
         if not (is_firing or goes_on[last := -1 if found is None else found]):
-            memory.began = int(rows[starts[last]])
-        memory.since = int(since[-1]) if wants[-1] and found is None else None
+            state.began = int(rows[starts[last]])
+        state.since = int(since[-1]) if wants[-1] and found is None else None
         return found
 
     def see(self, readings: RuleReadings) -> Iterator[Event]:
         """Its events at these readings, of which a NaN is passed over."""
-        rule, memory = self.rule, self.memory
+        rule, state = self.rule, self.state
         if len(readings.values):
-            memory.value = None if math.isnan(last := readings.values[-1]) else float(last)
+            state.value = None if math.isnan(last := readings.values[-1]) else float(last)
         if (is_unknown := np.isnan(readings.values)).all():
             return
         values, samples, rows, clocks, shift = (
@@ -157,9 +164,9 @@ class RuleTimer:
             np.zeros(len(rows)),
         )
         if rule.curve != SILENCE and rule.length:
-            places = memory.pauses.less_gaps(places, excess > 0, rule.length)
+            places = state.pauses.less_gaps(places, excess > 0, rule.length)
         elif rule.curve != SILENCE and rule.curve.needs_rows:
-            noise = memory.noise.after(values, rows, samples)
+            noise = state.noise.after(values, rows, samples)
         done, stretch = 0, 64
         while done < len(values):
             part = slice(done, done + stretch)
@@ -170,12 +177,12 @@ class RuleTimer:
                 continue
             done, stretch = done + found + 1, 64
             moment = Fired(int(rows[done - 1]), (int(clocks[done - 1]) - shift) / 1e6)
-            memory.times_cleared += memory.fired is not None
-            memory.fired = None if memory.fired else moment
+            state.times_cleared += state.fired is not None
+            state.fired = None if state.fired else moment
             yield self._event(float(values[done - 1]), moment)
 
     def see_gauge(self, gauge: Gauge, row: int, clock: int, shift: int) -> Iterator[Event]:
-        memory, needs_rows = self.memory, self.rule.curve.needs_rows
+        state, needs_rows = self.state, self.rule.curve.needs_rows
         known = {
             owner: (
                 math.nan if value is None or (needs_rows and rows < FEWEST_SAMPLES) else value,
@@ -184,28 +191,28 @@ class RuleTimer:
             for owner, (value, rows) in gauge.items()
         }
         for owner, (value, samples) in sorted(known.items(), key=lambda each: repr(each[0])):
-            if owner and self._excess(value) > 0 and len(memory.owners) < _MOST_OWNERS:
-                memory.owners.setdefault(owner, RuleMemory())
-            if not owner or owner in memory.owners:
+            if owner and self._excess(value) > 0 and len(state.owners) < _MOST_OWNERS:
+                state.owners.setdefault(owner, RuleState())
+            if not owner or owner in state.owners:
                 timer = (
-                    RuleTimer(self.rule, memory.owners[owner], self._unit, owner) if owner else self
+                    RuleTimer(self.rule, state.owners[owner], self._unit, owner) if owner else self
                 )
                 one: list[Array] = [np.array([each]) for each in (value, samples, row, clock)]
                 yield from timer.see(RuleReadings(one[0], one[1], one[2], one[3], shift))
         values = (value for value, _ in known.values() if not math.isnan(value))
-        memory.value = max(values, key=self._excess, default=None)
+        state.value = max(values, key=self._excess, default=None)
 
     def firing(self) -> list["RuleTimer"]:
         """Itself, or those of its groups or challengers."""
         owned = [
-            RuleTimer(self.rule, y, self._unit, x) for x, y in self.memory.owners.items() if y.fired
+            RuleTimer(self.rule, y, self._unit, x) for x, y in self.state.owners.items() if y.fired
         ]
-        return [self] if self.memory.fired else owned
+        return [self] if self.state.fired else owned
 
     def drop(self, row: int, time: float) -> Iterator[Event]:
         for timer in self.firing():
-            timer.memory.fired = None
-            event = timer._event(timer.memory.value, Fired(row, time))
+            timer.state.fired = None
+            event = timer._event(timer.state.value, Fired(row, time))
             event.text = f"{timer._subject()} has cleared, as it is no longer among the rules."
             yield event
 
@@ -214,7 +221,7 @@ class RuleTimer:
         return f'The rule "{printable(self.rule.text, 300)}"{whose}'
 
     def text(self, value: float | None) -> str:
-        curve, words = self.rule.curve, "is firing" if self.memory.fired else "has cleared"
+        curve, words = self.rule.curve, "is firing" if self.state.fired else "has cleared"
         now = (
             "unknown"
             if value is None
@@ -225,7 +232,7 @@ class RuleTimer:
         return f"{self._subject()} {words}: {printable(curve.text)} is {now}."
 
     def _event(self, value: float | None, moment: Fired) -> Event:
-        rule, kind = self.rule, "firing" if self.memory.fired else "cleared"
+        rule, kind = self.rule, "firing" if self.state.fired else "cleared"
         reading = RuleReading(rule.text, rule.curve.text, rule.threshold, value)
         for owner in self._owner:
             setattr(reading, "group" if rule.curve.owners == "group" else "model", plain_key(owner))
@@ -234,14 +241,14 @@ class RuleTimer:
         )
 
     def summary(self) -> dict[str, Any]:
-        memory, firing = self.memory, self.firing()
-        is_pending = any(each.since is not None for each in (memory, *memory.owners.values()))
+        state, firing = self.state, self.firing()
+        is_pending = any(each.since is not None for each in (state, *state.owners.values()))
         found = {
             "text": self.rule.text,
             "name": self.rule.curve.text,
             "state": "firing" if firing else "pending" if is_pending else "ok",
-            "value": memory.value,
-            "fired": as_plain(firing[0].memory.fired if firing else None),
+            "value": state.value,
+            "fired": as_plain(firing[0].state.fired if firing else None),
         }
         owners = [plain_key(owner) for each in firing for owner in each._owner]
         return found | {"firing_for": owners} if self.rule.curve.owners else found

@@ -2,13 +2,13 @@
 
 from typing import Any
 
-from incremental_info._reports.text import in_words, percent, printable, rough_duration, sentence
+from incremental_info._reports.text import duration_in_words, in_words, percent, printable, sentence
 from incremental_info._stream.alarms.sentence import about, changes_of_classes
 from incremental_info._stream.findings import Topic
 from incremental_info._stream.judging.drops import score_against_baseline
 from incremental_info._stream.record.causes import Namer
-from incremental_info._stream.record.comparison import Comparison
-from incremental_info._stream.record.concerns import OF_QUALITY, Tracked
+from incremental_info._stream.record.comparison import BaselineComparison
+from incremental_info._stream.record.concerns import OF_QUALITY, TrackedConcern
 from incremental_info._stream.settings import Settings
 
 _SUBJECTS = {
@@ -18,7 +18,7 @@ _SUBJECTS = {
 }
 
 
-def subject_of(concern: Tracked, settings: Settings) -> str:
+def subject_of(concern: TrackedConcern, settings: Settings) -> str:
     details = concern.details
     if concern.kind == "segment":
         names = [f"class {printable(label)}" for label in details.label]
@@ -36,7 +36,7 @@ def worst_affected(causes: list[dict[str, Any]]) -> str:
     return f"{'Affected' if is_everything else 'Worst affected'}: {causes[0]['text']}."
 
 
-def _about_a_slice(concern: Tracked, found: Comparison | None) -> list[str]:
+def _about_a_slice(concern: TrackedConcern, found: BaselineComparison | None) -> list[str]:
     details = concern.details
     wanted = next(iter(details.segment), None), next(iter(details.label), None)
     causes = [x for x in (found.causes if found else ()) if x["group"] == wanted[0]]
@@ -50,7 +50,9 @@ def _about_a_slice(concern: Tracked, found: Comparison | None) -> list[str]:
     return [f"Its {found.score_name} is {max(0.0, score):.2f}, against {others:.2f} elsewhere."]
 
 
-def _about_the_stream(concern: Tracked, found: Comparison | None, settings: Settings) -> list[str]:
+def _about_the_stream(
+    concern: TrackedConcern, found: BaselineComparison | None, settings: Settings
+) -> list[str]:
     details, evidence = concern.details, concern.details.evidence
     # With labels, the comparison knows nothing of the features.
     is_by_features = (concern.subject or "").startswith("feature") and settings.labelled
@@ -86,7 +88,7 @@ def _about_a_topic(topic: Topic, when: str, name_of: Namer) -> str:
 
 
 def concern_text(
-    concern: Tracked, found: Comparison | None, settings: Settings, name_of: Namer
+    concern: TrackedConcern, found: BaselineComparison | None, settings: Settings, name_of: Namer
 ) -> str:
     details = concern.details
     when = about(details.began, concern.began_time, settings.zone)
@@ -106,5 +108,5 @@ def concern_text(
 
 
 def resolved_text(subject: str, rows: int, seconds: float | None) -> str:
-    length = f"{rows:,} rows" if seconds is None else rough_duration(seconds)
+    length = f"{rows:,} rows" if seconds is None else duration_in_words(seconds)
     return f"Resolved after {length}: {subject} is no longer a concern."

@@ -10,13 +10,12 @@ from typing import Any
 from msgspec import Struct, field
 from msgspec.structs import replace
 
-from incremental_info._reports.text import sentence
 from incremental_info._stream.alarms.log import Dating
 from incremental_info._stream.findings import CONCERNS, OF_THE_MODEL
-from incremental_info._stream.record.comparison import Comparison
-from incremental_info._stream.record.concerns import OF_QUALITY, Concerns, Tracked
+from incremental_info._stream.record.comparison import BaselineComparison
+from incremental_info._stream.record.concerns import OF_QUALITY, Concerns, TrackedConcern
 from incremental_info._stream.record.events import Concern, Event, as_plain
-from incremental_info._stream.record.incidents import Incidents, Span
+from incremental_info._stream.record.incidents import Incidents, IncidentSpan
 from incremental_info._stream.record.past import Past
 from incremental_info._stream.record.sentences import concern_text, resolved_text, subject_of
 from incremental_info._stream.settings import Settings
@@ -36,6 +35,8 @@ _EVERYTHING: Slice = None, None
 
 
 class Incident(Struct):
+    """An open incident."""
+
     id: int
     # As it was when the incident opened, and in a few words.
     concern: Concern
@@ -47,12 +48,14 @@ class Incident(Struct):
 
 
 class VerdictState(Struct):
+    """The open incidents, and the spans of past ones."""
+
     open: list[Incident] = field(default_factory=list)
     last_id: int = 0
     incidents: Incidents = field(default_factory=Incidents)
 
 
-def _slice_of(concern: Tracked) -> Slice:
+def _slice_of(concern: TrackedConcern) -> Slice:
     return next(iter(concern.details.segment), None), next(iter(concern.details.label), None)
 
 
@@ -62,20 +65,22 @@ def _rank(kind: str) -> int:
 
 
 class Verdict:
+    """Opens and resolves incidents as the concerns change."""
+
     def __init__(
         self, settings: Settings, state: VerdictState, concerns: Concerns, past: Past
     ) -> None:
         self._settings, self.state, self._concerns, self._past = settings, state, concerns, past
 
-    def _comparison(self, concern: Tracked, row: int) -> Comparison | None:
+    def _comparison(self, concern: TrackedConcern, row: int) -> BaselineComparison | None:
         if concern.kind not in OF_THE_MODEL or concern.kind in ("unassigned", "new_topic"):
             return None
         return self._past.compare(concern.details.since, row, concern.details.began)
 
-    def _text(self, concern: Tracked, found: Comparison | None) -> str:
+    def _text(self, concern: TrackedConcern, found: BaselineComparison | None) -> str:
         return concern_text(concern, found, self._settings, self._past.descriptions.name_of)
 
-    def _worded(self, concern: Tracked, found: Comparison | None) -> Concern:
+    def _worded(self, concern: TrackedConcern, found: BaselineComparison | None) -> Concern:
         details, (group, label) = concern.details, _slice_of(concern)
         worded = Concern(
             kind=concern.kind,
@@ -99,18 +104,19 @@ class Verdict:
             for number, each in enumerate(self._concerns.listed())
         ]
 
-    def causes(self, row: int) -> list[str]:
-        """Sentences on what is behind the concerns about the model, as their own texts have it."""
-        sentences: list[str] = []
+    def causes(self, row: int) -> list[dict[str, Any]]:
+        """What is behind the concerns about the model, as their own texts have it."""
+        causes: list[dict[str, Any]] = []
         for each in [x for x in self._concerns.listed() if x.kind in OF_THE_MODEL][:_MOST_COMPARED]:
             found = self._comparison(each, row)
-            if found and found.causes and each.kind != "segment" and not sentences:
-                sentences += [sentence(cause["text"]) for cause in found.causes]
-            elif each.kind == "segment" or not sentences:
-                sentences.append(self._text(each, found))
-        return sentences
+            if found and found.causes and each.kind != "segment" and not causes:
+                causes += found.causes
+            elif each.kind == "segment" or not causes:
+                text, label = self._text(each, found).removesuffix("."), _slice_of(each)[1]
+                causes.append({"text": text, "label": label, "began_time": each.began_time})
+        return causes
 
-    def _explains(self, other: Tracked, concern: Tracked, worst: Slice) -> bool:
+    def _explains(self, other: TrackedConcern, concern: TrackedConcern, worst: Slice) -> bool:
         """`worst` is the first cause of the concern, if that is a drop."""
         if other.kind in OF_QUALITY and (concern.is_of_a_class or concern.kind == "changed"):
             return True
@@ -122,7 +128,9 @@ class Verdict:
             return True
         return other.covers(concern) or {other.kind, concern.kind} <= {*OF_QUALITY}
 
-    def _incident_for(self, concern: Tracked, active: list[Tracked], row: int) -> Incident | None:
+    def _incident_for(
+        self, concern: TrackedConcern, active: list[TrackedConcern], row: int
+    ) -> Incident | None:
         by_id, worst = {each.id: each for each in self.state.open}, _EVERYTHING
         if by_id and concern.kind in OF_QUALITY and (found := self._comparison(concern, row)):
             worst = next(((x["group"], x["label"]) for x in found.causes), worst)
@@ -139,12 +147,12 @@ class Verdict:
                 return incident
         return None
 
-    def _opened(self, concern: Tracked, row: int, time: float) -> Event:
+    def _opened(self, concern: TrackedConcern, row: int, time: float) -> Event:
         worded = replace(self._worded(concern, self._comparison(concern, row)), examples=None)
         return Event(kind="opened", text=worded.text, row=row, time=time, concern=worded)
 
     def _worsened(
-        self, concern: Tracked, start: int, row: int, time: float, time_of: Dating
+        self, concern: TrackedConcern, start: int, row: int, time: float, time_of: Dating
     ) -> Event:
         details = replace(concern.details, began=start, worsened=None)
         event = self._opened(
@@ -152,7 +160,9 @@ class Verdict:
         )
         return replace(event, text=f"It has got worse. {event.text}")
 
-    def _open(self, active: list[Tracked], row: int, time: float, time_of: Dating) -> list[Event]:
+    def _open(
+        self, active: list[TrackedConcern], row: int, time: float, time_of: Dating
+    ) -> list[Event]:
         state, events = self.state, []
         for each in active:
             start = each.details.worsened or each.details.began
@@ -164,14 +174,14 @@ class Verdict:
                 subject = subject_of(each, self._settings)
                 state.open.append(incident := Incident(state.last_id, event.concern, subject, row))
                 if each.kind in OF_THE_MODEL:
-                    state.incidents.add(Span(each.details.began, row, None, incident.id))
+                    state.incidents.add(IncidentSpan(each.details.began, row, None, incident.id))
             elif each.kind in OF_QUALITY and start > incident.reported_at:
                 events.append(self._worsened(each, start, row, time, time_of))
                 incident.reported_at = row
             each.incident = incident.id
         return events
 
-    def _resolve(self, active: list[Tracked], row: int, time: float) -> list[Event]:
+    def _resolve(self, active: list[TrackedConcern], row: int, time: float) -> list[Event]:
         state, events = self.state, []
         for incident in list(state.open):
             first, ranks = (
@@ -209,17 +219,16 @@ def verdict_of(
         state, text = "attention", f"Needs a look. {concerns[0].text}"
     elif waits_for:
         state = "learning"
-        text = sentence(
-            f"too little to judge: it {'lacks' if has_ended else 'waits for'} {waits_for}"
-        )
+        verb = "would have needed" if has_ended else "is waiting for"
+        text = f"Too little data to judge. The monitor {verb} {waits_for}."
     elif not is_measured:
         state = "unmeasured"
         text = (
-            "Nothing has moved that is a concern, "
-            "but without labels or features the quality is not measured."
+            "No drift was found. "
+            "The model's quality is not measured, as the stream has no labels or features."
         )
     else:
         state = "ok"
         text = "All was well when the source ended" if has_ended else "All is well"
-        text += ": the model beats chance, and its score is at its baseline."
+        text += ". The model is better than chance, and its score is at its baseline."
     return {"state": state, "text": text, "concerns": as_plain(concerns)}

@@ -38,11 +38,14 @@ _COVERED_BY = {
 }
 _LOG = logging.getLogger("incremental_info.monitor")
 _SECONDS_A_LOSS_STANDS = 86_400
-# One that the rows raise again and again is told this many times, and then once in so many rows.
+# One that the rows raise again and again is reported this many times, and then once in so many
+# rows.
 _MOST_REPEATS, _ROWS_BETWEEN_REPEATS = 5, 10_000
 
 
-class WarningMemory(Struct):
+class WarningState(Struct):
+    """The active warnings, and the rows that were lost."""
+
     # The rows known to be lost, and when the latest loss was and what it was.
     lost: int = 0
     lost_at: float = 0.0
@@ -59,61 +62,61 @@ def _logged(kind: str, text: str) -> WarningText:
 
 
 class Warnings:
-    """Each method that takes one in gives it back if it is to be told."""
+    """Each method that takes one in gives it back if it is to be reported."""
 
-    def __init__(self, memory: WarningMemory) -> None:
-        self.memory = memory
+    def __init__(self, state: WarningState) -> None:
+        self.state = state
         # What the source, the checkpoint, the webhook or the wall clock says, in this run.
         self._reported: dict[str, str] = {}
 
     def take(self, finding: WarningFinding) -> WarningText | None:
-        memory, (row, kind, text) = self.memory, finding
-        if text is None or kind in memory.since:
-            memory.since = {x: at for x, at in memory.since.items() if text or x != kind}
+        state, (row, kind, text) = self.state, finding
+        if text is None or kind in state.since:
+            state.since = {x: at for x, at in state.since.items() if text or x != kind}
             return None
-        memory.since[kind], paid_at = row, max(row, memory.repeats_paid_at.get(kind, 0))
+        state.since[kind], paid_at = row, max(row, state.repeats_paid_at.get(kind, 0))
         is_too_often = paid_at - row > (_MOST_REPEATS - 1) * _ROWS_BETWEEN_REPEATS
-        if is_too_often or _COVERED_BY.get(kind) in memory.since:
+        if is_too_often or _COVERED_BY.get(kind) in state.since:
             return None
-        memory.repeats_paid_at[kind] = paid_at + _ROWS_BETWEEN_REPEATS
+        state.repeats_paid_at[kind] = paid_at + _ROWS_BETWEEN_REPEATS
         return _logged(kind, text)
 
     def report(self, row: int, kind: str, text: str | None) -> WarningText | None:
         """None takes it back."""
         if text is None:
             if self._reported.pop(kind, None):
-                del self.memory.since[kind]
-                _LOG.warning("Note: the warning %s is over.", kind)
+                del self.state.since[kind]
+                _LOG.warning("Note: the warning %s has cleared.", kind)
             return None
         is_new, self._reported[kind] = kind not in self._reported, text
-        self.memory.since.setdefault(kind, row)
+        self.state.since.setdefault(kind, row)
         return (
             _logged(kind, text) if is_new and _COVERED_BY.get(kind) not in self._reported else None
         )
 
     def report_loss(self, row: int, rows: int, text: str) -> WarningText:
-        memory = self.memory
-        memory.lost, memory.lost_at, memory.loss = memory.lost + rows, time.time(), text
-        memory.since["rows_lost"] = row
+        state = self.state
+        state.lost, state.lost_at, state.loss = state.lost + rows, time.time(), text
+        state.since["rows_lost"] = row
         return _logged("rows_lost", text)
 
     def accept_losses(self) -> None:
-        self.memory.lost_at = 0
+        self.state.lost_at = 0
 
     def blocking(self) -> list[str]:
         return [f"{kind}: {self._reported[kind]}" for kind in _BLOCKING if kind in self._reported]
 
     def resume(self, from_rows: Mapping[str, str]) -> None:
         """After a restart, only these still hold."""
-        since = self.memory.since
-        self.memory.since = {x: since[x] for x in since if x in from_rows or x == "rows_lost"}
+        since = self.state.since
+        self.state.since = {x: since[x] for x in since if x in from_rows or x == "rows_lost"}
         for warning in self.holding(from_rows):
             _LOG.warning("Warning: %s", warning.text)
 
     def holding(self, from_rows: Mapping[str, str]) -> list[WarningText]:
         """`from_rows` are those that the rows have raised, as they read now."""
         found = {**self._reported, **from_rows}
-        if time.time() < self.memory.lost_at + _SECONDS_A_LOSS_STANDS:
-            found["rows_lost"] = self.memory.loss
+        if time.time() < self.state.lost_at + _SECONDS_A_LOSS_STANDS:
+            found["rows_lost"] = self.state.loss
         kinds = (kind for kind in KINDS if kind in found and _COVERED_BY.get(kind) not in found)
         return [WarningText(kind, sentence(found[kind])) for kind in kinds]

@@ -1,4 +1,4 @@
-"""Finds the rows at which a trouble begins and ends, whatever the cuts between batches."""
+"""Threshold triggers that do not depend on batch boundaries."""
 
 from typing import ClassVar
 
@@ -14,7 +14,7 @@ _FEWEST_SCARCE, _MOST_SCARCE, _STEPS_REMEMBERED = 1, 30, 200
 
 
 def turns(was_on: bool, is_on: Array) -> list[int]:
-    """The places where it is not as it was just before."""
+    """The places where the flag changes."""
     return np.flatnonzero(np.diff(is_on, prepend=was_on)).tolist()
 
 
@@ -25,8 +25,8 @@ def run_lengths(length: int, adds: Array, ends: Array) -> Integers:
     return lengths
 
 
-class Run(Struct):
-    """Bad rows, one after the other."""
+class RunTrigger(Struct):
+    """Is on while enough consecutive rows have been bad."""
 
     length: int = 0
     is_on: bool = False
@@ -42,8 +42,8 @@ class Run(Struct):
         return found
 
 
-class Share(Struct):
-    """Many bad rows among the latest."""
+class ShareTrigger(Struct):
+    """Is on while a high share of the latest rows are bad."""
 
     # A byte for each.
     latest: bytes = b""
@@ -70,7 +70,7 @@ class Share(Struct):
         return [(x, f"{bad[x]:,} of the last {rows[x]:,}" if is_on[x] else None) for x in found]
 
 
-class Supply(Struct):
+class LabelSupply(Struct):
     """Whether far fewer predictions get a label than used to, judged in steps of so many."""
 
     STEP: ClassVar = 1000
@@ -80,7 +80,7 @@ class Supply(Struct):
     pairs: int = 0
     latest: int = 0
     usual: float = 0.0
-    # The scarce steps that have come running, and the most of them that ever ended.
+    # The consecutive steps with few labels, and the longest such run that has ended.
     scarce: int = 0
     longest: int = 0
 
@@ -89,7 +89,7 @@ class Supply(Struct):
         return self.scarce > max(_FEWEST_SCARCE, min(2 * self.longest, _MOST_SCARCE))
 
     def step(self, pairs: int) -> None:
-        """One without any pair tells nothing, as labels may come in batches."""
+        """A step without any pair is no evidence, as labels may come in batches."""
         found, self.pairs, self.steps = pairs - self.pairs, pairs, self.steps + 1
         if found >= _LOW * self.usual:
             self.scarce, self.longest = 0, max(self.longest, self.scarce)

@@ -1,0 +1,30 @@
+<!-- The jars of a Kafka broker, or with -P spark those of Spark's connector. See `make kafka`. -->
+<project xmlns="http://maven.apache.org/POM/4.0.0">
+  <modelVersion>4.0.0</modelVersion>
+  <groupId>incremental_info</groupId>
+  <artifactId>kafka-for-tests</artifactId>
+  <version>1</version>
+  <packaging>pom</packaging>
+  <profiles>
+    <profile>
+      <id>broker</id>
+      <dependencies>
+        <dependency>
+          <groupId>org.apache.kafka</groupId>
+          <artifactId>kafka_2.13</artifactId>
+          <version>4.1.0</version>
+        </dependency>
+      </dependencies>
+    </profile>
+    <profile>
+      <id>spark</id>
+      <dependencies>
+        <dependency>
+          <groupId>org.apache.spark</groupId>
+          <artifactId>spark-sql-kafka-0-10_2.13</artifactId>
+          <version>${spark.version}</version>
+        </dependency>
+      </dependencies>
+    </profile>
+  </profiles>
+</project>
