@@ -30,6 +30,13 @@ def pytest_sessionstart():
         pytest.exit(f"The compiled core is older than its source ({stale}): run `make build`.", 1)
 
 
+def pytest_collection_modifyitems(items):
+    """`make test` leaves out the slow tests, among them all that need another program."""
+    for item in items:
+        if "need" in getattr(item, "fixturenames", ()):
+            item.add_marker(pytest.mark.slow)
+
+
 @pytest.fixture(scope="session")
 def need():
     """A program or package that a user may lack, and that CI must have."""
@@ -86,13 +93,14 @@ def endpoint():
             for header in headers.items():
                 self.send_header(*header)
             self.end_headers()
+            self.wfile.write(server.text)
 
         def log_message(self, *_):
             pass
 
     server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
     server.mood, server.tried, server.taken = "fine", [], []
-    server.answers, server.moments = [], []
+    server.answers, server.moments, server.text = [], [], b""
     server.url = f"http://127.0.0.1:{server.server_port}/hooks/T0K3N"
     server.handle_error = lambda *_: None
     threading.Thread(target=server.serve_forever, daemon=True).start()

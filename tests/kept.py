@@ -9,13 +9,14 @@ import socket
 import sys
 import tempfile
 from datetime import timedelta
+from hashlib import sha256
 from pathlib import Path
 
 import numpy as np
 
 import incremental_info as ii
 from incremental_info import drift, feature_selection, metrics, stats
-from incremental_info._sources.inbox import Inbox
+from incremental_info._sources.inbox import Inbox, StoredBatch
 from incremental_info.monitor import Monitor
 from incremental_info.sklearn import InformationSelector
 from tests.cli.running import readings as printed
@@ -331,8 +332,9 @@ def keep_incident_and_inbox(target):
     with tempfile.TemporaryDirectory() as name:
         serve_inbox(folder := Path(name), [1, 2], 200)
         inbox = Inbox(folder / "posted.state.inbox")
-        inbox.add(posted_lines(3), "batch 3", json.dumps({"accepted": 100, "skipped": 0}))
-        inbox._database.close()
+        digest, answer = sha256(posted_lines(3)).digest(), {"accepted": 100, "skipped": 0}
+        inbox.add(StoredBatch(posted_lines(3), None), "batch 3", digest, json.dumps(answer))
+        inbox.close()
         for each in folder.glob("posted.state*"):
             if each.suffix != ".lock":
                 (target / each.name).write_bytes(each.read_bytes())

@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 
-def local_session(master, folder):
+def local_session(master, folder, jars=None):
     import pyspark
     from pyspark.sql import SparkSession
 
@@ -27,4 +27,7 @@ def local_session(master, folder):
         "spark.sql.warehouse.dir": f"{folder}/warehouse",
         "spark.log.level": "OFF",
     }
+    if jars:
+        wanted = (x for x in jars.iterdir() if "kafka" in x.name or "pool2" in x.name)
+        settings["spark.jars"] = ",".join(map(str, wanted))
     return SparkSession.builder.master(master).config(map=settings).getOrCreate()

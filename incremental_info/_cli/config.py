@@ -5,14 +5,15 @@ import os
 import re
 import tomllib
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
-from string import Template
-from typing import Any
+from typing import Any, NamedTuple
 
 import click
 
 from incremental_info._cli import options
 from incremental_info._cli.jobs import job_of, job_options, source_of
+from incremental_info._reports.text import in_words
 from incremental_info._serving.webhook import checked_url
 from incremental_info._sources.http import PostedRows
 from incremental_info._watch.job import Job
@@ -20,6 +21,8 @@ from incremental_info._watch.job import Job
 _COMMAND = click.command("stream", add_help_option=False)(job_options(lambda **flags: None))
 _OPTIONS = {each.opts[0][2:].replace("-", "_"): each for each in _COMMAND.params}
 _PATHS, _SECRETS = ("reference", "state", "kafka_config"), ("webhook", "kafka_option")
+_VARIABLE = re.compile(r"\$\{(\w+)\}")
+_FLAG = re.compile(r"(?<![\w-])--([a-z-]+)")
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,99}")
 
 
@@ -32,10 +35,10 @@ def _text(key: str, value: object, folder: Path) -> str:
     if isinstance(value, bool | dict):
         raise ValueError(f"{key} takes text or a number")
     text = ",".join(map(str, value)) if isinstance(value, list) else str(value)
-    if key in _SECRETS and (name := re.search(r"\$\{(\w+)\}", text)):
-        if name[1] not in os.environ:
-            raise ValueError(f"{key} needs the environment variable {name[1]}, which is not set")
-        return Template(text).safe_substitute(os.environ)
+    if key in _SECRETS:
+        if unset := [name for name in _VARIABLE.findall(text) if name not in os.environ]:
+            raise ValueError(f"{key} needs {in_words(unset)} to be set in the environment")
+        return _VARIABLE.sub(lambda name: os.environ[name[1]], text)
     return str(folder / text) if key in _PATHS else text
 
 
@@ -72,12 +75,22 @@ def _job(name: str, keys: object, folder: Path) -> tuple[Job, list[str]]:
     return job_of(PostedRows(name, flags["state"]), flags), inputs
 
 
-def _in_keys(message: str) -> str:
-    """The checks name options, which the file spells as keys."""
-    return re.sub(r"--([a-z-]+)", lambda option: option[1].replace("-", "_"), message)
+def in_keys(message: str) -> str:
+    """Messages name the options of `watch`, which the file spells as keys."""
+
+    def key_of(flag: re.Match[str]) -> str:
+        return key if (key := flag[1].replace("-", "_")) in _OPTIONS else flag[0]
+
+    return _FLAG.sub(key_of, message)
 
 
-def jobs_in(path: Path) -> dict[str, Job]:
+class Configuration(NamedTuple):
+    jobs: dict[str, Job]
+    # Each stream's table, which shows a reload whether it has changed.
+    tables: dict[str, Any]
+
+
+def read_configuration(path: Path) -> Configuration:
     try:
         tables = tomllib.loads(path.read_text("utf-8-sig"))
         if key := next((each for each in tables if each != "streams"), None):
@@ -89,14 +102,15 @@ def jobs_in(path: Path) -> dict[str, Job]:
     jobs, inputs = {}, [str(path)]
     for name, keys in streams.items():
         try:
-            jobs[name], own = _job(name, keys, path.parent)
+            job, own = _job(name, keys, path.parent)
+            jobs[name] = replace(job, wording=in_keys)
             inputs += own
         except (click.ClickException, ValueError, TypeError, OSError) as error:
             message = (
                 error.format_message() if isinstance(error, click.ClickException) else str(error)
             )
             raise click.ClickException(
-                f"{path}: in the stream {name!r}: {_in_keys(message)}"
+                f"{path}: in the stream {name!r}: {in_keys(message)}"
             ) from None
     outputs = {f"the state of {name!r}": job.state for name, job in jobs.items()}
     outputs |= {
@@ -105,4 +119,4 @@ def jobs_in(path: Path) -> dict[str, Job]:
         if isinstance(y.source, PostedRows)
     }
     options.refuse_overwriting(inputs, outputs)
-    return jobs
+    return Configuration(jobs, streams)

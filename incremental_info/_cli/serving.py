@@ -2,6 +2,7 @@
 
 import os
 import signal
+import socket
 import threading
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -39,17 +40,23 @@ serving_options = options.together(
 )
 
 
-def serve(app: "ASGIApp", flags: Mapping[str, Any]) -> "Server":
-    from incremental_info._serving.server import Server
+def listening(flags: Mapping[str, Any]) -> socket.socket:
+    from incremental_info._serving.server import listening_on
 
     host, port = flags["host"], flags["port"]
     try:
-        server = Server(app, host, port, flags["allow_host"])
+        return listening_on(host, port)
     except OSError as error:
         cause = os.strerror(error.errno) if error.errno and error.errno > 0 else "unknown address"
         raise click.ClickException(
             f"cannot listen on {host}, port {port} ({cause}): choose another --host or --port"
         ) from None
+
+
+def serve(app: "ASGIApp", listener: socket.socket, flags: Mapping[str, Any]) -> "Server":
+    from incremental_info._serving.server import Server
+
+    server = Server(app, listener, flags["host"], flags["allow_host"])
     click.echo(f"Serving the dashboard at {server.url}", err=True)
     return server
 

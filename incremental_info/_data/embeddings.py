@@ -33,7 +33,7 @@ class EmbeddingCheck:
 
     def __init__(self, *, has_versions: bool) -> None:
         self._has_versions = has_versions
-        self._widths: dict[str, int] = {}
+        self.widths: dict[str, int] = {}
 
     def _problems(self, name: str, vectors: Vectors, width: int) -> dict[int, str]:
         lengths, (places, matrix) = vectors.lengths, vectors.matrix(width)
@@ -52,7 +52,7 @@ class EmbeddingCheck:
     def problems(self, name: str, vectors: Vectors, versions: Column | None) -> dict[int, str]:
         """For each row that has one."""
         parts: dict[Hashable, np.ndarray] = {None: np.arange(len(vectors.lengths))}
-        found, known = dict[int, str](), self._widths.get(name)
+        found, known = dict[int, str](), self.widths.get(name)
         for places in (places_by_label(versions) if versions else parts).values():
             own = vectors if len(places) == len(vectors.lengths) else vectors.take(places)
             width = (
@@ -62,15 +62,15 @@ class EmbeddingCheck:
                 found |= {int(places[x]): y for x, y in self._problems(name, own, width).items()}
                 known = width
         if known and len(found) < len(vectors.lengths):
-            self._widths[name] = known
+            self.widths[name] = known
         return found
 
     def is_surely_fine(self, name: str, vector: Array) -> bool:
         """A quick look at one row."""
-        return len(vector) == self._widths.get(name) and 0 < float(vector @ vector) < np.inf
+        return len(vector) == self.widths.get(name) and 0 < float(vector @ vector) < np.inf
 
     def check(self, name: str, vectors: Vectors, versions: Column | None = None) -> None:
-        widths = dict(self._widths)
+        widths = dict(self.widths)
         for row, problem in self.problems(name, vectors, versions).items():
-            self._widths = widths
+            self.widths = widths
             raise ValueError(f"in row {row}, {problem}" if len(vectors.lengths) > 1 else problem)

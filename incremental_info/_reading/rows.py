@@ -1,6 +1,6 @@
 """The one reader of rows, for `score` and `watch` alike."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +16,7 @@ from incremental_info._reading.arrays import element_fields
 from incremental_info._reading.blocks import (
     MISSING_WORDS,
     Block,
+    Fault,
     Notice,
     Request,
     listed,
@@ -54,6 +55,23 @@ class Columns(NamedTuple):
     version: str | None = None
     # The text that a row was made from.
     text: str | None = None
+
+
+class ReadRows(NamedTuple):
+    """The usable rows of a block, and what was wrong with the others."""
+
+    rows: Rows
+    # Each after so many of the usable rows.
+    faults: list[tuple[int, Fault]]
+    line_of: Callable[[int], int]
+
+    @classmethod
+    def chained(cls, parts: Sequence["ReadRows"]) -> "ReadRows":
+        """Their rows no longer have lines."""
+        starts = np.cumsum([0, *(each.rows.length for each in parts)]).tolist()
+        pairs = zip(starts, parts, strict=False)
+        faults = [(start + at, fault) for start, each in pairs for at, fault in each.faults]
+        return cls(Rows.chained([each.rows for each in parts]), faults, lambda _: 0)
 
 
 def name_of_groups(by: Sequence[str]) -> str | None:
@@ -207,13 +225,24 @@ class RowReader:
         usable = usable & ~add_vector_faults(block, self._embeddings, versions)
         return Rows(true, pred, ids, weights, times, features).where(usable), usable
 
+    def read_with_faults(self, block: Block) -> ReadRows:
+        rows, usable = self.read(block)
+        faults, kept = sorted(block.faults), np.flatnonzero(usable)
+        lines = [*map(block.line_of, kept.tolist())] if faults else []
+        before = np.searchsorted(lines, [fault.line for fault in faults]).tolist()
+        placed = list(zip(before, faults, strict=True))
+        return ReadRows(rows, placed, lambda row: block.line_of(int(kept[row])))
+
     def finish(self) -> None:
         """The input has ended."""
         self._total_row.tell(self._notice)
 
     def to_state(self) -> State:
-        return {**self._times.to_state(), "marks": self._separator_roles}
+        # Another thread may be reading, and `dict` copies in one step.
+        marks = {name: dict(roles) for name, roles in dict(self._separator_roles).items()}
+        return {**self._times.to_state(), "marks": marks, "widths": dict(self._embeddings.widths)}
 
     def restore(self, state: State) -> None:
         self._times.restore(state)
+        self._embeddings.widths = dict(state.get("widths", {}))
         self._separator_roles = {name: dict(roles) for name, roles in state["marks"].items()}

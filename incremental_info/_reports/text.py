@@ -6,6 +6,8 @@ from datetime import UTC, datetime, timedelta
 from zoneinfo import ZoneInfo
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+# In microseconds: the moments that are within the years 1 to 9999 in every zone.
+DATE_RANGE = -62_135_510_400 * 10**6, 253_402_214_399 * 10**6
 _UNITS = (86_400, "d"), (3600, "h"), (60, "min"), (1, "s")
 
 
@@ -69,6 +71,7 @@ def percent(share: float) -> str:
 
 
 def local_time(microseconds: int, zone: str | None) -> datetime:
+    microseconds = min(max(microseconds, DATE_RANGE[0]), DATE_RANGE[1])
     return (EPOCH + timedelta(microseconds=microseconds)).astimezone(
         ZoneInfo(zone) if zone else UTC
     )

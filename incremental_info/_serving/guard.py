@@ -69,7 +69,10 @@ def is_this_machine(host: str) -> bool:
 
 
 def token_in_environment() -> str:
-    return os.environ.get(TOKEN_VARIABLE, "").strip()
+    """A blank one is a secret that failed to load, and must not open the server to all."""
+    if not (token := os.environ.get(TOKEN_VARIABLE, "").strip()) and TOKEN_VARIABLE in os.environ:
+        raise ValueError(f"{TOKEN_VARIABLE} is blank: give it a value, or unset it")
+    return token
 
 
 class _TokenCheck(AuthenticationBackend):

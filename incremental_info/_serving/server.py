@@ -20,14 +20,21 @@ from incremental_info._serving.guard import (
 _LOG = logging.getLogger("incremental_info.monitor")
 
 
+def listening_on(host: str, port: int) -> socket.socket:
+    token_in_environment()  # A blank one is refused before the port is taken.
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    listener = socket.create_server((host, port), family=family)
+    # Or each answer on a connection that is kept would wait 40 ms for an acknowledgement.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
 class Server:
     """A running dashboard at `url`, until `close()` or the end of a `with` block."""
 
-    def __init__(self, app: ASGIApp, host: str, port: int, allowed_hosts: Iterable[str]) -> None:
-        family = socket.AF_INET6 if ":" in host else socket.AF_INET
-        listener = socket.create_server((host, port), family=family)
-        # Or each answer on a connection that is kept would wait 40 ms for an acknowledgement.
-        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    def __init__(
+        self, app: ASGIApp, listener: socket.socket, host: str, allowed_hosts: Iterable[str]
+    ) -> None:
         address, port = listener.getsockname()[:2]
         names = {
             "localhost",

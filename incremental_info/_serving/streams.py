@@ -6,8 +6,9 @@ from typing import Any
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 from starlette.applications import Starlette
 from starlette.requests import Request
-from starlette.responses import FileResponse, PlainTextResponse, Response
+from starlette.responses import FileResponse, PlainTextResponse, RedirectResponse, Response
 from starlette.routing import BaseRoute, Mount, Route
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from incremental_info._reports.strict_json import strict_json
 from incremental_info._serving.app import json_response, make_app, static_files
@@ -18,6 +19,16 @@ from incremental_info._serving.report import STATIC
 from incremental_info._stream.findings import CONCERNS
 from incremental_info._stream.record.verdict import STATES
 from incremental_info._stream.stream import Stream
+
+
+class ReplaceableApp:
+    """Passes each request to the application that is current."""
+
+    def __init__(self, current: ASGIApp) -> None:
+        self.current = current
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        await self.current(scope, receive, send)
 
 
 def _gravity(entry: dict[str, Any]) -> tuple[int, int, str]:
@@ -63,6 +74,8 @@ def app_of_several(
         Route("/api/streams", lambda _: json_response(strict_json(listed(_verdict)))),
         Route("/api/overview", page_data),
         static_files(),
+        # It is relative, so that the prefix of a proxy stays in the address.
+        *(Route(f"/streams/{x}", RedirectResponse(f"{x}/")) for x in streams),
         *(
             Mount(f"/streams/{x}", make_app(each, more.get(x, ()), has_overview=True))
             for x, each in streams.items()

@@ -1,5 +1,6 @@
 """Posts events to a URL, in order and at least once. The URL is a secret."""
 
+import re
 import ssl
 import threading
 import time
@@ -26,6 +27,8 @@ _BETWEEN_POSTS, _LONGEST_PAUSE, _LONGEST_ASKED, _LONGEST_AWAITED = 1.0, 5.0, 360
 _REFUSAL_STANDS = 600
 # These say that the event is at fault, and not the address.
 _REFUSALS = (400, 413, 422)
+# Mattermost gives 400 for a hook that is gone or locked too, and says so in the id of its error.
+_BAD_HOOK = re.compile(r"web\.incoming_webhook\.(invalid|disabled|channel|permissions|user)")
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
 # Slack reads the first three as markup, and Mattermost the rest. A space of no width disarms
 # what has no escape, such as a mention of everyone, and changes no word to the eye.
@@ -141,11 +144,12 @@ class Webhook:
             "POST", self._url, content=self._body(event), headers=headers
         ) as answer:
             self._next_post_at = time.monotonic() + _BETWEEN_POSTS
-            if answer.status_code not in _REFUSALS:
+            is_refusal = answer.status_code in _REFUSALS
+            said = next(answer.iter_text(), "").strip() if is_refusal else ""
+            if not is_refusal or _BAD_HOOK.search(said):
                 answer.raise_for_status()
                 return True
-            # Slack gives its reason in a word. A longer answer might repeat the URL.
-            said = next(answer.iter_text(), "").strip()
+        # Slack gives its reason in a word. A longer answer might repeat the URL.
         reason = f", {said}" * (
             said.isidentifier() and len(said) < 60 and said not in str(self._url)
         )
@@ -170,9 +174,12 @@ class Webhook:
                 self._take_warnings_back()
                 self._closing.wait(_POLL)
                 continue
-            (event,) = self._stream.events(self.delivered, 1)
-            if missed := event["id"] - self.delivered - 1:
-                self.lost += missed
+            found = self._stream.events(self.delivered, 1)
+            if not found or (event := found[0])["id"] > self.released:  # The ids have a gap.
+                self.delivered = self.released if not found else event["id"] - 1
+                continue
+            if self._stream.log.has_dropped(self.delivered):
+                self.lost += event["id"] - self.delivered - 1
                 self._warn("it has fallen far behind")
             if event["kind"] not in self._kinds or retrying(self._post, event):
                 self.delivered = event["id"]

@@ -5,6 +5,11 @@ import sqlite3
 import threading
 import uuid
 from pathlib import Path
+from typing import NamedTuple
+
+import msgpack
+
+from incremental_info._data.types import State
 
 # The keys of the latest so many batches are remembered, each under its batch's number.
 _MOST_KEYS = 100_000
@@ -15,6 +20,28 @@ create table if not exists batches (number integer primary key autoincrement, li
 create table if not exists answers (number integer primary key, key blob unique, answer text);
 create table if not exists identity (name text);
 """
+# Format 4 added these columns. Rows from before have none of their values.
+_MIGRATION = """
+begin;
+alter table batches add column reader blob;
+alter table answers add column digest blob;
+pragma user_version = 4;
+commit;
+"""
+
+
+class StoredBatch(NamedTuple):
+    """A batch's rows, and the state of the reader before it read them."""
+
+    lines: bytes
+    reader: State | None
+
+
+class Answer(NamedTuple):
+    """What a batch was answered, and the digest of its body."""
+
+    text: str
+    digest: bytes | None
 
 
 def _digest(key: str) -> bytes:
@@ -28,6 +55,8 @@ class Inbox:
         self._lock = threading.Condition()
         self._database = database = sqlite3.connect(path, check_same_thread=False)
         database.executescript(_SCHEMA)
+        if not database.execute("pragma user_version").fetchone()[0]:
+            database.executescript(_MIGRATION)
         with database:
             new = "insert into identity select ? where not exists (select * from identity)"
             database.execute(new, [uuid.uuid4().hex])
@@ -38,47 +67,66 @@ class Inbox:
         )
         self.bytes_kept = self.bytes_unread = sum(self._sizes.values())
 
-    def answer_to(self, key: str | None) -> str | None:
+    def close(self) -> None:
+        with self._lock:
+            self._database.close()
+
+    @property
+    def latest(self) -> int:
+        """The number of the last batch that it holds, or 0."""
+        return next(reversed(self._sizes), 0)
+
+    def answer_to(self, key: str | None) -> Answer | None:
         """That which an earlier batch with this key got."""
         with self._lock:
-            query = "select answer from answers where key = ?"
+            query = "select answer, digest from answers where key = ?"
             found = key and self._database.execute(query, [_digest(key)]).fetchone()
-            return found[0] if found else None
+            return Answer(*found) if found else None
 
-    def add(self, lines: bytes, key: str | None, answer: str) -> str:
-        """Gives the answer, or that of an earlier batch with the key."""
+    def add(self, batch: StoredBatch, key: str | None, digest: bytes, answer: str) -> int:
+        """Gives the batch's number."""
         with self._lock:
-            if earlier := self.answer_to(key):
-                return earlier
             with (database := self._database):
-                number = database.execute(
-                    "insert into batches (lines) values (?)", [lines]
-                ).lastrowid
+                new = "insert into batches (lines, reader) values (?, ?)"
+                values = batch.lines, msgpack.packb(batch.reader)
+                number = database.execute(new, values).lastrowid or 0
                 if key:
-                    answered = "insert into answers values (?, ?, ?)"
-                    database.execute(answered, [number, _digest(key), answer])
-                    database.execute(
-                        "delete from answers where number <= ? - ?", [number, _MOST_KEYS]
-                    )
-            self._sizes[number or 0] = len(lines)
-            self.bytes_kept, self.bytes_unread = (
-                self.bytes_kept + len(lines),
-                self.bytes_unread + len(lines),
-            )
+                    answered = "insert into answers values (?, ?, ?, ?)"
+                    database.execute(answered, [number, _digest(key), answer, digest])
+                    database.execute("delete from answers where number <= ?", [number - _MOST_KEYS])
+            self._sizes[number] = size = len(batch.lines)
+            self.bytes_kept, self.bytes_unread = self.bytes_kept + size, self.bytes_unread + size
             self._lock.notify()
-            return answer
+            return number
 
-    def after(self, number: int, most_bytes: int, seconds: float) -> tuple[int, bytes]:
-        """The number of the last of the next batches, and their lines. It waits so long for one."""
+    def batch(self, number: int) -> StoredBatch:
         with self._lock:
-            self._lock.wait_for(lambda: next(reversed(self._sizes), 0) > number, seconds)
-            parts = list[bytes]()
-            for each in (x for x in self._sizes if x > number):
-                if sum(map(len, parts)) < most_bytes:
-                    query, number = "select lines from batches where number = ?", each
-                    parts += self._database.execute(query, [each]).fetchone()
-            self.bytes_unread = sum(size for each, size in self._sizes.items() if each > number)
-            return number, b"".join(parts)
+            query = "select lines, reader from batches where number = ?"
+            lines, reader = self._database.execute(query, [number]).fetchone()
+        return StoredBatch(lines, reader and msgpack.unpackb(reader))
+
+    def after(self, number: int, most_bytes: int, seconds: float) -> list[int]:
+        """The numbers of the next batches, which then count as read. It waits so long for one."""
+        with self._lock:
+            self._lock.wait_for(lambda: self.latest > number, seconds)
+            unread, found, taken = {x: y for x, y in self._sizes.items() if x > number}, [], 0
+            for each, size in unread.items():
+                if taken < most_bytes:
+                    found.append(each)
+                    taken += size
+            self.bytes_unread = sum(unread.values()) - taken
+            return found
+
+    def _last_number(self) -> int:
+        return self._database.execute("select max(seq) from sqlite_sequence").fetchone()[0] or 0
+
+    def skip_past(self, done: int) -> bool:
+        """If it is an older copy, its next batch must not get a number that has been counted."""
+        with self._lock, self._database as database:
+            if is_older := self._last_number() < done:
+                database.execute("delete from sqlite_sequence")
+                database.execute("insert into sqlite_sequence values ('batches', ?)", [done])
+            return is_older
 
     def forget(self, up_to: int) -> None:
         with self._lock:
@@ -93,8 +141,7 @@ class Inbox:
         Their keys go too, so that they count if they are sent again.
         """
         with self._lock, self._database as database:
-            (last,) = database.execute("select max(seq) from sqlite_sequence").fetchone()
-            kept_from = min(self._sizes, default=(last or 0) + 1)
+            kept_from = min(self._sizes, default=self._last_number() + 1)
             database.execute(
                 "delete from answers where number > ? and number < ?", [done, kept_from]
             )

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from incremental_info._data.types import Integers, State
-from incremental_info._reading.blocks import Notice, Request
+from incremental_info._reading.blocks import NOT_UTF8, Fault, Notice, Request
 from incremental_info._reading.guessing.times import TimeFormat, TimeReader
 from incremental_info._reading.json_lines import JsonLines
 from incremental_info._reading.rows import RowReader
@@ -48,6 +48,12 @@ def _as_line(value: bytes | None) -> bytes:
 
 def _as_lines(messages: list[Any]) -> bytes:
     return b"".join(_as_line(message.value()) for message in messages)
+
+
+def _for_a_message(fault: Fault, value: bytes) -> Fault:
+    if value[:1] == b"\0" and not _SCHEMA_PREFIX.match(value):
+        return fault._replace(message="it looks like Avro or Protobuf, and only JSON can be read")
+    return fault._replace(message=fault.message.replace(NOT_UTF8, "it is not JSON in UTF-8"))
 
 
 class KafkaTopic(NamedTuple):
@@ -165,6 +171,8 @@ class TopicReader:
             return f"partition {rows[line].partition()}, offset {rows[line].offset()}"
 
         block = self._parser.parse(_as_lines(rows), 0) if rows else None
+        if block:
+            block.faults = [_for_a_message(x, rows[x.line].value()) for x in block.faults]
         return Delivery(block, self._position(), place)
 
     def deliveries(self, position: State | None) -> Deliveries:
@@ -233,7 +241,7 @@ class TopicReader:
             if not self._merge.holds(each.number) and each.pass_markers():
                 yield Delivery(None, self._position())
 
-    def _outage_news(self) -> Iterator[Delivery]:
+    def _outage_changes(self) -> Iterator[Delivery]:
         """One outage lasts until every partition can be read again."""
         down = {
             str(n): each.interruption for n, each in self._partitions.items() if each.interruption
@@ -277,10 +285,13 @@ class TopicReader:
                 self._failure = None
             except self._client.kafka.KafkaException as error:
                 self._failure = self._client.cause(error)
+                # The topic may come back as another, which only a new assignment would notice.
+                for partition in self._partitions.values():
+                    self._unassign(partition)
             if checked_at < 0:
                 yield Delivery(None, self._position())
             yield from self._progress()
-            yield from self._outage_news()
+            yield from self._outage_changes()
             if was_quiet and self._merge.is_caught_up() and not self._outage:
                 yield None
             checked_at = time.monotonic()

@@ -33,6 +33,7 @@ from incremental_info._sources.files import (
     open_input,
     refuse_faults,
 )
+from incremental_info._sources.table_logs import committed
 
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 
@@ -50,18 +51,29 @@ def _by_numbers(path: Path) -> list[object]:
     return [int(x) if at % 2 else x for at, x in enumerate(re.split(r"([0-9]+)", str(path)))]
 
 
+def _files_under(folder: Path, root: Path, linked: frozenset[Path] = frozenset()) -> Iterator[Path]:
+    """A name that begins with a point or an underscore is the writer's own, as `_SUCCESS` is.
+
+    A link to a folder is followed, unless that would read files twice.
+    """
+    for path in folder.iterdir():
+        if path.is_file() and path.name[0] not in "._" and path.stat().st_size:
+            yield path
+        elif path.is_dir() and (path.name[0] not in "._" or "=" in path.name):
+            target = path.resolve()
+            if not path.is_symlink():
+                yield from _files_under(path, root, linked)
+            elif not any(
+                target.is_relative_to(x) or x.is_relative_to(target) for x in (root, *linked)
+            ):
+                yield from _files_under(path, root, linked | {target})
+
+
 def _parts_in(folder: Path) -> Iterator[DataFile]:
-    """A name that begins with a point or an underscore is the writer's own, as `_SUCCESS` is."""
-    if any((folder / log).is_dir() for log in ("_delta_log", ".hoodie")):
-        raise InputError(
-            f"{folder}: in a Delta or Hudi table a log says which parts count: export it"
-        )
-    for path in sorted(folder.rglob("*"), key=_by_numbers):
-        *folders, name = path.relative_to(folder).parts
-        is_hidden = any(x[0] in "._" and "=" not in x for x in folders) or name[0] in "._"
-        if path.is_file() and path.stat().st_size and not is_hidden:
-            pairs = (map(unquote, each.split("=", 1)) for each in folders if "=" in each)
-            yield DataFile(str(path), {key: None if x == _HIVE_NULL else x for key, x in pairs})
+    for path in committed(sorted(_files_under(folder, folder.resolve()), key=_by_numbers)):
+        folders = path.relative_to(folder).parts[:-1]
+        pairs = (map(unquote, each.split("=", 1)) for each in folders if "=" in each)
+        yield DataFile(str(path), {key: None if x == _HIVE_NULL else x for key, x in pairs})
 
 
 def parts_of(path: str) -> list[DataFile]:
@@ -160,6 +172,9 @@ def opened(
     """A pipe that is to be read twice is copied to disk."""
     with ExitStack() as stack:
         stack.enter_context(naming(paths[0]) if len(paths) == 1 else nullcontext())
+        if len(files := [Path(path) for path in paths if os.path.isfile(path)]) > 1:
+            left_out = set(files) - set(committed(files))  # As a shell's * names them.
+            paths = [path for path in paths if Path(path) not in left_out]
         if not (parts := [part for path in paths for part in parts_of(path)]):
             raise InputError("the folder has no files with data")
         if len({os.path.realpath(part.path) for part in parts}) < len(parts):

@@ -5,7 +5,7 @@ from typing import NamedTuple, Protocol
 
 from incremental_info._data.types import State
 from incremental_info._reading.blocks import Block, Notice
-from incremental_info._reading.rows import RowReader
+from incremental_info._reading.rows import ReadRows, RowReader
 
 
 class Gap(NamedTuple):
@@ -28,13 +28,15 @@ class Outage(NamedTuple):
 class Delivery(NamedTuple):
     """A block of rows, and the position in the source after it."""
 
-    # None if there is nothing but a position.
+    # None if there are no rows to read.
     block: Block | None
     # Where to go on from, once the block is counted.
     position: State | None
     # Names the place of a fault, where a line number would not do.
     place: Callable[[int], str] | None = None
     interruption: Gap | Outage | None = None
+    # In place of a block, from a source that has had to read its rows already.
+    read: ReadRows | None = None
 
 
 # None says that there is nothing new.

@@ -9,6 +9,10 @@ from incremental_info._state.saving import CHECKPOINT, is_of_kind, is_state
 _TABLES = ("Contingency", "Grouped", "Models")
 
 
+class StateInUse(ValueError):
+    """Another process holds the lock."""
+
+
 def _lock_path(state: Path) -> Path:
     target = state.resolve()
     return target.with_name(f".{target.name}.lock")
@@ -20,8 +24,8 @@ def locked(state: Path) -> FileLock:
     try:
         lock.acquire(blocking=False)
     except Timeout:
-        raise ValueError(
-            f"{state} is in use by a running watch: stop that, or name another file"
+        raise StateInUse(
+            f"{state} is in use by a running monitor: stop that, or name another file"
         ) from None
     return lock
 

@@ -190,6 +190,10 @@ class Stream:
                     )
                 self.log.deliver()
 
+    def certain_problems(self, rows: Rows) -> dict[int, str]:
+        """The rows that `add` will skip, with the reasons, but for times that neighbours decide."""
+        return {place: each.text for place, each in self._gate.certain_problems(rows).items()}
+
     def _offer(
         self,
         rows: Rows,

@@ -1,18 +1,19 @@
 """All that one run of `watch` is to do, and the wiring that starts it."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from incremental_info._reading.blocks import Notice
+from incremental_info._reading.blocks import Notice, UnseenColumns, missing_column
 from incremental_info._reading.guessing.times import TimeFormat
 from incremental_info._reading.rows import Columns, RowReader
-from incremental_info._sources.files import blocks_from, naming, open_input
-from incremental_info._sources.http import PostedRows
+from incremental_info._sources.files import naming
+from incremental_info._sources.following import FollowedFile
 from incremental_info._sources.parts import opened
 from incremental_info._sources.source import Source
+from incremental_info._sources.whole_file import WholeFile
 from incremental_info._stream.settings import Settings
 from incremental_info._stream.stream import Stream
 from incremental_info._watch.checkpoint import Checkpoint, Progress, Reading
@@ -38,6 +39,12 @@ class Job:
     webhook: str | None = field(repr=False)
     # The kinds of event that go to it.
     notified: Collection[str]
+    # Adapts a message that names options to how the user gave them.
+    wording: Callable[[str], str] = str
+
+
+def _ignore(notice: str) -> None:
+    pass
 
 
 def _reading(job: Job) -> Reading:
@@ -92,14 +99,32 @@ def _checkpoint(job: Job) -> Checkpoint | None:
 
 
 def check(job: Job) -> None:
-    """Raises what would stop it at once, as far as its files show. It changes none of them."""
-    _stream(job, _checkpoint(job), lambda _: None)
-    path = Path(job.source.address)
-    if job.source.ends and job.source.address != "-":
-        path.stat()
-    if not isinstance(job.source, PostedRows) and path.is_file() and path.stat().st_size:
-        with naming(str(path)), open_input(str(path)) as file:
-            next(blocks_from(file, reader_for(job, lambda _: None).request, job.encoding), None)
+    """Raises what would stop it, as far as its files show. It changes none of them."""
+    _, progress = _stream(job, _checkpoint(job), _ignore)
+    source, reader = job.source, reader_for(job, _ignore)
+    if not isinstance(source, FollowedFile | WholeFile):
+        return
+    positions, path = progress.positions if progress else [], Path(source.address)
+    # This refuses a file that is missing, and reads nothing yet.
+    rest = source.deliveries(reader, source.own_position(positions, _ignore), _ignore)
+    if source.ends and positions and path.is_file():
+        with naming(source.address):
+            next(rest, None)
+    elif path.is_dir() or (path.is_file() and (path.stat().st_size or source.ends)):
+        _check_columns(job, reader)
+
+
+def _check_columns(job: Job, reader: RowReader) -> None:
+    """JSON records name their own keys, so it reads on until each column has been seen."""
+    awaited = job.columns.true if job.columns.id else None
+    unseen = UnseenColumns(name for name in reader.request.names if name != awaited)
+    with opened([job.source.address], job.encoding) as table:
+        for block in table.blocks_with_faults(reader.request):
+            unseen.see(block)
+            if not unseen.names:
+                return
+    if unseen.keys and job.source.ends:
+        raise missing_column(unseen.names, unseen.keys)
 
 
 @contextmanager
@@ -109,6 +134,6 @@ def start(job: Job, notice: Notice) -> Iterator[Runner]:
     with checkpoint.held() if checkpoint else nullcontext():
         stream, progress = _stream(job, checkpoint, notice)
         reader = reader_for(job, notice)
-        runner = Runner(job.source, stream, reader, checkpoint, progress, notice)
+        runner = Runner(job.source, stream, reader, checkpoint, progress, notice, job.wording)
         runner.webhook = webhook_of(job, stream, progress.delivered if progress else None)
         yield runner

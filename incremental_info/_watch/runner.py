@@ -4,13 +4,11 @@ import threading
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-import numpy as np
-
-from incremental_info._data.types import Array, State
+from incremental_info._data.types import State
 from incremental_info._measures.registry import PAIR_MEASURES
 from incremental_info._reading.blocks import Block, Notice, UnseenColumns, listed, missing_column
 from incremental_info._reading.guessing.look_ahead import held_while_in_doubt
-from incremental_info._reading.rows import RowReader
+from incremental_info._reading.rows import ReadRows, RowReader
 from incremental_info._sources.source import Delivery, Gap, Outage, Source
 from incremental_info._stream.stream import Problem, Stream
 from incremental_info._watch.checkpoint import Checkpoint, Progress
@@ -20,20 +18,6 @@ if TYPE_CHECKING:
     from incremental_info._serving.webhook import Webhook
 
 _MOST_FILES = 20
-
-
-def _faults_among_rows(
-    block: Block, usable: Array, place: Callable[[int], str]
-) -> list[tuple[int, Problem]]:
-    """Each after so many of the good rows, so that a flood is reported from a few here and
-    there."""
-    faults = sorted(block.faults)
-    lines = [*map(block.line_of, np.flatnonzero(usable).tolist())] if faults else []
-    before = np.searchsorted(lines, [fault.line for fault in faults]).tolist()
-    return [
-        (n, Problem(x.code, f"{place(x.line)}: {x.message}"))
-        for n, x in zip(before, faults, strict=True)
-    ]
 
 
 class Runner:
@@ -47,16 +31,19 @@ class Runner:
         checkpoint: Checkpoint | None,
         progress: Progress | None,
         notice: Notice,
+        wording: Callable[[str], str],
     ) -> None:
+        """`wording` adapts a message that names options to how the user gave them."""
+        self._wording = wording
         self._source, self.stream, self._reader = source, stream, reader
         self._checkpoint, self._notice = checkpoint, notice
         positions = progress.positions if progress else []
         self._position = source.own_position(positions, notice)
         # Those in other files, should the state come back to them.
         self._elsewhere = [each for each in positions if each is not self._position][:_MOST_FILES]
-        self._deliveries = source.deliveries(reader, self._position, notice)
         if progress:
             reader.restore(progress.reader)
+        self._deliveries = source.deliveries(reader, self._position, notice)
         self._delivered = progress.delivered if progress else None
         self.webhook: Webhook | None = None
         settings = stream.settings
@@ -66,7 +53,7 @@ class Runner:
                 "without --time, a rule's duration is wall-clock time, so a replay may end first"
             )
         awaited = reader.columns.true if reader.columns.id else None
-        names = [] if progress else reader.request.names
+        names = [] if progress and progress.positions else reader.request.names
         # Hears of the position whenever that has been saved.
         self.on_saved: Callable[[State | None], None] = lambda position: None
         self._unseen = UnseenColumns(name for name in names if name != awaited)
@@ -81,7 +68,7 @@ class Runner:
 
     def _report_interruption(self, interruption: Gap | Outage) -> None:
         if isinstance(interruption, Gap):
-            self.stream.warn_of_loss(*interruption)
+            self.stream.warn_of_loss(interruption.rows, self._wording(interruption.text))
         else:
             self.stream.warn("source_down", interruption.text)
             self.stream.pause(interruption.seconds)
@@ -90,16 +77,21 @@ class Runner:
         block, self._position = delivery.block, delivery.position
         if delivery.interruption:
             self._report_interruption(delivery.interruption)
-        if block is None:
-            return
-        place = delivery.place or (lambda line: f"{block.unit} {line}")
-        self._check_keys(block)
-        rows, usable = self._reader.read(block)
-        if self._need_whole and rows.weights is not None and (rows.weights % 1).any():
+        if block:
+            self._check_keys(block)
+        if read := self._reader.read_with_faults(block) if block else delivery.read:
+            unit = block and block.unit
+            self._count(read, delivery.place or (lambda line: f"{unit} {line}"))
+
+    def _count(self, read: ReadRows, place: Callable[[int], str]) -> None:
+        if self._need_whole and read.rows.weights is not None and (read.rows.weights % 1).any():
             self._notice(f"while weights are fractional, there is no {listed(self._need_whole)}")
             self._need_whole = []
-        faults, kept = _faults_among_rows(block, usable, place), np.flatnonzero(usable)
-        self.stream.add(rows, faults, lambda row: place(block.line_of(int(kept[row]))))
+        faults = [
+            (before, Problem(x.code, f"{place(x.line)}: {self._wording(x.message)}"))
+            for before, x in read.faults
+        ]
+        self.stream.add(read.rows, faults, lambda row: place(read.line_of(row)))
 
     def _revision(self) -> object:
         return self.stream.revision(), self._position, self.webhook and self.webhook.delivered

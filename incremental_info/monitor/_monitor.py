@@ -283,9 +283,9 @@ class Monitor(saving.SavedAsBytes):
         True
         """
         from incremental_info._serving.app import make_app
-        from incremental_info._serving.server import Server
+        from incremental_info._serving.server import Server, listening_on
 
-        return Server(make_app(self._stream), host, port, allowed_hosts)
+        return Server(make_app(self._stream), listening_on(host, port), host, allowed_hosts)
 
     @classmethod
     def from_bytes(cls, data: bytes) -> Self:

@@ -1,139 +1,211 @@
-"""Retention, outages, new topics and odd messages, against librdkafka's mock cluster."""
+"""The Kafka source against a real broker."""
 
 import json
-import socket
-import ssl
-import threading
+import runpy
 import time
-from contextlib import suppress
+from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import pytest
-import trustme
+from confluent_kafka.admin import NewPartitions
 
-from incremental_info._reading.blocks import Request
-from incremental_info._reading.guessing.times import TimeFormat
-from incremental_info._sources.kafka import TopicReader
-from incremental_info._sources.kafka_client import Client
 from tests.cli.running import refusal
-from tests.monitor.mock_cluster import mock_cluster
+from tests.local_spark import local_session
+from tests.monitor.broker import JARS, PASSWORD, USER, Broker, Topic
 from tests.monitor.watching import COLUMNS, eventually, fetch, json_lines, scores_of, watching
+from tests.needs import skip_or_fail_in_ci
+from tests.test_docs import ROOT
 
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("kafka")]
 LATEST = "--kafka-option", "auto.offset.reset=latest"
 
 
-@pytest.fixture
-def cluster():
-    with mock_cluster() as cluster:
-        yield cluster
+@pytest.fixture(scope="module")
+def broker(need, tmp_path_factory):
+    if not (JARS / "broker").is_dir():
+        skip_or_fail_in_ci("there is no Kafka broker: run `make kafka`")
+    (broker := Broker(need("java"), tmp_path_factory.mktemp("kafka"))).start()
+    yield broker
+    broker.kill()
 
 
-@pytest.mark.parametrize("options", [(), LATEST])
-def test_retention_passes_the_saved_offset(cluster, state, options):
-    """The mock keeps about 5 MB of a partition."""
-    arguments = cluster.address, *COLUMNS, "--state", state, *options
-    cluster.send([None])
-    with watching(*arguments) as watch:
-        eventually(state.exists)
-        cluster.send(json_lines(100))
-        watch.until(rows=100)
-        watch.stop()
-    cluster.send([json.dumps({"y": 1, "c": 1, "pad": "x" * 1000})] * 9900)
-    for _ in range(2):
+def test_counts_are_exact_across_kills_of_the_watcher_and_the_broker(broker, state):
+    topic, lines = Topic(broker, 3), json_lines(30_000)
+    arguments = topic.address, *COLUMNS, "--state", state
+
+    def trickle():
+        for start in range(0, 30_000, 500):
+            topic.send(lines[start : start + 500], (0, 1, 2))
+            time.sleep(0.15)
+
+    with ThreadPoolExecutor() as pool:
+        sending = pool.submit(trickle)
+        for rows in (2000, 6000):
+            with watching(*arguments) as watch:
+                eventually(watch.snapshot, lambda x, rows=rows: x["rows"] >= rows)
         with watching(*arguments) as watch:
-            snapshot = eventually(watch.snapshot, lambda x: x["rows"] + x["lost"] == 10_000)
-            assert 1000 < snapshot["lost"] < 9000
-            assert f"{snapshot['lost']:,} unread rows" in watch.warnings()["rows_lost"]
-            watch.stop()
-
-
-@pytest.mark.parametrize("options", [(), ("--time", "t")], ids=["arrival time", "event time"])
-def test_an_outage_is_not_an_idle_stream(cluster, options):
-    def halves(key):
-        return [json.dumps({"id": n, key: n % 3, "t": time.time()}) for n in range(100)]
-
-    arguments = cluster.address, *COLUMNS, "--id", "id", "--join-timeout", "5s", *options
-    with watching(*arguments) as watch:
-        cluster.send(halves("c"))
-        watch.until(pending=100)
-        labels = halves("y")
-        with cluster.frozen():
+            eventually(watch.snapshot, lambda x: x["rows"] >= 10_000)
+            broker.kill()
             eventually(lambda: "source_down" in watch.warnings())
             assert fetch(watch.url + "readyz")[0] == 503
-            time.sleep(4)
-        eventually(lambda: not watch.warnings())
-        time.sleep(0.7)
-        cluster.send(labels)
+            broker.start()
+            sending.result()
+            assert watch.until(rows=30_000, warnings=[])["scores"] == scores_of(lines)
+    with watching(*arguments) as watch:
+        assert watch.until(rows=30_000, lost=0)["scores"] == scores_of(lines)
+
+
+def test_an_outage_does_not_time_out_joins(broker):
+    topic = Topic(broker)
+    rows = {x: [json.dumps({"id": n, x: n % 3}) for n in range(100)] for x in "cy"}
+    with watching(topic.address, *COLUMNS, "--id", "id", "--join-timeout", "10s") as watch:
+        topic.send(rows["c"])
+        watch.until(pending=100)
+        broker.kill()
+        time.sleep(10)
+        broker.start()
+        topic.send(rows["y"])
         assert watch.until(received=200)["rows"] == 100
 
 
-@pytest.mark.parametrize("rows", [30, 300], ids=["shorter", "longer"])
-def test_a_topic_that_was_made_again_is_read_from_its_start(cluster, state, rows):
-    lines = json_lines(100 + rows)
-    cluster.send(lines[:100])
-    with watching(cluster.address, *COLUMNS, "--state", state) as watch:
+def test_only_committed_transactions_count(broker, state):
+    topic, lines = Topic(broker), json_lines(500)
+    topic.producer = producer = topic.new_producer(transactional_id=topic.name)
+    producer.init_transactions(60)
+    for number, end in enumerate([producer.commit_transaction, producer.abort_transaction] * 2):
+        producer.begin_transaction()
+        topic.send(lines[100 * number : 100 * (number + 1)])
+        end(60)
+    producer.begin_transaction()
+    topic.send(lines[400:])
+    arguments = topic.address, *COLUMNS, "--state", state
+    with watching(*arguments) as watch:
+        watch.until(rows=200)
+        time.sleep(1.5)  # It must not go past the transaction that is still open.
+        watch.stop()
+    producer.commit_transaction(60)
+    with watching(*arguments) as watch:
+        snapshot = watch.until(rows=300, lost=0, warnings=[])
+    assert snapshot["scores"] == scores_of(lines[:100] + lines[200:300] + lines[400:])
+
+
+def test_compaction_counts_no_row_again(broker, state):
+    topic = Topic(broker, cleanup_policy="compact", segment_ms=100, min_cleanable_dirty_ratio=0)
+    lines, arguments = json_lines(2001), (topic.address, *COLUMNS, "--state", state)
+    topic.send(lines[:1000], key=str)
+    with watching(*arguments) as watch:
+        watch.until(rows=1000)
+        watch.stop()
+    topic.send(lines[1000:2000], key=str)
+    time.sleep(0.3)
+    topic.send(lines[2000:], key=lambda _: "starts a new segment")
+    eventually(topic.offsets, lambda offsets: len(offsets) == 1001)
+    with watching(*arguments) as watch:
+        assert watch.until(rows=2001)["scores"] == scores_of(lines)
+
+
+@pytest.mark.parametrize("options", [(), LATEST], ids=["from the start", "from the end"])
+def test_rows_that_retention_removed_are_counted_as_lost(broker, state, options):
+    topic = Topic(broker, retention_ms=4000, segment_ms=100)
+    arguments = topic.address, *COLUMNS, "--state", state, *options
+    with watching(*arguments) as watch:
+        eventually(state.exists)
+        topic.send(json_lines(100))
         watch.until(rows=100)
         watch.stop()
-    with mock_cluster() as other:
-        other.send(lines[100:])
-        with watching(other.address, *COLUMNS, "--state", state) as watch:
-            assert watch.until(rows=100 + rows)["scores"] == scores_of(lines)
-            assert "made again" in watch.warnings()["rows_lost"]
+    topic.send(json_lines(700))
+    eventually(topic.offsets, lambda offsets: not offsets)
+    with watching(*arguments) as watch:
+        topic.send(json_lines(50))
+        watch.until(rows=150, lost=700)
+        assert "700 unread rows" in watch.warnings()["rows_lost"]
 
 
-def test_a_partition_that_appears_later_is_read_from_its_start(cluster, monkeypatch):
-    """The mock cannot add partitions, so one is hidden until its rows are there."""
-    hidden, topic_info = {3}, Client._topic_info
-
-    def without_hidden(client):
-        topic = topic_info(client)
-        topic.partitions = {n: each for n, each in topic.partitions.items() if n not in hidden}
-        return topic
-
-    monkeypatch.setattr(Client, "_topic_info", without_hidden)
-    cluster.send(json_lines(5))
-    topic = TopicReader(
-        cluster.address, {"auto.offset.reset": "latest"}, Request(["y"]), print, None, TimeFormat()
-    )
-    deliveries, rows, idle = topic.deliveries(None), 0, 0
-    next(deliveries)
-    cluster.send(json_lines(70), partition=3)
-    hidden.clear()
-    while idle < 3:
-        delivery = next(deliveries)
-        rows += delivery.block.length if delivery and delivery.block else 0
-        idle += delivery is None
-    assert rows == 70
+def test_an_added_partition_is_read_from_its_start(broker):
+    topic, lines = Topic(broker), json_lines(170)
+    with watching(topic.address, *COLUMNS, *LATEST) as watch:
+        time.sleep(2)
+        topic.send(lines[:100])
+        watch.until(rows=100)
+        broker.admin.create_partitions([NewPartitions(topic.name, 2)])[topic.name].result(60)
+        topic.producer = topic.new_producer()
+        topic.send(lines[100:], (1,))
+        assert watch.until(rows=170)["scores"] == scores_of(lines)
 
 
-def test_tombstones_are_no_rows_and_a_schema_prefix_is_passed_over(cluster):
-    lines = json_lines(40)
-    cluster.send([None, *(b"\0\0\0\x0a\x7b" + line.encode() for line in lines), None])
-    with watching(cluster.address, *COLUMNS) as watch:
-        snapshot = watch.until(rows=40)
-    assert (snapshot["skipped"], snapshot["scores"]) == (0, scores_of(lines))
+@pytest.mark.parametrize("rows", [30, 300], ids=["shorter", "longer"])
+def test_a_topic_that_was_made_again_is_read_from_its_start(broker, state, rows):
+    topic, lines = Topic(broker), json_lines(100 + rows)
+    topic.send(lines[:100])
+    with watching(topic.address, *COLUMNS, "--state", state) as watch:
+        watch.until(rows=100)
+        broker.admin.delete_topics([topic.name])[topic.name].result(60)
+        eventually(lambda: "source_down" in watch.warnings())
+        Topic(broker, name=topic.name).send(lines[100:])
+        assert watch.until(rows=100 + rows)["scores"] == scores_of(lines)
+        assert "made again" in watch.warnings()["rows_lost"]
 
 
-def test_refused_credentials_are_named(cluster):
-    settings = (
-        "security.protocol=SASL_PLAINTEXT sasl.mechanism=PLAIN sasl.username=a sasl.password=secret"
-    )
-    options = [word for each in settings.split() for word in ("--kafka-option", each)]
-    message = refusal("watch", cluster.address, *COLUMNS, "--port", 0, *options)
-    assert "credentials" in message
-    assert "secret" not in message
+def test_tombstones_schema_prefixes_vectors_and_avro(broker):
+    topic, vectors = Topic(broker), np.random.default_rng(0).normal(size=(40, 16))
+    lines = [json.dumps({"y": n % 3, "c": n % 2, "e": x}) for n, x in enumerate(vectors.tolist())]
+    prefix = b"\0\0\0\x0a\x7b"
+    topic.send([None, *(prefix + x.encode() for x in lines), prefix + b"\2\4\x99\xf3", None])
+    with watching(topic.address, *COLUMNS, "--features", "e") as watch:
+        snapshot = watch.until(rows=40, skipped=1)
+    assert snapshot["scores"].pop("feature_ami") == pytest.approx(0, abs=0.05)
+    assert snapshot["scores"] == scores_of(lines)
+    assert "offset 41: it looks like Avro" in snapshot["problems"][0]
 
 
-def test_an_untrusted_certificate_is_named():
-    context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
-    trustme.CA().issue_cert("127.0.0.1").configure_cert(context)
+def test_a_login_with_sasl_over_tls(broker, tmp_path):
+    (topic := Topic(broker)).send(json_lines(50))
 
-    def shake_hands(listener):
-        while listener.fileno() >= 0:
-            with suppress(OSError), context.wrap_socket(listener.accept()[0], server_side=True):
-                pass
+    def arguments(password, authority):
+        (config := tmp_path / "client.properties").write_text(
+            f"security.protocol=SASL_SSL\nsasl.mechanism=PLAIN\nsasl.username={USER}\n"
+            f"sasl.password={password}\n{authority}"
+        )
+        return f"kafka://{broker.secure}/{topic.name}", *COLUMNS, "--kafka-config", config
 
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        threading.Thread(target=shake_hands, args=[listener], daemon=True).start()
-        address = f"kafka://127.0.0.1:{listener.getsockname()[1]}/predictions"
-        options = "--port", 0, "--kafka-option", "security.protocol=SSL"
-        assert "certificate" in refusal("watch", address, *COLUMNS, *options)
+    trusted = f"ssl.ca.location={broker.folder}/ca.pem"
+    with watching(*arguments(PASSWORD, trusted)) as watch:
+        assert watch.until(rows=50)["warnings"] == []
+    message = refusal("watch", *arguments("mistaken", trusted), "--port", 0)
+    assert ("credentials" in message, "mistaken" in message) == (True, False)
+    assert "certificate" in refusal("watch", *arguments(PASSWORD, ""), "--port", 0)
+
+
+def test_spark_counts_the_topic_and_posts_to_serve(broker, need, tmp_path):
+    need("java", package="pyspark")
+    example = runpy.run_path(str(ROOT / "examples" / "spark_to_serve.py"))
+    (config := tmp_path / "monitors.toml").write_text(example["CONFIGURATION"])
+    topic, random = Topic(broker, 2), np.random.default_rng(0)
+    true, noise = random.integers(5, size=(2, 60_000))
+    pred = np.where(random.random(60_000) < np.repeat([0.1, 0.1, 0.6], 20_000), noise, true)
+    rows = list(zip(true.tolist(), pred.tolist(), strict=True))
+    session = local_session("local[2]", tmp_path, jars=JARS / "spark")
+
+    def count(part, server):
+        topic.send([json.dumps({"label": y, "cluster": c}) for y, c in part], (0, 1))
+        url = f"{server.url}api/rows"
+        query = example["start"](session, broker.plain, topic.name, url, tmp_path / "spark", 10_000)
+        query.processAllAvailable()
+        query.stop()
+
+    try:
+        for start, end in ((0, 40_000), (40_000, 60_000)):
+            with watching(config, command="serve") as server:
+                server.url += "streams/shop/"
+                count(rows[start:end], server)
+                lines = [json.dumps({"y": y, "c": c}) for y, c in rows[:end]]
+                snapshot = server.until(total=end)
+                assert snapshot["scores"] == scores_of(lines)
+                assert snapshot["verdict"]["state"] == ("attention" if start else "ok")
+            # As if Spark had died between posting its last batch and noting that.
+            last = max((tmp_path / "spark" / "commits").glob("[0-9]*"))
+            for each in last.parent.glob(f"*{last.name}*"):
+                each.unlink()
+    finally:
+        session.stop()
+    assert snapshot["verdict"]["concerns"][0]["kind"] == "quality_fell"

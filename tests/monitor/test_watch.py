@@ -149,16 +149,10 @@ def test_kill_9_on_a_file_loses_nothing(log, state):
         assert broken[key] == unbroken[key]
 
 
-def test_kill_9_on_kafka_loses_nothing(kafka, state, tmp_path):
-    (address, send), lines = kafka, json_lines(20_000)
-    send([b"\xff not json", None, json.dumps(json.loads(lines[0]), indent=2)])
-    (config := tmp_path / "client.properties").write_text("# a comment\nclient.id = test\n")
-    with trickling(send, lines[1:]):
-        snapshot = survive_kills([address, *COLUMNS, "--kafka-config", config], state, len(lines))
-    assert (snapshot["rows"], snapshot["skipped"]) == (len(lines), 1)
-    assert snapshot["scores"] == scores_of(lines)
-    wrong = "--port", 0, "--kafka-option", "sasl.pasword=secret"
-    assert "sasl.pasword" in refusal("watch", address, *COLUMNS, *wrong)
+def test_a_misspelled_kafka_setting_is_named(tmp_path):
+    (config := tmp_path / "client.properties").write_text("# a comment\nsasl.pasword = secret\n")
+    options = "--port", 0, "--kafka-config", config
+    assert "sasl.pasword" in refusal("watch", "kafka://127.0.0.1:1/topic", *COLUMNS, *options)
 
 
 @pytest.mark.parametrize("read", [0, 100])

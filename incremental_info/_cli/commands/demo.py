@@ -13,7 +13,7 @@ from incremental_info import batch
 from incremental_info._cli.audit import TOLERANCE
 from incremental_info._cli.output import print_table
 from incremental_info._cli.readings import ScorePrinter
-from incremental_info._cli.serving import serve, serving_options, stopping_on_signals
+from incremental_info._cli.serving import listening, serve, serving_options, stopping_on_signals
 from incremental_info._cluster_profiles import ClusterProfiles
 from incremental_info._reports.text import percent
 from incremental_info._tables import Contingency
@@ -118,7 +118,10 @@ def _serve_dashboard(flags: dict[str, Any]) -> None:
     )
     # The stream's clock runs at four rows a second, and pauses once in each round of stages.
     moment = time.time() - 2 * 86_400
-    with stopping_on_signals() as stop, serve(make_app(monitor._stream, notice=_NOTICE), flags):
+    with (
+        stopping_on_signals() as stop,
+        serve(make_app(monitor._stream, notice=_NOTICE), listening(flags), flags),
+    ):
         click.echo(f"{_NOTICE} Ctrl-C ends it.", err=True)
         for count in itertools.count():
             features, label, cluster = draw.choice(rows)

@@ -10,7 +10,7 @@ from click.core import ParameterSource
 from incremental_info._cli import options
 from incremental_info._cli.jobs import job_of, job_options, source_of
 from incremental_info._cli.output import notice
-from incremental_info._cli.serving import serve, serving_options, stopping_on_signals
+from incremental_info._cli.serving import listening, serve, serving_options, stopping_on_signals
 from incremental_info._cli.snapshots import print_event, print_result
 from incremental_info._serving.app import make_app
 from incremental_info._serving.report import write_report
@@ -62,7 +62,11 @@ def watch(source: str, **flags: Any) -> None:
             if flags["report"]:
                 write_report(stream, flags["report"])
 
-        with stopping_on_signals() as stop, serve(make_app(stream), flags), naming(source):
+        with (
+            stopping_on_signals() as stop,
+            serve(make_app(stream), listening(flags), flags),
+            naming(source),
+        ):
             runner.run(stop, report, once=once)
     if flags["fail_on_concern"] and "attention" in states:
         sys.exit(_EXIT_ON_CONCERN)

@@ -13,6 +13,7 @@ from incremental_info._data.samples import checked_times
 from incremental_info._data.types import Array, Integers, State
 from incremental_info._reading.arrays import as_floats, as_numpy, texts_of
 from incremental_info._reading.blocks import Block, Notice, shown
+from incremental_info._reports.text import DATE_RANGE
 
 PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 
@@ -78,7 +79,8 @@ class TimeReader:
     """Remembers whether a stream writes the day or the month first, and what its numbers are."""
 
     def __init__(self, time_format: TimeFormat, notice: Notice) -> None:
-        self._date_order, self._unit = time_format.date_order, time_format.unit
+        self._date_order = self._given_order = time_format.date_order
+        self._unit = time_format.unit
         self._zone = ZoneInfo(time_format.zone) if time_format.zone else None
         self._notice = notice
         # Whether numbers are dates, such as 20240131. The stream's first time decides.
@@ -117,7 +119,7 @@ class TimeReader:
             if second[place] - before <= abs(times[place] - before):
                 times[place] = second[place]
         self._latest = int(times[-1])
-        return times  # type: ignore[no-any-return]
+        return times.clip(*DATE_RANGE)  # type: ignore[no-any-return]
 
     def _judge_numbers(self, block: Block, name: str) -> None:
         codes, values = block.fields[name]
@@ -236,6 +238,6 @@ class TimeReader:
 
     def restore(self, state: State) -> None:
         """What the user says now comes before what was learned then."""
-        self._date_order, self._latest = self._date_order or state["date_order"], state["latest"]
+        self._date_order, self._latest = self._given_order or state["date_order"], state["latest"]
         if not self._unit:
             self._numbers_are_dates = state["numbers_are_dates"]

@@ -35,6 +35,21 @@ def _iso(moment: int) -> str:
     return local_time(moment, None).isoformat()
 
 
+def _too_heavy(rows: Rows) -> dict[int, Problem]:
+    if (weights := rows.weights) is None:
+        return {}
+    return {
+        at: Problem("bad_weight", f"the weight {weights[at]:g} is above the monitor's limit of 1e9")
+        for at in np.flatnonzero(weights > MOST_WEIGHT).tolist()
+    }
+
+
+def _lacking(rows: Rows, is_unusable: Array) -> dict[int, Problem]:
+    places = np.flatnonzero(is_unusable)
+    predicted = has_label(rows.pred)[places].tolist()
+    return dict(zip(places.tolist(), map(_LACKING.__getitem__, predicted), strict=True))
+
+
 class Admitted(NamedTuple):
     """Rows that have passed the checks, with the watermark after each."""
 
@@ -104,13 +119,17 @@ class Gate:
         if faults:
             places = np.insert(np.arange(rows.length), [x for x, _ in faults], rows.length)
             rows = Rows.chained([rows, Rows.blank(self._settings.extra_columns)]).take(places)
-        if rows.weights is not None and (too_heavy := rows.weights > MOST_WEIGHT).any():
-            for place in np.flatnonzero(too_heavy).tolist():
-                text = f"the weight {rows.weights[place]:g} is above the monitor's limit of 1e9"
-                problems[place] = Problem("bad_weight", text)
-            if rows.times is not None:
-                rows = rows._replace(times=np.where(too_heavy, NEVER, rows.times))
-        return rows, problems
+        if (too_heavy := _too_heavy(rows)) and rows.times is not None:
+            (times := rows.times.copy())[list(too_heavy)] = NEVER
+            rows = rows._replace(times=times)
+        return rows, problems | too_heavy
+
+    def certain_problems(self, rows: Rows) -> dict[int, Problem]:
+        """Those that the rows will have whatever comes before and after them."""
+        is_impossible = rows.times is not None and are_impossible(rows.times)
+        impossible = np.flatnonzero(is_impossible).tolist()
+        found = _lacking(rows, ~self._usable(rows)) | self._odd_times(rows, impossible)
+        return found | _too_heavy(rows)
 
     def _odd_times(self, rows: Rows, places: list[int]) -> dict[int, Problem]:
         """Such a row is skipped where its time would decide something, or cannot be."""
@@ -160,11 +179,7 @@ class Gate:
             rows.times[stretch.odd] = NEVER  # type: ignore[index]
         usable, clocks = self._usable(rows), stretch.clocks
         if not usable.all():
-            lacking = np.flatnonzero(is_admitted & ~usable)
-            predicted = has_label(rows.pred)[lacking].tolist()
-            problems.update(
-                zip(lacking.tolist(), map(_LACKING.__getitem__, predicted), strict=True)
-            )
+            problems |= _lacking(rows, is_admitted & ~usable)
         self._note(stretch.misdated, self._placed(odd | problems, rows.length))
         if not is_admitted.all():
             rows, usable, clocks = rows.where(is_admitted), usable[is_admitted], clocks[is_admitted]

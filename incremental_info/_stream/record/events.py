@@ -2,6 +2,7 @@
 
 import logging
 import threading
+from bisect import bisect_right
 from collections import deque
 from collections.abc import Callable, Iterable
 from itertools import islice
@@ -96,8 +97,12 @@ class EventLog:
                 self.undelivered.append(event)
 
     def after(self, id: int, most: int | None = None) -> list[Event]:
-        skipped = min(len(self._events), max(0, id - self.last_id + len(self._events)))
+        skipped = bisect_right(self._events, id, key=lambda event: event.id)
         return list(islice(self._events, skipped, most and skipped + most))
+
+    def has_dropped(self, id: int) -> bool:
+        """Whether events after this one may have been pushed out. Ids can also have gaps."""
+        return len(self._events) == MOST_KEPT and self._events[0].id > id + 1
 
     def deliver(self, patience: float = -1) -> None:
         """In order and one at a time. `patience` is how long to wait for another thread's turn."""

@@ -1,4 +1,4 @@
-"""Brokers that fail, topics that cannot be read and partitions that change, on the mock cluster."""
+"""What one real broker cannot show, on librdkafka's mock: several brokers, and lost messages."""
 
 import ctypes
 import json
@@ -8,11 +8,12 @@ from pathlib import Path
 import confluent_kafka
 import pytest
 
-from tests.monitor.mock_cluster import QUIET
 from tests.monitor.watching import COLUMNS, eventually, fetch, watching
 from tests.needs import skip_or_fail_in_ci
 
-FETCH, TOPIC_AUTHORIZATION_FAILED, UNKNOWN_TOPIC = 1, 29, 3
+pytestmark = pytest.mark.slow
+FETCH, TOPIC_AUTHORIZATION_FAILED = 1, 29
+QUIET = {"enable.metrics.push": False, "log_level": 0}
 
 
 class Brokers:
@@ -47,21 +48,16 @@ class Brokers:
         assert self.producer.flush(30) == 0
 
 
-@pytest.mark.parametrize("fault", ["refused", "gone"])
-def test_a_topic_that_cannot_be_read_is_down_until_it_can(fault):
+def test_a_topic_that_is_refused_is_down_until_it_can_be_read():
     (brokers := Brokers()).send(range(10))
     with watching(brokers.address, *COLUMNS) as watch:
         watch.until(rows=10)
-        if fault == "gone":
-            brokers.call("topic_set_error", b"t", UNKNOWN_TOPIC)
-        else:
-            errors = (ctypes.c_int * 5000)(*[TOPIC_AUTHORIZATION_FAILED] * 5000)
-            brokers.call(
-                "push_request_errors_array", ctypes.c_int16(FETCH), ctypes.c_size_t(5000), errors
-            )
+        errors = (ctypes.c_int * 5000)(*[TOPIC_AUTHORIZATION_FAILED] * 5000)
+        brokers.call(
+            "push_request_errors_array", ctypes.c_int16(FETCH), ctypes.c_size_t(5000), errors
+        )
         eventually(lambda: "source_down" in watch.warnings())
         assert fetch(watch.url + "readyz")[0] == 503
-        brokers.call("topic_set_error", b"t", 0)
         brokers.call("clear_request_errors", ctypes.c_int16(FETCH))
         brokers.send(range(10, 20))
         watch.until(rows=20, warnings=[])
@@ -98,20 +94,3 @@ def test_a_partition_that_lost_its_last_messages_counts_no_row_again(state, kept
         assert f"from offset {kept:,}" in eventually(watch.warnings)["rows_lost"]
         after.send([9000])
         assert eventually(watch.snapshot, lambda x: x["rows"] > 3000 + new)["rows"] == 3001 + new
-
-
-def test_a_commit_marker_is_no_lost_row(state):
-    brokers = Brokers()
-    if not hasattr(brokers._library, "rd_kafka_mock_partition_delete_records"):
-        skip_or_fail_in_ci("this librdkafka's mock cannot delete records")
-    brokers.producer = confluent_kafka.Producer({**brokers.settings, "transactional.id": "x"})
-    brokers.producer.init_transactions(30)
-    for numbers, total in ((range(100), 100), ([100], 101)):
-        brokers.producer.begin_transaction()
-        brokers.send(numbers)
-        brokers.producer.commit_transaction(30)
-        with watching(brokers.address, *COLUMNS, "--state", state) as watch:
-            assert watch.until(rows=total)["lost"] == 0
-            time.sleep(0.5)
-            watch.stop()
-        assert brokers.call("partition_delete_records", b"t", 0, ctypes.c_int64(101)) == 0
