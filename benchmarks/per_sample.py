@@ -106,6 +106,10 @@ def targets():
             times = costs(getattr(metrics, name)(), pairs, peer=peer)
             wanted = 1000 if (k, name) == (10, NMI.__name__) else None
             report(f"{name}, k = {k:,}", times, 3 if k < 1000 else 5, wanted)
+    for k in (10, 1000):
+        pairs = pairs_of(k, count=max(SAMPLES, 200 * k))
+        for name in ("PairF1", "BCubedPrecision", "BCubedF1", "GroupingAccuracy"):
+            report(f"{name}, k = {k:,}", costs(getattr(metrics, name)(), pairs), 5)
     pairs, window = pairs_of(10), ii.Sliding(1000)
     report("Q0, k = 10", costs(metrics.Q0(), pairs), 5)
     peer = river.utils.Rolling(river.metrics.NormalizedMutualInfo, 1000)

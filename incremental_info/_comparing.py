@@ -1,10 +1,12 @@
 """`compare`: which of several models is better on the same rows."""
 
+import math
 import warnings
+from array import array
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from functools import partial
 from itertools import pairwise
-from typing import Any, Unpack
+from typing import Any, NamedTuple, Unpack
 
 import numpy as np
 
@@ -26,6 +28,8 @@ from incremental_info._state.table_state import add_cells, cells_of
 from incremental_info._tables import Contingency
 
 _FEWEST_IN_A_BLOCK = 2
+# Blocks that beat the pooled rows by this much AMI are "far above" them.
+_LARGE_GAP = 0.05
 _DIFFERENCE = ("difference", "difference_low", "difference_high", "p_value")
 SPARSE = "there are too few rows for so many labels, so the scores are biased"
 MAY_MISS = f"{SPARSE}, and their intervals may miss"
@@ -35,8 +39,28 @@ def _feature_ami(table: Contingency) -> float:
     return Cube.of(table).feature_ami() or 0
 
 
+def _pooled(tables: Sequence[Contingency]) -> Contingency:
+    whole = Contingency()
+    add_cells(whole, [cells_of(table) for table in tables])
+    return whole
+
+
+def _jackknife_of_mean(values: Floats, weights: Floats) -> tuple[float, Floats]:
+    """The weighted mean, and the same without each value in turn."""
+    total, weight = math.fsum((values * weights).tolist()), math.fsum(weights.tolist())
+    return total / weight, (total - values * weights) / (weight - weights)
+
+
+class Scored(NamedTuple):
+    score: float
+    # The score with each block left out in turn.
+    without_each: Floats
+    # Those of a table of the size that was scored, which show how biased the score may be.
+    cells: Cells
+
+
 class Comparison:
-    """Consecutive blocks of rows, each counted for every model."""
+    """Consecutive blocks of rows, each counted for every model. The pooled rows are scored."""
 
     def __init__(
         self,
@@ -61,6 +85,8 @@ class Comparison:
         self.is_sparse = False
         # The models whose difference from the first could be due to that bias.
         self.doubted: set[Hashable] = set()
+        # For each model that seems to renumber its clusters, its AMI by blocks and pooled.
+        self.renumbering: dict[Hashable, tuple[float, float]] = {}
 
     def start_block(self) -> None:
         self._blocks.append([Contingency() for _ in self._models])
@@ -97,16 +123,57 @@ class Comparison:
                 f"{self._fewest_blocks:,} blocks need {fewest:,} or more"
             )
 
-    def _scores(self, model: int) -> tuple[float, Floats, Cells]:
-        """Over all the rows, and less each block; and the cells of all the rows."""
-        whole, parts = Contingency(), [cells_of(block[model]) for block in self._blocks]
-        add_cells(whole, parts)
+    def _scores(self, model: int) -> Scored:
+        whole = _pooled(tables := [block[model] for block in self._blocks])
         score, without_each = self._reader(whole), []
-        for part in parts:
+        if gap := self._gap_from_renumbering(tables, whole):
+            self.renumbering[self._models[model]] = gap
+        for part in map(cells_of, tables):
             bulk.add_cells(whole, part.variables, -part.wholes, part.fractions)
             without_each.append(self._reader(whole))
             bulk.add_cells(whole, *part)
-        return score, np.array(without_each), cells_of(whole)
+        return Scored(score, np.array(without_each), cells_of(whole))
+
+    def _gap_from_renumbering(
+        self, blocks: Sequence[Contingency], whole: Contingency
+    ) -> tuple[float, float] | None:
+        """The mean AMI of the blocks and that of their pooled rows, if the first is far higher.
+
+        AMI decides whatever the measure, because chance raises the others in small blocks.
+        """
+        ami = _feature_ami if self._features else Contingency()._reader("ami", {})
+        # A block with a single class, as in a sorted file, says nothing about the clusters.
+        weights = np.array([x.total * x.score("entropy_true") for x in blocks])
+        if np.count_nonzero(weights) < 2 or not whole.score("entropy_pred"):
+            return None
+        mean, without_each = _jackknife_of_mean(np.array([ami(x) for x in blocks]), weights)
+        sure = estimate_by_blocks(SCORES["ami"], mean, without_each, [1] * len(blocks), 0.99).low
+        # Renumbering spreads a class over more clusters in the whole than in any one block.
+        spread = whole.score("entropy_pred_given_true") - math.fsum(
+            x.total / whole.total * x.score("entropy_pred_given_true") for x in blocks
+        )
+        gap = min(sure - ami(whole), 2 * spread / whole.score("entropy_pred"))
+        return (mean, ami(whole)) if gap > _LARGE_GAP else None
+
+    def _scored_models(self) -> tuple[list[Scored], list[int]]:
+        """Also gives the sizes of the blocks that were left out in turn."""
+        self.check_rows(self.rows // max(1, self._features))
+        if 2 * self._blocks[-1][0].total < self._blocks[0][0].total:
+            self._join(len(self._blocks) - 2)  # A stub of a block would be mostly noise.
+        sizes = [int(block[0].total) for block in self._blocks]
+        return [self._scores(model) for model in range(len(self._models))], sizes
+
+    def renumbering_warning(self, option: str) -> str:
+        name = "feature AMI" if self._features else "AMI"
+        gaps = "; ".join(
+            f"{model!r} scores {blocks:.2f} ({name}) in consecutive blocks, "
+            f"but {pooled:.2f} on all rows pooled"
+            for model, (blocks, pooled) in self.renumbering.items()
+        )
+        return (
+            f"{gaps}. A model that renumbers or changes its clusters cannot be judged on pooled "
+            f"rows, so no winner is named: compare the mean score of blocks, with {option}"
+        )
 
     def _weigh_bias(self, model: Hashable, gain: BlockEstimate, own: Cells, first: Cells) -> None:
         lead = max(gain.low, -gain.high)
@@ -117,11 +184,7 @@ class Comparison:
             self.is_sparse = True
 
     def results(self) -> list[dict[str, Any]]:
-        self.check_rows(self.rows // max(1, self._features))
-        if 2 * self._blocks[-1][0].total < self._blocks[0][0].total:
-            self._join(len(self._blocks) - 2)  # A stub of a block would be mostly noise.
-        sizes = [int(block[0].total) for block in self._blocks]
-        scored = [self._scores(model) for model in range(len(self._models))]
+        scored, sizes = self._scored_models()
         first_score, first_without_each, first_cells = scored[0]
         interval = partial(estimate_by_blocks, self._measure, sizes=sizes, level=self._level)
         results: list[dict[str, Any]] = []
@@ -132,6 +195,10 @@ class Comparison:
             if not self._features:
                 self.is_sparse |= is_too_sparse(self._measure, cells)
                 self._weigh_bias(model, versus, cells, first_cells)
+            if self.renumbering.keys() & {model, self._models[0]}:
+                # Either model may be the better, by as much as the pooled rows show.
+                reach = max(-versus.low, versus.high)
+                versus = BlockEstimate(-reach, reach, 1.0)
             figures = (gain if any(versus[:2]) else 0.0, *versus) if results else (None,) * 4
             against_first = dict(zip(_DIFFERENCE, figures, strict=True))
             results.append({"model": model, "score": score, "low": low, "high": high})
@@ -139,11 +206,59 @@ class Comparison:
         return results
 
 
+class BlockMeanComparison(Comparison):
+    """Scores each model by its mean over blocks of a fixed size, as `metrics.BlockMean` does."""
+
+    def __init__(self, block: int, *arguments: Any) -> None:
+        if not is_count(block) or block < _FEWEST_IN_A_BLOCK:
+            raise ValueError(f"block must be a whole number of rows, 2 or more, not {block!r}")
+        super().__init__(*arguments)
+        self._block_rows, self._block_size = int(block), int(block) * max(1, self._features)
+        self._block_scores = [array("d") for _ in self._models]
+
+    def add(self, samples: Samples) -> None:
+        done = 0
+        while done < samples.length:
+            if self.rows % self._block_size == 0:
+                del self._blocks[:-1]  # The latest finished block stays, for `Scored.cells`.
+                self.start_block()
+            size = self._block_size - self.rows % self._block_size
+            self.add_to_block(samples.take(slice(done, done + size)))
+            done += size
+            if self.rows % self._block_size == 0:
+                for scores, table in zip(self._block_scores, self._blocks[-1], strict=True):
+                    scores.append(self._reader(table))
+
+    def check_rows(self, rows: int) -> None:
+        if rows < 2 * self._block_rows:
+            raise ValueError(
+                f"{rows:,} rows are too few to compare models on: "
+                f"two blocks of {self._block_rows:,} need {2 * self._block_rows:,}"
+            )
+
+    def _scored_models(self) -> tuple[list[Scored], list[int]]:
+        """Neighbouring blocks may be alike, so runs of them are left out together."""
+        self.check_rows(self.rows // max(1, self._features))
+        finished = self._blocks[-2 if self.rows % self._block_size else -1]
+        scored = []
+        for scores, table in zip(self._block_scores, finished, strict=True):
+            runs = np.array_split(scores, min(self._fewest_blocks, len(scores)))
+            sizes = [len(run) for run in runs]
+            means = np.array([run.mean() for run in runs])
+            scored.append(Scored(*_jackknife_of_mean(means, np.array(sizes)), cells_of(table)))
+        return scored, sizes
+
+
+def new_comparison(block: int | None, *arguments: Any) -> Comparison:
+    return Comparison(*arguments) if block is None else BlockMeanComparison(block, *arguments)
+
+
 def compare(
     y_true: Values,
     models: Mapping[Any, Values],
     measure: str = "ami",
     *,
+    block: int | None = None,
     blocks: int = 30,
     level: float = 0.95,
     **options: Unpack[Options],
@@ -153,6 +268,10 @@ def compare(
     `models` maps a name to its predictions for the rows of `y_true`. The rows are cut into
     consecutive `blocks`, so that they need not be independent of their neighbours. Costs
     O(rows) for each model, and a read for each block.
+
+    With `block`, a model's score is its mean over blocks of so many rows, which suits models
+    that renumber their clusters as they learn. An unfinished last block is left out. Without
+    it, such a model gets a warning, and its difference gets a `p_value` of 1.
 
     >>> truth = [n % 3 for n in range(600)]
     >>> old = [0 if n % 7 == 0 else label for n, label in enumerate(truth)]
@@ -164,13 +283,18 @@ def compare(
         raise (ValueError if isinstance(models, Mapping) else TypeError)(
             "models must map names to predictions, as in {'old': a, 'new': b}"
         )
-    comparison = Comparison(list(models), measure, blocks, level, options)
+    comparison = new_comparison(block, list(models), measure, blocks, level, options)
     samples = Samples.of([y_true, *models.values()], None)
     comparison.check_rows(samples.length)
-    for start, stop in pairwise(samples.length * n // blocks for n in range(blocks + 1)):
-        comparison.start_block()
-        comparison.add_to_block(samples.take(slice(start, stop)))
+    if block is None:
+        for start, stop in pairwise(samples.length * n // blocks for n in range(blocks + 1)):
+            comparison.start_block()
+            comparison.add_to_block(samples.take(slice(start, stop)))
+    else:
+        comparison.add(samples)
     results = comparison.results()
     if comparison.is_sparse:
         warnings.warn(MAY_MISS, stacklevel=2)
+    if comparison.renumbering:
+        warnings.warn(comparison.renumbering_warning("block=N"), stacklevel=2)
     return results

@@ -6,6 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 try:
+    from sklearn import get_config
     from sklearn.base import BaseEstimator
     from sklearn.feature_selection import SelectorMixin
     from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
@@ -14,6 +15,7 @@ except ImportError as error:
         "incremental_info.sklearn needs its extra: pip install '.[sklearn]'"
     ) from error
 
+from incremental_info._data.columns import library_of
 from incremental_info._data.frames import (
     categorical_kinds,
     columns_of,
@@ -126,7 +128,11 @@ class InformationSelector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
             return super().transform(X)
         validate_data(self, X, skip_check_array=True, reset=False)
         names = names_of(X)
-        return np.asarray(select_columns(X, [names[at] for at in self.get_support(indices=True)]))
+        chosen = select_columns(X, [names[at] for at in self.get_support(indices=True)])
+        # A dataframe of the library that `set_output` asks for keeps its columns' types.
+        wanted = getattr(self, "_sklearn_output_config", {}).get("transform")
+        is_wanted = library_of(X) == (wanted or get_config()["transform_output"])
+        return chosen if is_wanted else np.asarray(chosen)
 
     def _get_support_mask(self) -> Array:
         check_is_fitted(self, "ranking_")

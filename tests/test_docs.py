@@ -84,6 +84,7 @@ def test_commands(page, tmp_path, monkeypatch, kafka):
         ("rank_clusterers", "Verdict: "),
         ("changing_features", "8000  gh        gh"),
         ("no_labels", "is best"),
+        ("log_templates", "Similarity 0.4: grouping_accuracy 0.49"),
         ("new_topic", "A new topic makes up"),
     ],
 )

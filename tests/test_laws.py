@@ -110,7 +110,7 @@ def test_the_registry_tells_the_truth(measure):
         perfect = table_of([(0, 0, 8), (1, 1, 5)]).score(measure.name)
         assert (perfect > value) == measure.bigger_is_better
     fractional = table_of([*mixed, (0, 0, 0.5)])
-    is_given = not (measure.needs_whole or measure.from_cells)
+    is_given = measure.is_default and not measure.needs_whole
     assert (measure.name in fractional.scores()) == is_given
     if measure.needs_whole:
         with pytest.raises(ValueError, match="whole"):

@@ -153,3 +153,14 @@ def test_a_frame_with_dates_is_transformed_and_k_may_change_between_batches():
     selector = InformationSelector(1).fit(X, y)
     assert selector.transform(X).tolist() == X[["signal"]].to_numpy().tolist()
     assert selector.set_params(k=2).partial_fit(X, y).transform(X).shape == (1000, 2)
+
+
+def test_dataframe_output_keeps_the_types_of_the_chosen_columns(shop):
+    X, y = shop
+    X = X.assign(site=pd.Categorical(X["site"]), grade=y.astype("int8")).set_axis(X.index + 7)
+    selector = InformationSelector(3, method="top").fit(X, y)
+    names = list(selector.get_feature_names_out())
+    assert isinstance(selector.transform(X), np.ndarray)
+    pd.testing.assert_frame_equal(selector.set_output(transform="pandas").transform(X), X[names])
+    frame = pl.from_pandas(X)
+    assert selector.set_output(transform="polars").transform(frame).equals(frame[names])

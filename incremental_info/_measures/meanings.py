@@ -33,5 +33,12 @@ MEANINGS = {
     "purity": "The share of rows that are of their cluster's main class.",
     "matched_accuracy": "The share of rows that are right if each cluster stands for one class.",
     "reduced_nmi": "NMI less the cost of describing how clusters map to classes.",
+    "pair_precision": "Of the pairs of rows in one cluster, the share that are of one class.",
+    "pair_recall": "Of the pairs of rows of one class, the share that are in one cluster.",
+    "pair_f1": "The harmonic mean of pairwise precision and recall.",
+    "bcubed_precision": "How much of a row's cluster is of its class, on average.",
+    "bcubed_recall": "How much of a row's class is in its cluster, on average.",
+    "bcubed_f1": "The harmonic mean of B-cubed precision and recall.",
+    "grouping_accuracy": "The share of rows whose cluster holds exactly the rows of their class.",
     "feature_ami": "How well the clusters separate the features. 0 means no better than random.",
 }

@@ -25,7 +25,9 @@ class Measure(NamedTuple):
     needs_whole: bool = False
     option: str | None = None
     cost: str = "O(1)"
-    # For one that no running sum can keep, and that is therefore given only when named.
+    # Whether `scores()` gives it without being asked by name.
+    is_default: bool = True
+    # For one that no running sum can keep.
     from_cells: Callable[[Integers, Integers, Floats], float] | None = None
     # False for one that depends on the number of rows by design, and so has no true value.
     has_interval: bool = True
@@ -61,6 +63,8 @@ _OF_ONE_SIDE: dict[str, Any] = {
     "weighs_each_cell": False,
 }
 _OF_PAIRS: dict[str, Any] = {"needs_whole": True, "weighs_each_cell": False}
+_OF_ENTITIES: dict[str, Any] = {"is_default": False, "weighs_each_cell": False}
+_OF_LINKED_PAIRS = _OF_PAIRS | _OF_ENTITIES
 
 PAIR_MEASURES = _by_name(
     _amount("entropy_true", "Entropy of the classes", **_OF_ONE_SIDE),
@@ -119,6 +123,7 @@ PAIR_MEASURES = _by_name(
         "matched_accuracy",
         "Accuracy under the best one-to-one matching",
         cost="An assignment problem on the cells",
+        is_default=False,
         from_cells=matched_accuracy,
         weighs_each_cell=False,
         takes_largest_of=(0, 1),
@@ -130,9 +135,18 @@ PAIR_MEASURES = _by_name(
         symmetric=False,
         needs_whole=True,
         cost="O(cells log cells)",
+        is_default=False,
         from_cells=reduced_nmi,
         has_interval=False,
     ),
+    Measure("pair_precision", "Pairwise precision", symmetric=False, **_OF_LINKED_PAIRS),
+    Measure("pair_recall", "Pairwise recall", symmetric=False, **_OF_LINKED_PAIRS),
+    Measure("pair_f1", "Pairwise F1", **_OF_LINKED_PAIRS),
+    Measure("bcubed_precision", "B-cubed precision", symmetric=False, **_OF_ENTITIES),
+    Measure("bcubed_recall", "B-cubed recall", symmetric=False, **_OF_ENTITIES),
+    Measure("bcubed_f1", "B-cubed F1", **_OF_ENTITIES),
+    # One stray row spoils a whole class, so more rows give a lower score.
+    Measure("grouping_accuracy", "Grouping accuracy", has_interval=False, **_OF_ENTITIES),
 )
 
 FEATURE_AMI = Measure("feature_ami", "AMI with the features", low=-math.inf, cost=_CHANCE_COST)
@@ -175,7 +189,7 @@ def checked_choice(what: str, value: object, choices: Iterable[str]) -> str:
 def find_measures(registry: Mapping[str, Measure], names: Iterable[str] | None) -> list[Measure]:
     """Without names, all but those that are given only when named."""
     if names is None:
-        return [measure for measure in registry.values() if not measure.from_cells]
+        return [measure for measure in registry.values() if measure.is_default]
     listed = [names] if isinstance(names, str) else names
     return [registry[checked_choice("measure", name, registry)] for name in listed]
 

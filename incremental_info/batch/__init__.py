@@ -33,6 +33,15 @@ from incremental_info.batch._distributions import (
     psi,
     total_variation,
 )
+from incremental_info.batch._entities import (
+    bcubed_f1_score,
+    bcubed_precision_score,
+    bcubed_recall_score,
+    grouping_accuracy_score,
+    pair_f1_score,
+    pair_precision_score,
+    pair_recall_score,
+)
 from incremental_info.batch._features import feature_ami_score
 from incremental_info.batch._loss import log_loss
 from incremental_info.batch._pairwise import pairwise
@@ -50,6 +59,9 @@ __all__ = [
     "aci_score",
     "adjusted_mutual_info_score",
     "adjusted_rand_score",
+    "bcubed_f1_score",
+    "bcubed_precision_score",
+    "bcubed_recall_score",
     "best_subset",
     "binary_entropy",
     "completeness_score",
@@ -60,6 +72,7 @@ __all__ = [
     "entropy",
     "feature_ami_score",
     "fowlkes_mallows_score",
+    "grouping_accuracy_score",
     "hellinger",
     "homogeneity_completeness_v_measure",
     "homogeneity_score",
@@ -70,6 +83,9 @@ __all__ = [
     "mutual_info_score",
     "normalized_mutual_info_score",
     "pair_confusion_matrix",
+    "pair_f1_score",
+    "pair_precision_score",
+    "pair_recall_score",
     "pairwise",
     "psi",
     "purity_score",

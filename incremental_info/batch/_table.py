@@ -52,6 +52,11 @@ def _marginal(codes: Array, cells: Floats) -> tuple[Floats, Floats]:
     return totals[totals > 0], totals[groups]
 
 
+def _is_unique(codes: Array) -> Array:
+    _, places, counts = np.unique(codes, return_inverse=True, return_counts=True)
+    return np.asarray(counts[places] == 1)
+
+
 class Table:
     """Methods and properties that bear a measure's name give its value, in nats."""
 
@@ -266,3 +271,37 @@ class Table:
         most = reduced_information(self.classes, self.classes, self.classes)
         shared = reduced_information(self.classes, self.clusters, self.cells)
         return min(1.0, shared / most) if most > 0 else 0.0
+
+    @property
+    def pair_precision(self) -> float:
+        both, _, pred, _ = self.pairs("pair_precision")
+        return both / pred if pred else 1.0
+
+    @property
+    def pair_recall(self) -> float:
+        both, true, _, _ = self.pairs("pair_recall")
+        return both / true if true else 1.0
+
+    @property
+    def pair_f1(self) -> float:
+        both, true, pred, _ = self.pairs("pair_f1")
+        return 2 * both / (true + pred) if true + pred else 1.0
+
+    def _mean_over_samples(self, of_each_cell: Array) -> float:
+        return math.fsum((self.cells * of_each_cell).tolist()) / self.total if self.total else 1.0
+
+    @property
+    def bcubed_precision(self) -> float:
+        return self._mean_over_samples(self.cells / self.cluster_of_cell)
+
+    @property
+    def bcubed_recall(self) -> float:
+        return self._mean_over_samples(self.cells / self.class_of_cell)
+
+    @property
+    def bcubed_f1(self) -> float:
+        return 2 / (1 / self.bcubed_precision + 1 / self.bcubed_recall)
+
+    @property
+    def grouping_accuracy(self) -> float:
+        return self._mean_over_samples(_is_unique(self.rows) & _is_unique(self.columns))

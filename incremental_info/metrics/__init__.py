@@ -19,6 +19,15 @@ from incremental_info.metrics._clustering import (
     VariationOfInfo,
     VBeta,
 )
+from incremental_info.metrics._entities import (
+    BCubedF1,
+    BCubedPrecision,
+    BCubedRecall,
+    GroupingAccuracy,
+    PairF1,
+    PairPrecision,
+    PairRecall,
+)
 from incremental_info.metrics._features import FeatureAMI
 from incremental_info.metrics._losses import CrossEntropy, LogLoss
 from incremental_info.metrics._report import Report
@@ -29,16 +38,23 @@ __all__ = [
     "Q2",
     "AdjustedMutualInfo",
     "AdjustedRand",
+    "BCubedF1",
+    "BCubedPrecision",
+    "BCubedRecall",
     "BlockMean",
     "Completeness",
     "CrossEntropy",
     "FeatureAMI",
     "FowlkesMallows",
+    "GroupingAccuracy",
     "Homogeneity",
     "LogLoss",
     "MatchedAccuracy",
     "MutualInfo",
     "NormalizedMutualInfo",
+    "PairF1",
+    "PairPrecision",
+    "PairRecall",
     "Purity",
     "Rand",
     "ReducedNMI",

@@ -10,7 +10,7 @@ from incremental_info._cli import options
 from incremental_info._cli.features import with_features
 from incremental_info._cli.labels_apart import label_table, labelled_blocks
 from incremental_info._cli.output import notice, print_csv, print_json, print_table, with_progress
-from incremental_info._comparing import MAY_MISS, SPARSE, Comparison
+from incremental_info._comparing import MAY_MISS, SPARSE, Comparison, new_comparison
 from incremental_info._data.columns import Column
 from incremental_info._data.rows import has_label
 from incremental_info._data.samples import Samples
@@ -33,14 +33,16 @@ def _is_among(column: Column, labels: Container[object]) -> Array:
     return np.array([label in labels for label in column.labels], bool)[column.codes]
 
 
-def _verdict(results: list[dict[str, Any]], measure: Measure, doubted: Container[object]) -> str:
+def _verdict(results: list[dict[str, Any]], measure: Measure, comparison: Comparison) -> str:
     """On the strongest challenger. With several, it must win by more, as one may be lucky."""
+    if comparison.renumbering:
+        return "Pooled rows cannot tell which is better, as a model's clusters change: use --block."
     sign, (first, *others) = 1 if measure.bigger_is_better else -1, results
     best = max(others, key=lambda each: sign * (each["difference_low"] + each["difference_high"]))
     low, high = sorted(sign * best[end] for end in ("difference_low", "difference_high"))
     champion, challenger = printable(first["model"]), printable(best["model"])
     closest = f"{challenger}, the best of the rest," if others[1:] else challenger
-    if best["model"] in doubted:
+    if best["model"] in comparison.doubted:
         return f"These rows cannot tell which is better, as {SPARSE}."
     if best["p_value"] * (len(others) if low > 0 else 1) >= 1 - _LEVEL:
         return (
@@ -74,6 +76,12 @@ def _verdict(results: list[dict[str, Any]], measure: Measure, doubted: Container
     metavar="NAME",
     help="The measure to compare by. The default is ami, or without labels feature_ami.",
 )
+@click.option(
+    "--block",
+    type=click.IntRange(2),
+    metavar="N",
+    help="Compare the mean score of blocks of N rows, for models that renumber as they learn.",
+)
 @options.features
 @options.kinds
 @options.labels_apart
@@ -91,6 +99,7 @@ def compare(
     features: list[str] | None,
     pred: tuple[str, ...],
     measure: Measure | None,
+    block: int | None,
     form: str,
     missing: frozenset[str],
     encoding: str | None,
@@ -125,8 +134,8 @@ def compare(
     with opened(files, encoding) as source:
         blocks = with_progress(labelled_blocks(source, reader, table), source, True)
         inputs, read = with_features(map(reader.read, blocks), source, reader, kinds, is_live=False)
-        comparison = Comparison(
-            names, measure.name, _BLOCKS, _LEVEL, own, inputs.count if inputs else 0
+        comparison = new_comparison(
+            block, names, measure.name, _BLOCKS, _LEVEL, own, inputs.count if inputs else 0
         )
         for rows, usable in read:
             sides = [rows.pred, *(rows.features[name].labels() for name in names[1:])]
@@ -150,9 +159,11 @@ def compare(
     results = comparison.results()
     if comparison.is_sparse:
         notice(MAY_MISS)
+    if comparison.renumbering:
+        notice(comparison.renumbering_warning("--block N"))
     if form == "table":
         print_table(list(results[0]), [list(each.values()) for each in results])
-        click.echo(f"\n{_verdict(results, measure, comparison.doubted)}")
+        click.echo(f"\n{_verdict(results, measure, comparison)}")
     elif form == "json":
         print_json(results)
     else:

@@ -1,6 +1,7 @@
 # Allocation that raises MemoryError, and that tracemalloc can see.
 
 from cpython.mem cimport PyMem_RawFree
+from libc.string cimport memset
 
 
 cdef extern from "Python.h":
@@ -44,6 +45,13 @@ cdef inline void* resized(void* block, size_t count, size_t size) except NULL:
     cdef void* moved = PyMem_RawRealloc(block, count * size)
     if moved == NULL:
         raise MemoryError()
+    return moved
+
+
+cdef inline void* extended(void* block, size_t count, size_t new_count, size_t size) except NULL:
+    """`resized`, with the new items set to zero."""
+    cdef char* moved = <char*>resized(block, new_count, size)
+    memset(moved + count * size, 0, (new_count - count) * size)
     return moved
 
 

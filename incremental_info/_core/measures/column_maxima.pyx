@@ -2,11 +2,10 @@
 
 cimport cython
 from libc.stdint cimport int32_t, int64_t, uint64_t
-from libc.string cimport memset
 
 from ..base.cellmap cimport Cell, CellMap, claim, column_of, is_vacant, locate, open_map, vacate
 from ..base.fixed cimport Fixed, fixed, is_less, is_zero, minus, plus, to_double
-from ..base.memory cimport free, resized
+from ..base.memory cimport extended, free, resized
 from ..tables.table cimport PEAKS, Table, Tracker
 
 
@@ -60,8 +59,7 @@ cdef class Peaks(Tracker):
     cdef int changed(self, Table table, uint64_t key, Fixed cell, Fixed weight) except -1:
         cdef int32_t wanted = table.columns.capacity
         if self.heap_count < wanted:
-            self.heaps = <Heap*>resized(self.heaps, wanted, sizeof(Heap))
-            memset(&self.heaps[self.heap_count], 0, (wanted - self.heap_count) * sizeof(Heap))
+            self.heaps = <Heap*>extended(self.heaps, self.heap_count, wanted, sizeof(Heap))
             self.heap_count = wanted
         cdef Heap* heap = &self.heaps[column_of(key)]
         if heap.size == heap.capacity or heap.capacity > 8 * heap.size + 16:

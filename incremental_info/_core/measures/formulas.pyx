@@ -10,7 +10,9 @@ from ..base.fixed cimport Fixed, from_term, is_zero, minus, to_double
 from ..base.nlogn cimport n_log_n
 from ..tables.readers cimport refuse_fractions
 from ..tables.table cimport CLASS_CODES, CLUSTER_CODES, Reader, Table
+from .bcubed cimport bcubed_sum
 from .column_maxima cimport peak_weight
+from .exact_groups cimport exactly_grouped_weight
 from .expected_mi cimport expected_information
 from .model_cost cimport code_length
 from .pair_counts cimport PairCounts, count_pairs
@@ -198,6 +200,45 @@ cdef double purity(Table table, double _) except? -1:
     return min(1.0, share(peak_weight(table), to_double(table.weight)))
 
 
+cdef double pair_precision(Table table, double _) except? -1:
+    cdef PairCounts pairs
+    count_pairs(table, &pairs)
+    return share(pairs.both, pairs.both + pairs.only_pred)
+
+
+cdef double pair_recall(Table table, double _) except? -1:
+    cdef PairCounts pairs
+    count_pairs(table, &pairs)
+    return share(pairs.both, pairs.both + pairs.only_true)
+
+
+cdef double pair_f1(Table table, double _) except? -1:
+    cdef PairCounts pairs
+    count_pairs(table, &pairs)
+    return share(2 * pairs.both, 2 * pairs.both + (pairs.only_true + pairs.only_pred))
+
+
+cdef double bcubed_precision(Table table, double _) except? -1:
+    if table.pairs.used == <size_t>table.columns.live:
+        return 1
+    return min(1.0, per_sample(table, bcubed_sum(table, True)))
+
+
+cdef double bcubed_recall(Table table, double _) except? -1:
+    if table.pairs.used == <size_t>table.rows.live:
+        return 1
+    return min(1.0, per_sample(table, bcubed_sum(table, False)))
+
+
+cdef double bcubed_f1(Table table, double _) except? -1:
+    cdef double precision = bcubed_precision(table, 0), recall = bcubed_recall(table, 0)
+    return 2 * precision * recall / (precision + recall) if precision + recall > 0 else 0
+
+
+cdef double grouping_accuracy(Table table, double _) except? -1:
+    return share(exactly_grouped_weight(table), to_double(table.weight))
+
+
 cdef dict FUNCTIONS = {
     "entropy": <size_t>&entropy_true,
     "entropy_true": <size_t>&entropy_true,
@@ -221,6 +262,13 @@ cdef dict FUNCTIONS = {
     "ari": <size_t>&ari,
     "fowlkes_mallows": <size_t>&fowlkes_mallows,
     "purity": <size_t>&purity,
+    "pair_precision": <size_t>&pair_precision,
+    "pair_recall": <size_t>&pair_recall,
+    "pair_f1": <size_t>&pair_f1,
+    "bcubed_precision": <size_t>&bcubed_precision,
+    "bcubed_recall": <size_t>&bcubed_recall,
+    "bcubed_f1": <size_t>&bcubed_f1,
+    "grouping_accuracy": <size_t>&grouping_accuracy,
 }
 
 

@@ -13,6 +13,9 @@ cdef enum TrackerKind:
     PEAKS
     CHANCE
     REFERENCE
+    CLASS_SQUARES
+    CLUSTER_SQUARES
+    EXACT_GROUPS
     TRACKER_KINDS
 
 
