@@ -1,4 +1,4 @@
-"""Prints the figures of docs/performance.md: python -m benchmarks [section ...]."""
+"""Prints the figures of the performance page: python -m benchmarks [section ...]."""
 
 import argparse
 import importlib
@@ -13,11 +13,13 @@ SECTIONS = {
         "processes.targets",
         "selection.targets",
         "feeding.targets",
+        "feeding.short_batches",
         "calibration.targets",
         "groups.targets",
         "features.targets",
         "past.targets",
         "serve.targets",
+        "serve.short_batches",
     ],
     "ordinary": ["per_sample.ordinary", "bulk.ordinary"],
     "growth": ["growth.run", "awkward_files.run", "past.growth", "serve.growth"],

@@ -59,6 +59,11 @@ def one_by_one():
         work, peer = partial(feed, ours, reads=reads), partial(feed, theirs, reads=True)
         compared(f"FeatureAMI, {name}", work, len(rows), "Silhouette, both,", peer, target)
 
+    def filling():
+        feed(FeatureAMI(window=ii.Sliding(5000)), reads=True)
+
+    compared("The same while a window of 5,000 fills", filling, len(rows), "Silhouette", peer, 4)
+
 
 def targets():
     table("Without labels: 16 features, k = 10", "Work", "A row", "Beside", "Ratio")

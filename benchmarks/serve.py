@@ -19,9 +19,9 @@ BATCH, SENDERS = 1000, (1, 4)
 STREAM = '[streams.{0}]\nsource = "http"\ntrue = "y"\npred = "c"\nstate = "{0}.state"\n'
 
 
-def batches(count):
-    frame = pl.DataFrame(dict(zip("yc", agreeing(count * BATCH, 10), strict=True)))
-    return [each.write_ndjson().encode() for each in frame.iter_slices(BATCH)]
+def batches(count, size=BATCH):
+    frame = pl.DataFrame(dict(zip("yc", agreeing(count * size, 10), strict=True)))
+    return [each.write_ndjson().encode() for each in frame.iter_slices(size)]
 
 
 def serving(folder, streams):
@@ -35,7 +35,7 @@ def rows_of(url):
 
 
 def until_counted(url, deliver, bodies):
-    wanted = rows_of(url) + BATCH * len(bodies)
+    wanted = rows_of(url) + sum(body.count(b"\n") for body in bodies)
     deliver(bodies)
     eventually(partial(rows_of, url), wanted.__eq__)
 
@@ -47,7 +47,7 @@ def post(url, bodies):
     for body in bodies:
         headers = {"Content-Type": "application/x-ndjson", "Idempotency-Key": str(time.time_ns())}
         connection.request("POST", address.path + "api/rows", body, headers)
-        if (answer := json.load(connection.getresponse())).get("accepted") != BATCH:
+        if (answer := json.load(connection.getresponse())).get("accepted") != body.count(b"\n"):
             raise RuntimeError(answer)
 
 
@@ -85,6 +85,18 @@ def targets():
     for senders, seconds in zip(SENDERS, ours, strict=True):
         rates = (f"{BATCH * len(bodies) / each:,.0f}" for each in (seconds, theirs))
         row(senders, *rates, at_most(seconds / theirs, 5))
+
+
+def short_batches():
+    table("serve, short batches", "Rows in a batch", "Senders", "Batches a second", "Rows a second")
+    with tempfile.TemporaryDirectory() as folder, serving(folder, 1) as server:
+        url = server.url + "streams/s0/"
+        for size in (10, 100):
+            bodies = batches(1000, size)
+            for senders in SENDERS:
+                deliver = partial(post_side_by_side, senders, url)
+                rate = len(bodies) / best_times(partial(until_counted, url, deliver, bodies))[0]
+                row(size, senders, f"{rate:,.0f}", f"{rate * size:,.0f}")
 
 
 def growth():

@@ -81,7 +81,8 @@ def _edges_with_ties(values: Floats, counts: Integers, n_bins: int, open_ends: b
 def quantile_edges(values: Floats, counts: Integers, n_bins: int) -> Floats:
     """For distinct, sorted values."""
     if len(values) == counts.sum() > 1:
-        return np.unique(_quantiles(values, n_bins))
+        edges = _quantiles(values, n_bins)
+        return edges if (edges[1:] > edges[:-1]).all() else np.unique(edges)
     return _edges_with_ties(values, counts, n_bins, open_ends=True)
 
 

@@ -3,7 +3,7 @@
 import math
 import warnings
 from array import array
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from functools import partial
 from itertools import pairwise
 from typing import Any, NamedTuple, Unpack
@@ -28,8 +28,9 @@ from incremental_info._state.table_state import add_cells, cells_of
 from incremental_info._tables import Contingency
 
 _FEWEST_IN_A_BLOCK = 2
-# Blocks that beat the pooled rows by this much AMI are "far above" them.
-_LARGE_GAP = 0.05
+# Blocks are far above the pooled rows at the first gap in AMI, as a model that merely learns can
+# reach about half of it. The second is enough if the blocks also reverse a ranking.
+_LARGE_GAP, _SMALL_GAP = 0.1, 0.02
 _DIFFERENCE = ("difference", "difference_low", "difference_high", "p_value")
 SPARSE = "there are too few rows for so many labels, so the scores are biased"
 MAY_MISS = f"{SPARSE}, and their intervals may miss"
@@ -59,6 +60,19 @@ class Scored(NamedTuple):
     cells: Cells
 
 
+class Pooling(NamedTuple):
+    """A model's mean AMI in blocks and that of their pooled rows."""
+
+    by_blocks: float
+    pooled: float
+    # The part of the difference that is sure, and that renumbering can explain.
+    gap: float
+
+    def misleads(self, others: Iterable["Pooling"]) -> bool:
+        is_reversed = any(x.pooled > self.pooled and x.by_blocks < self.by_blocks for x in others)
+        return self.gap > (_SMALL_GAP if is_reversed else _LARGE_GAP)
+
+
 class Comparison:
     """Consecutive blocks of rows, each counted for every model. The pooled rows are scored."""
 
@@ -85,8 +99,7 @@ class Comparison:
         self.is_sparse = False
         # The models whose difference from the first could be due to that bias.
         self.doubted: set[Hashable] = set()
-        # For each model that seems to renumber its clusters, its AMI by blocks and pooled.
-        self.renumbering: dict[Hashable, tuple[float, float]] = {}
+        self._poolings: dict[Hashable, Pooling] = {}
 
     def start_block(self) -> None:
         self._blocks.append([Contingency() for _ in self._models])
@@ -126,21 +139,16 @@ class Comparison:
     def _scores(self, model: int) -> Scored:
         whole = _pooled(tables := [block[model] for block in self._blocks])
         score, without_each = self._reader(whole), []
-        if gap := self._gap_from_renumbering(tables, whole):
-            self.renumbering[self._models[model]] = gap
+        if pooling := self._pooling(tables, whole):
+            self._poolings[self._models[model]] = pooling
         for part in map(cells_of, tables):
             bulk.add_cells(whole, part.variables, -part.wholes, part.fractions)
             without_each.append(self._reader(whole))
             bulk.add_cells(whole, *part)
         return Scored(score, np.array(without_each), cells_of(whole))
 
-    def _gap_from_renumbering(
-        self, blocks: Sequence[Contingency], whole: Contingency
-    ) -> tuple[float, float] | None:
-        """The mean AMI of the blocks and that of their pooled rows, if the first is far higher.
-
-        AMI decides whatever the measure, because chance raises the others in small blocks.
-        """
+    def _pooling(self, blocks: Sequence[Contingency], whole: Contingency) -> Pooling | None:
+        """AMI decides whatever the measure, because chance raises the others in small blocks."""
         ami = _feature_ami if self._features else Contingency()._reader("ami", {})
         # A block with a single class, as in a sorted file, says nothing about the clusters.
         weights = np.array([x.total * x.score("entropy_true") for x in blocks])
@@ -153,7 +161,13 @@ class Comparison:
             x.total / whole.total * x.score("entropy_pred_given_true") for x in blocks
         )
         gap = min(sure - ami(whole), 2 * spread / whole.score("entropy_pred"))
-        return (mean, ami(whole)) if gap > _LARGE_GAP else None
+        return Pooling(mean, ami(whole), gap)
+
+    @property
+    def renumbering(self) -> dict[Hashable, Pooling]:
+        """The models that seem to renumber their clusters. `results` finds them."""
+        found = self._poolings
+        return {model: each for model, each in found.items() if each.misleads(found.values())}
 
     def _scored_models(self) -> tuple[list[Scored], list[int]]:
         """Also gives the sizes of the blocks that were left out in turn."""
@@ -168,7 +182,7 @@ class Comparison:
         gaps = "; ".join(
             f"{model!r} scores {blocks:.2f} ({name}) in consecutive blocks, "
             f"but {pooled:.2f} on all rows pooled"
-            for model, (blocks, pooled) in self.renumbering.items()
+            for model, (blocks, pooled, _) in self.renumbering.items()
         )
         return (
             f"{gaps}. A model that renumbers or changes its clusters cannot be judged on pooled "

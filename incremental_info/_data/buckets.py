@@ -25,24 +25,24 @@ class Buckets(NamedTuple):
         return cls(positions, rows, np.repeat(values.astype(np.float32)[:, None], 3, axis=1))
 
     def take(self, places: Array | slice) -> Self:
-        return type(self)(*(each[places] for each in self))
+        return type(self)(self.positions[places], self.rows[places], self.values[places])
 
     def then(self, later: Self) -> Self:
-        return type(self)(*(np.concatenate(pair) for pair in zip(self, later, strict=True)))
+        return type(self)(*map(np.concatenate, zip(self, later, strict=True)))
 
     def merged(self, lasts: Integers) -> Self:
         """Each bucket joins the next of those at `lasts`."""
         values = self.values[lasts]
         if len(lasts) < len(self.rows):
-            firsts = np.append(0, lasts[:-1] + 1)
+            firsts = np.concatenate([[0], lasts[:-1] + 1])
             values[:, LOW] = np.fmin.reduceat(self.values[:, LOW], firsts)
             values[:, HIGH] = np.fmax.reduceat(self.values[:, HIGH], firsts)
         return type(self)(self.positions[lasts], self.rows[lasts], values)
 
     def widened(self, width: int, origin: int = 0) -> Self:
         starts = self.positions - (self.positions - origin) % width
-        lasts = np.flatnonzero(np.diff(starts, append=np.iinfo(np.int64).min // 2))
-        return self._replace(positions=starts).merged(lasts)
+        (is_last := np.ones(len(starts), bool))[:-1] = starts[1:] != starts[:-1]
+        return type(self)(starts, self.rows, self.values).merged(is_last.nonzero()[0])
 
     def extended(self, readings: Self, width: int) -> Self:
         """For buckets that have this width already."""

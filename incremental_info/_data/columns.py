@@ -2,16 +2,23 @@
 
 import sys
 from collections.abc import Hashable, Mapping, Sequence, Set
+from itertools import accumulate
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from incremental_info._core.base.counting import number_objects, number_words
+from incremental_info._core.base.counting import (
+    extremes,
+    number_objects,
+    number_pairs,
+    number_words,
+)
 from incremental_info._core.base.text_views import number_texts, number_views
 from incremental_info._data.types import Array, Values
 
 # In rows for each chunk.
 _WORTH_OWN_NUMBERING = 50_000
+_SHORT = 2048
 
 
 class Column(NamedTuple):
@@ -151,7 +158,7 @@ def _from_numpy(values: Array) -> Source:
     kind = values.dtype.kind
     if type(values) is not np.ndarray and np.ma.is_masked(values):
         return Column(*number_objects(values.tolist()))
-    values = np.asarray(values, values.dtype.newbyteorder("=") if kind in "iufmM" else None)
+    values = np.asarray(values, None if values.dtype.isnative else values.dtype.newbyteorder("="))
     if kind in "iu":
         return values
     if kind == "b":
@@ -167,6 +174,10 @@ def _from_numpy(values: Array) -> Source:
 def as_source(values: Values) -> Source:
     if isinstance(values, Column):
         return values
+    if type(values) is list:
+        return Column(*number_objects(values))
+    if type(values) is np.ndarray and values.ndim == 1:
+        return _from_numpy(values)
     if isinstance(values, str | bytes | Mapping | Set):
         raise TypeError(f"expected a sequence of labels, not a {type(values).__name__}")
     shape = getattr(values, "shape", (0,))
@@ -181,7 +192,7 @@ def as_source(values: Values) -> Source:
         return convert(values)
     if hasattr(values, "__array__"):
         return _from_numpy(np.asarray(values))
-    return Column(*number_objects(values if type(values) is list else list(values)))
+    return Column(*number_objects(list(values)))
 
 
 def encoded(source: Source) -> Column:
@@ -189,8 +200,10 @@ def encoded(source: Source) -> Column:
         return source
     if not len(source):
         return Column(source, ())
-    low, high = int(source.min()), int(source.max())
-    wide = source.astype(np.uint64 if source.dtype.kind == "u" else np.int64, copy=False)
+    wide: Array = source.astype(np.uint64 if source.dtype.kind == "u" else np.int64, copy=False)
+    # NumPy's reductions are faster for a long column, but take microseconds to start.
+    is_short = len(wide) <= _SHORT and wide.dtype.kind == "i"
+    low, high = extremes(wide) if is_short else (int(wide.min()), int(wide.max()))
     if high - low <= len(source) // 4 + 64:
         offsets = (wide - low if low else wide).view(np.int64)
         return Column(offsets, range(low, high + 1))
@@ -212,12 +225,15 @@ def part_of(source: Source, places: Array | slice) -> Source:
 
 def chained(columns: Sequence[Column]) -> Column:
     """The samples of one after those of another."""
-    labels: list[Hashable] = []
-    codes = [np.empty(0, np.int64)]
-    for column in columns:
-        codes.append(np.add(column.codes, len(labels), dtype=np.int64, casting="unsafe"))
-        labels += column.labels
-    return relabelled(np.concatenate(codes), labels)
+    if not columns:
+        return Column(np.empty(0, np.int64), [])
+    codes = np.concatenate([x.codes for x in columns], dtype=np.int64, casting="unsafe")
+    if all(each.labels is columns[0].labels for each in columns):
+        return Column(codes, columns[0].labels)
+    numbers, labels = number_objects([label for each in columns for label in each.labels])
+    starts = np.array([0, *accumulate(len(each.labels) for each in columns[:-1])])
+    codes += starts.repeat([len(each.codes) for each in columns])
+    return Column(numbers[codes], labels)
 
 
 def joined(columns: Sequence[Column]) -> Column:
@@ -225,9 +241,11 @@ def joined(columns: Sequence[Column]) -> Column:
     codes = columns[0].codes.astype(np.int64, copy=False)
     labels: list[tuple[Hashable, ...]] = [(label,) for label in columns[0].labels]
     for column in columns[1:]:
-        width = len(column.labels)
-        keys = codes * width + column.codes.astype(np.int64, copy=False)
-        codes, distinct = number_words(keys.view(np.uint64))
+        width, own = len(column.labels), column.codes.astype(np.int64, copy=False)
+        if len(labels) * width <= len(own) + _SHORT:
+            codes, distinct = number_pairs(codes, own, len(labels), width)
+        else:
+            codes, distinct = number_words((codes * width + own).view(np.uint64))
         labels = [(*labels[key // width], column.labels[key % width]) for key in distinct.tolist()]
     return Column(codes, labels)
 

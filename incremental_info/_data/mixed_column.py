@@ -170,6 +170,8 @@ class MixedColumn(NamedTuple):
         if self.vectors:
             return self.vectors.lengths > 0
         found: Array = ~np.isnan(self.numbers)
+        if self.codes is None or found.all():
+            return found
         missing = self.take(others := np.flatnonzero(~found)).labels().missing()
         found[others] = True if missing is None else ~missing
         return found

@@ -107,24 +107,20 @@ class Rows(NamedTuple):
         needs_time: bool,
     ) -> Self:
         """From a caller's columns: `labels` are the true ones, the predictions and the ids."""
-        true, pred, ids = (None if each is None else as_column(each) for each in labels)
+        true, pred, ids = [None if each is None else as_column(each) for each in labels]
         if true is None and pred is None:
             raise TypeError("y_true and y_pred cannot both be None")
         found = mixed_columns(features, names)
         lengths = {len(each.codes) for each in (true, pred, ids) if each is not None}
-        lengths |= {each.length for each in found.values()}
+        lengths.update([each.length for each in found.values()])
         if len(lengths) > 1:
             raise ValueError(f"the columns differ in length: {sorted(lengths)}")
         length = lengths.pop()
-        return cls(
-            true or no_labels(length),
-            pred or no_labels(length),
-            ids,
-            checked_weights(w, length),
-            _times(t, length, needs_time),
-            found
-            | {x: MixedColumn.lacking(length) for x in (*names[0], *names[1]) if x not in found},
-        )
+        for name in (*names.watched, *names.labels):
+            if name not in found:
+                found[name] = MixedColumn.lacking(length)
+        weights, times = checked_weights(w, length), _times(t, length, needs_time)
+        return cls(true or no_labels(length), pred or no_labels(length), ids, weights, times, found)
 
     @property
     def length(self) -> int:
@@ -167,11 +163,11 @@ class Rows(NamedTuple):
                 [np.full(x.length, default) if c is None else c for c, x in pairs]
             )
 
-        ids = [each.ids or no_labels(each.length) for each in parts]
+        has_ids = any(each.ids for each in parts)
         return cls(
             chained([each.true for each in parts]),
             chained([each.pred for each in parts]),
-            chained(ids) if any(each.ids for each in parts) else None,
+            chained([x.ids or no_labels(x.length) for x in parts]) if has_ids else None,
             numbers([each.weights for each in parts], 1.0),
             numbers([each.times for each in parts], NEVER),
             {

@@ -86,6 +86,8 @@ def as_level(number: float) -> float:
 
 def _widened(edges: Floats, levels: Floats) -> Floats:
     """An edge at a level moves aside for all that float32 cannot tell from the level."""
+    if not len(levels):
+        return edges
     singles, edges = levels.astype(np.float32), edges.copy()
     for side, at in ((-np.inf, levels), (np.inf, np.nextafter(levels, np.inf))):
         neighbours = np.nextafter(singles, np.float32(side))
@@ -96,7 +98,8 @@ def _widened(edges: Floats, levels: Floats) -> Floats:
 
 def boolean_aliases(labels: Iterable[Hashable]) -> dict[str, Hashable]:
     """Each spelling of true and false, with the one that these labels use first."""
-    words = {str(label).casefold(): label for label in reversed(list(labels))}
+    if not (words := {str(label).casefold(): label for label in reversed(list(labels))}):
+        return {}
     truth = _TRUTH | _SHORT_TRUTH
     sides = {truth.get(word) for word in words}
     if None in sides or not (len(sides) == 2 or words.keys() & _TRUTH.keys()):

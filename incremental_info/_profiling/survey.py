@@ -65,7 +65,7 @@ def _merged_levels(numbers: Floats) -> tuple[Floats, Integers, Floats]:
     """The distinct numbers and their counts; and those of them that are levels with a fraction."""
     values, counts = np.unique(numbers, return_counts=True)
     recurring = values[counts > 1]
-    if not len(recurring := recurring[has_float32_fraction(recurring)]):
+    if not len(recurring) or not len(recurring := recurring[has_float32_fraction(recurring)]):
         return values, counts, recurring
     keys, firsts = np.unique(recurring.astype(np.float32), return_index=True)
     # Spelling a level out is slow, and matters only where it may name a bin.

@@ -165,7 +165,9 @@ class JsonLines:
             is_number = kind == pa.float64() and is_numeric
             if not (faithful or is_number or pa.types.is_timestamp(kind)):
                 return None
-        table = self._table(data, sample, list(dict.fromkeys(keys.values())))
+        has_dates = any(map(pa.types.is_timestamp, sample.schema.types))
+        is_whole = len(ends) < _SAMPLED_LINES and not has_dates
+        table = sample if is_whole else self._table(data, sample, [*dict.fromkeys(keys.values())])
         if table is None or table.num_rows != len(ends):
             return None
         table.validate(full=True)

@@ -142,8 +142,9 @@ class History:
 
     def _make_room(self, positions: Integers) -> None:
         """Only buckets with rows count, so that a gap costs the rest no detail."""
+        held = None
         while positions[-1] - self._first >= _MOST_BUCKETS * self._widths[0]:
-            held = np.append(self._levels[0].positions, positions)
+            held = np.append(self._levels[0].positions, positions) if held is None else held
             if len(_lasts(held, self._widths[0])) < _MOST_BUCKETS:
                 return
             self._widths[0] *= 2

@@ -258,9 +258,8 @@ class Pipeline:
             )
             size = min(size, due or size, length - done, self._most_rows())
             if self._can_change_embeddings:
-                versions = admitted.rows.features[self.settings.model_version or ""].labels()
-                upcoming = versions.take(slice(done, done + size))
-                size = self.part(Topics).rows_until_check(self.received, upcoming, size)
+                upcoming = admitted.rows.take(slice(done, done + size))
+                size = self.part(Topics).rows_until_check(self.received, upcoming)
             yield (
                 admitted if size == length else admitted.take(slice(done, done + size)),
                 size == due,

@@ -131,7 +131,9 @@ class Sample:
 
     def latest(self, count: int) -> Self:
         """A copy, which keeps no batch in memory."""
-        return self.take(np.arange(max(0, len(self) - count), len(self)))
+        rows = self.take(slice(max(0, len(self) - count), None))
+        labels = {key: Column(x.codes.copy(), x.labels) for key, x in rows.labels.items()}
+        return type(self)(labels, {x: y.copy() for x, y in rows.arrays.items()}, self.features)
 
     def after(self, earlier: "Sample | None") -> Self:
         if earlier is None or not len(earlier):

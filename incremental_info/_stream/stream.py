@@ -10,9 +10,7 @@ from contextlib import contextmanager
 from functools import partial
 from typing import Any, Self
 
-from incremental_info._core.base.waiting_rows import WaitingRows
-from incremental_info._data.columns import as_column
-from incremental_info._data.mixed_column import ABSENT, MixedColumn
+from incremental_info._data.mixed_column import MixedColumn
 from incremental_info._data.rows import Rows
 from incremental_info._data.types import State
 from incremental_info._profiling.reference import Reference, Values
@@ -20,6 +18,7 @@ from incremental_info._reports.text import printable
 from incremental_info._state.structs import from_state, to_state
 from incremental_info._stream.intake.clock import now
 from incremental_info._stream.intake.gate import Admitted, Gate
+from incremental_info._stream.intake.queue import LARGEST_SHARE, RowQueue
 from incremental_info._stream.intake.skips import PlaceOf, Problem
 from incremental_info._stream.intake.throughput import Throughput, ThroughputState
 from incremental_info._stream.intake.values import ValueCheck
@@ -33,8 +32,6 @@ from incremental_info._stream.settings import Settings
 
 __all__ = ["EVENT_KINDS", "Problem", "Stream"]
 
-# Single rows wait to be counted together, and then share one time of arrival.
-_MOST_WAITING, _LONGEST_WAIT = 1 << 15, 0.25
 # A batch is counted in slices of about so many values, and readers get their turn in between.
 _SLICE_VALUES, _MOST_ROWS_IN_SLICE, _FEWEST_ROWS_IN_SLICE = 1 << 21, 1 << 17, 256
 _TICK_SECONDS, _IDLE_AFTER_SECONDS = 0.25, 1
@@ -69,16 +66,8 @@ class Stream:
             Pipeline(settings),
             Throughput(),
         )
-        self._columns = tuple(dict.fromkeys([*settings.extra_columns, *settings.features]))
         self.values = ValueCheck(settings)
-        self.waiting = WaitingRows(
-            self._columns,
-            ABSENT,
-            self.values.frozen,
-            bool(settings.period),
-            _MOST_WAITING,
-            _LONGEST_WAIT,
-        )
+        self.waiting = RowQueue(settings, self.values)
         self._changes, self._is_ticking = 0, False
         # While a long piece of a batch is counted, the snapshot from before it.
         self._meanwhile: dict[str, Any] | None = None
@@ -151,20 +140,23 @@ class Stream:
                 self.start_from(found.by_name)
 
     def flush(self) -> None:
-        """Count the single rows that are `waiting`, and report their events."""
+        """Count the rows that are `waiting`, and report their events."""
         with self.reading():
             pass
         self.log.deliver()
 
     def _flush(self) -> None:
-        if self.waiting:
-            columns, arrived_at = self.waiting.take()
-            true, pred, ids, weights, times, values = columns
-            features = self.values.columns(dict(zip(self._columns, values, strict=True)))
-            rows = Rows(
-                as_column(true), as_column(pred), ids and as_column(ids), weights, times, features
-            )
+        for rows, arrived_at in self.waiting.take() if self.waiting else ():
             self._offer(rows, (), arrived_at)
+
+    def add_soon(self, rows: Rows) -> None:
+        """`add`, but a short batch may wait for others unless a listener expects its events."""
+        share = self.waiting.share_of(rows)
+        if self.log.listener is not None or share >= LARGEST_SHARE:
+            self.add(rows)
+            return
+        while share and not self.waiting.add(rows, share):
+            self.flush()
 
     def add(
         self,

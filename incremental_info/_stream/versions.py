@@ -94,6 +94,13 @@ class LeadingVersion(Struct):
     version: tuple[Any, ...] = ()
     absent: int = 0
 
+    def takeovers(self, versions: Column) -> list[int]:
+        """The places at which another version takes the lead."""
+        if tuple(versions.labels) == self.version:
+            self.absent = 0
+            return []
+        return [int(places[0]) for places, is_new in self.turns(versions) if is_new]
+
     def turns(self, versions: Column) -> Iterator[tuple[Array, bool]]:
         """The places of each lead's own rows, and whether it has just taken over."""
         (codes, labels), done, is_new = versions, 0, False

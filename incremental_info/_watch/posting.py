@@ -1,7 +1,7 @@
 """The route by which rows are posted."""
 
+import asyncio
 from collections.abc import Callable
-from functools import partial
 
 import anyio
 from starlette.requests import ClientDisconnect, Request
@@ -51,10 +51,14 @@ def route_for(take: Take) -> Route:
 
     async def answer(request: Request, encoding: str) -> Response:
         body, key = await _body_of(request), request.headers.get("idempotency-key")
-        has_hung_up = partial(anyio.from_thread.run, request.is_disconnected)
-        text = await anyio.to_thread.run_sync(
-            lambda: take(decoded(body, encoding), key, has_hung_up), limiter=turn
-        )
+        # After the body, the only message that can come says that the sender has gone.
+        hang_up = asyncio.ensure_future(request.receive())
+        try:
+            text = await anyio.to_thread.run_sync(
+                lambda: take(decoded(body, encoding), key, hang_up.done), limiter=turn
+            )
+        finally:
+            hang_up.cancel()
         return Response(text, media_type="application/json")
 
     async def post(request: Request) -> Response:

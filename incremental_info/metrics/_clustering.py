@@ -47,7 +47,7 @@ class NormalizedMutualInfo(ClusteringScore):
 class AdjustedMutualInfo(ClusteringScore):
     """NMI corrected for chance, exactly. Needs whole counts.
 
-    Costs O(k) a read in a full sliding window or with large clusters; see docs/measures.md.
+    Costs O(k) a read in a full sliding window or with large clusters, else more.
 
     >>> metric = AdjustedMutualInfo()
     >>> metric.update_many([0, 0, 1, 1], [0, 0, 1, 2])

@@ -129,7 +129,7 @@ class Monitor(saving.SavedAsBytes):
         self.on_event = on_event
 
     def _start(self, stream: Stream) -> None:
-        self._stream, self._add = stream, stream.waiting.add
+        self._stream, self._add = stream, stream.waiting.singles.add
 
     @property
     def on_event(self) -> Callable[[dict[str, Any]], object] | None:
@@ -178,7 +178,8 @@ class Monitor(saving.SavedAsBytes):
         """`update` for each row, all or none, in O(rows) for each column.
 
         `y_true` is None for rows without labels, and `y_pred` for labels that come alone.
-        `features` is a dataframe or a mapping of columns.
+        `features` is a dataframe or a mapping of columns. Short batches are checked at once, and
+        counted together at the next read at the latest; with `on_event`, before the call returns.
 
         >>> monitor = Monitor(measures=["nmi"], drift=["price"])
         >>> monitor.update_many(None, [0, 1], id=[7, 8], features={"price": [9.5, 12.0]})
@@ -190,7 +191,7 @@ class Monitor(saving.SavedAsBytes):
         needs_time = bool(settings.period)
         rows = Rows.checked(labels, w, t, features, settings.feature_names, needs_time=needs_time)
         self._stream.values.check(rows)
-        self._stream.add(rows)
+        self._stream.add_soon(rows)
 
     def advance(self, t: Time) -> None:
         """Move event time on to `t` without a row, in O(1) for each row that expires."""
@@ -206,7 +207,7 @@ class Monitor(saving.SavedAsBytes):
     def snapshot(self) -> dict[str, Any]:
         """Everything at one moment, as plain values, in about O(labels) and the cost of AMI.
 
-        docs/monitor.md lists the keys. The scores of an empty window are None.
+        docs/reference/monitor.md lists the keys. The scores of an empty window are None.
         """
         return self._after_delivery(self._stream.snapshot())
 

@@ -13,6 +13,8 @@ def fed(true, pred, *, t=None, w=None, columns=None, cuts=(), **settings):
         monitor.update_many(
             *own, features={x: np.asarray(y)[part] for x, y in (columns or {}).items()}
         )
+        if number % 5:
+            monitor.events()  # Or short batches would wait, and be counted as one.
         monitor = Monitor.from_bytes(monitor.to_bytes()) if number % 3 == 1 else monitor
     return monitor
 

@@ -105,6 +105,7 @@ def is_right(scenario, k, seed):
 
 
 @pytest.mark.parametrize("scenario", SCENARIOS)
+@pytest.mark.slow
 def test_a_verdict_is_right_eleven_times_in_twelve(scenario):
     assert sum(is_right(scenario, CLASSES[seed % 4], seed) for seed in range(12)) >= 11
 
@@ -266,5 +267,5 @@ def test_hundreds_of_alarms_while_a_verdict_is_awaited_are_all_told():
 def test_a_stream_with_times_gets_one_false_alarm_in_30_days(seconds, rows):
     monitor = Monitor(labelled=False)
     monitor.update_many(None, [0] * 5000, t=seconds * np.arange(5000))
-    stream = monitor._stream
-    assert stream._pipeline.budget.run_length(stream.settings) == pytest.approx(rows)
+    with monitor._stream.reading() as pipeline:
+        assert pipeline.budget.run_length(pipeline.settings) == pytest.approx(rows)

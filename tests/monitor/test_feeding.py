@@ -230,3 +230,34 @@ def test_a_read_within_a_read_does_not_queue_behind_another_thread():
 
     threading.Thread(target=read_twice, daemon=True).start()
     assert eventually(lambda: found, seconds=10) == [0]
+
+
+def test_short_batches_that_wait_are_copied_and_keep_their_order_with_single_rows():
+    random = np.random.default_rng(0)
+    true, pred = random.integers(5, size=(2, 3000))
+    price, weights, times = random.normal(size=3000), random.integers(1, 4, 3000), np.arange(3000)
+    vectors = random.normal(size=(3000, 8))
+    settings = {"window": ii.Sliding(700), "drift": ["price"], "features": ["vector"]}
+    whole, in_parts = Monitor(**settings), Monitor(**settings)
+    whole.update_many(true, pred, weights, times, features={"price": price, "vector": vectors})
+    for start in range(0, 3000, 10):
+        rows = slice(start, start + 10)
+        columns = [each[rows].copy() for each in (true, pred, weights * 1.0, times, price, vectors)]
+        if start % 70:
+            in_parts.update_many(*columns[:4], features={"price": columns[4], "vector": columns[5]})
+        else:
+            for *row, x, vector in zip(*columns, strict=True):
+                in_parts.update(*row, features={"price": x, "vector": vector})
+        for each in columns:
+            each[:] = 1  # The caller reuses its arrays.
+        with pytest.raises(ValueError, match="weight"):
+            in_parts.update_many([0, 1], [0, 1], w=[1, -1])
+    assert results(in_parts) == roughly(results(whole))
+
+
+def test_a_listener_has_heard_of_a_short_batch_when_the_call_returns():
+    heard = []
+    monitor = Monitor(alerts=["nmi < 0.5 for 100"], on_event=heard.append)
+    for _ in range(13):
+        monitor.update_many([0, 1] * 5, [0] * 10)
+    assert [(event["kind"], event["row"]) for event in heard] == [("firing", 130)]

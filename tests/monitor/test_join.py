@@ -33,7 +33,8 @@ def test_a_challenger_may_log_on_a_row_of_its_own(order):
 
 
 def test_a_prediction_that_is_replaced_gets_a_note(caplog):
-    Monitor().update_many(None, [1, 2, 3], id=["a"] * 3)
+    (monitor := Monitor()).update_many(None, [1, 2, 3], id=["a"] * 3)
+    assert monitor.snapshot()["duplicates"] == 2
     (message,) = caplog.messages
     assert "replaces the earlier one" in message
 

@@ -25,6 +25,15 @@ def number_objects(list values not None):
     return result, labels.in_order()
 
 
+def extremes(const int64_t[:] numbers):
+    """The least and the greatest of one or more, in one pass."""
+    cdef int64_t low = numbers[0], high = numbers[0]
+    cdef Py_ssize_t place
+    for place in range(numbers.shape[0]):
+        low, high = min(low, numbers[place]), max(high, numbers[place])
+    return low, high
+
+
 def number_words(const uint64_t[:] words):
     """Codes for 64-bit values, and the values in order of first appearance."""
     cdef CellMap seen
@@ -49,6 +58,29 @@ def number_words(const uint64_t[:] words):
         return result, values
     finally:
         free(seen.places)
+
+
+def number_pairs(
+    const int64_t[:] first, const int64_t[:] second, int64_t height, int64_t width
+):
+    """`number_words` of first * width + second, for so few possible values that a grid serves."""
+    cdef Py_ssize_t place, used = 0
+    cdef uint64_t key, size = height * width
+    result, keys = np.empty(first.shape[0], np.int64), np.empty(size, np.uint64)
+    cdef int64_t[::1] codes = result, grid = np.zeros(size, np.int64)
+    cdef uint64_t[::1] distinct = keys
+    if second.shape[0] != first.shape[0]:
+        raise ValueError("columns that do not match")
+    for place in range(first.shape[0]):
+        key = first[place] * width + second[place]
+        if key >= size:
+            raise ValueError("a code without a label")
+        if not grid[key]:
+            distinct[used] = key
+            used += 1
+            grid[key] = used
+        codes[place] = grid[key] - 1
+    return result, keys[:used]
 
 
 def number_bins(const double[::1] numbers, const double[::1] edges):

@@ -4,8 +4,11 @@ With marginals a and b out of N, a cell's count n is hypergeometric with mean
 mu = a b / N, and N E[I] is the sum over cells of g = E[n ln(n / mu) - n + mu].
 """
 
-from libc.math cimport fabs, floor, log
+from libc.math cimport floor, log
 from libc.stdint cimport int64_t, uint64_t
+
+from ..base.fixed cimport fixed
+from ..base.nlogn cimport n_log_n
 
 from fractions import Fraction
 from math import factorial
@@ -59,24 +62,16 @@ cdef double sum_series(double* first, double* second, double total) noexcept:
     return result
 
 
-cdef inline double deviance(double n, double mean) noexcept:
-    if n == 0:
-        return mean
-    cdef double v = (n - mean) / (n + mean)
-    if fabs(v) >= 0.1:
-        return n * log(n / mean) - n + mean
-    # Near the mean the plain form cancels, so expand the logarithm in v.
-    cdef double x = v * v
-    cdef double tail = 1.0 / 11 + x * (1.0 / 13 + x * (1.0 / 15 + x * (1.0 / 17)))
-    tail = 1.0 / 3 + x * (1.0 / 5 + x * (1.0 / 7 + x * (1.0 / 9 + x * tail)))
-    return (n - mean) * v + 2 * n * v * x * tail
+cdef inline double deviance(double n, double mean, double log_mean) noexcept:
+    # The walk is for small means, so n ln n comes from its table and the terms stay small.
+    return (n_log_n(fixed(<int64_t>n, 0)) - n * log_mean) - (n - mean)
 
 
 cdef double walk(double a, double b, double total) noexcept:
     # Relative probabilities, stepped outwards from the mode, need no factorial.
-    cdef double mean = a * b / total, rest = total - a - b
+    cdef double mean = a * b / total, log_mean = log(mean), rest = total - a - b
     cdef double mode = min(max(floor((a + 1) * (b + 1) / (total + 2)), -rest), a)
-    cdef double mass = 1, result = deviance(mode, mean), n, chance, term
+    cdef double mass = 1, result = deviance(mode, mean, log_mean), n, chance, term
     cdef int step
     for step in range(-1, 2, 2):
         n = mode
@@ -89,12 +84,12 @@ cdef double walk(double a, double b, double total) noexcept:
             if chance <= 0:
                 break
             n += step
-            term = chance * deviance(n, mean)
+            term = chance * deviance(n, mean, log_mean)
             mass += chance
             result += term
             if chance < 1e-17 * mass and term <= 1e-17 * result:
                 break
-    return result / mass
+    return max(0.0, result / mass)
 
 
 cdef double compute(double a, double b, double total) noexcept:

@@ -279,7 +279,7 @@ cdef class Table(Windowed):
     def score(self, measure, **options):
         """The current value of one measure, as a float.
 
-        Costs O(1) for most measures; docs/measures.md gives each one's cost and options.
+        Costs O(1) for most measures; docs/reference/measures.md has costs and options.
 
         >>> import incremental_info as ii
         >>> table = ii.Contingency()

@@ -83,7 +83,7 @@ class SliceTests(Struct):
         parts = joined([versions, rows.column(GROUP), rows.kind_column()])
         layout = self._layout(parts, has_segments=GROUP in rows.labels, has_labels=has_labels)
         charts = SliceCharts(self._charts, layout, _TOLERANCES[has_labels])
-        takeovers = [places[0] for places, is_new in self.lead.turns(versions) if is_new]
+        takeovers = self.lead.takeovers(versions)
         restarts = sorted({int(ends.searchsorted(place, "right")) + 1 for place in takeovers})
         pmi = rows.pointwise_information(ends)
         for number, (first, last) in enumerate(pairwise([0, *restarts, len(ends)])):

@@ -1,7 +1,7 @@
 """The new topics in each feature that is an embedding."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -9,6 +9,8 @@ from msgspec import Struct, field
 
 from incremental_info._data.columns import Column
 from incremental_info._data.embeddings import SHORTEST_EMBEDDING
+from incremental_info._data.mixed_column import MixedColumn
+from incremental_info._data.rows import Rows, has_label
 from incremental_info._data.types import Array
 from incremental_info._data.vectors import Vectors
 from incremental_info._profiling.words import summaries_of
@@ -244,13 +246,23 @@ class Topics(Part[TopicState]):
             yield from self._end_block(name, search)
             places, lengths = places[fitting[-1] + 1 :], lengths[fitting[-1] + 1 :]
 
-    def add(self, batch: Batch) -> Iterable[Finding]:
-        rows, settings = batch.predicted, self.settings
-        columns = {
+    def _dense_vectors(self, features: Mapping[str, MixedColumn]) -> dict[str, Vectors]:
+        return {
             name: column.vectors
-            for name, column in batch.features.items()
-            if column.vectors and not column.vectors.keys and settings.feature_of(name)
+            for name, column in features.items()
+            if column.vectors and not column.vectors.keys and self.settings.feature_of(name)
         }
+
+    def _rows_until_first_search(self, rows: Rows) -> int:
+        """No check can be planned before a search has begun, so the batch is cut there."""
+        is_long = np.zeros(rows.length, bool)
+        for vectors in self._dense_vectors(rows.features).values():
+            is_long |= vectors.lengths >= SHORTEST_EMBEDDING
+        is_long &= has_label(rows.pred) & (True if rows.weights is None else rows.weights > 0)
+        return int(is_long.argmax()) + 1 if is_long.any() else rows.length
+
+    def add(self, batch: Batch) -> Iterable[Finding]:
+        rows, columns = batch.predicted, self._dense_vectors(batch.features)
         turns = [(np.arange(len(rows.predicted_at)), False)]
         has_weight = rows.stamps.all_weights() > 0
         for places, is_new in self.state.lead.turns(rows.versions) if rows.versions else turns:
@@ -260,12 +272,15 @@ class Topics(Part[TopicState]):
             for name, vectors in columns.items():
                 yield from self._take(name, vectors, places[has_weight[places]], batch)
 
-    def rows_until_check(self, received: int, versions: Column, most: int) -> int:
-        """How many of the next rows can be counted at once, up to `most`."""
-        state = self.state
-        if state.check_at is None and state.searches:
+    def rows_until_check(self, received: int, rows: Rows) -> int:
+        """How many of these next rows can be counted at once."""
+        state, most = self.state, rows.length
+        if not state.searches:
+            most = self._rows_until_first_search(rows)
+        elif state.check_at is None:
+            versions = rows.features[self.settings.model_version or ""].labels()
             is_other = [(label,) != state.lead.version for label in versions.labels]
-            others = np.flatnonzero(np.array(is_other)[versions.codes[:most]])
+            others = np.flatnonzero(np.array(is_other)[versions.codes])
             is_owed = any(each.unchecked_from for each in state.searches.values())
             if is_owed or len(others):
                 state.check_at = received + (0 if is_owed else int(others[0])) + _ROWS_TO_A_CHECK
