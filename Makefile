@@ -2,14 +2,16 @@
 PYTHON ?= python3
 VENV ?= .venv
 # Many tests wait for a server, so more workers than cores pay.
-WORKERS ?= 4
+WORKERS ?= 3
 BIN := $(abspath $(VENV))/bin
 CORE := $(wildcard incremental_info/_core/*/*.pyx incremental_info/_core/*/*.pxd) setup.py
 SANITIZERS := -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all
 CORE_TESTS := $(filter-out %spark.py %docs.py %surface.py,$(wildcard tests/test_*.py))
 CORE_TESTS += $(addprefix tests/monitor/test_,alarms.py features.py feeding.py history.py retrains.py segments.py verdict.py)
+PYTEST := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest -n $(WORKERS) --dist loadgroup
+FETCH_JARS := mvn -q -B -f tests/kafka.pom.xml dependency:copy-dependencies
 
-.PHONY: build demo test spark lint benchmark sanitize leaks lowest wheel-check
+.PHONY: build demo test test-slow test-all spark kafka docs lint benchmark sanitize leaks lowest wheel-check
 .PRECIOUS: $(VENV)/extra-%
 
 build: $(VENV)/built
@@ -20,10 +22,26 @@ demo: $(VENV)/extra-plot build
 # Hundreds of tests start a process, and none should have to compile the package again.
 test: $(VENV)/extra-test build
 	$(BIN)/python -m compileall -q incremental_info
-	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest -n $(WORKERS) --dist worksteal
+	$(PYTEST) -m "not slow"
 
-# Adds PySpark, which is large, so that `make test` runs its tests too.
+# The browser, Spark, Kafka, the kill loops and the long simulations.
+test-slow: $(VENV)/extra-test build
+	$(PYTEST) -m slow
+
+test-all: test test-slow
+
+# Adds PySpark, which is large, so that its tests run and do not skip.
 spark: $(VENV)/extra-spark
+
+# Fetches a Kafka broker and Spark's connector, so that their tests run. Needs Maven.
+kafka: spark
+	$(FETCH_JARS) -P broker -DoutputDirectory=$(abspath build/kafka/broker)
+	$(FETCH_JARS) -P spark -DoutputDirectory=$(abspath build/kafka/spark) \
+		-Dspark.version=$$($(BIN)/python -c "import pyspark; print(pyspark.__version__)")
+
+# The manual as a site, in build/site. A broken link fails it.
+docs: $(VENV)/extra-docs
+	$(BIN)/zensical build --clean --strict
 
 lint: $(VENV)/extra-lint build
 	$(BIN)/ruff check .
@@ -65,10 +83,15 @@ $(VENV)/tools:
 	$(BIN)/python -m pip install --quiet --upgrade pip "setuptools>=77" "Cython>=3.1"
 	touch $@
 
-$(VENV)/extra-%: pyproject.toml | $(VENV)/tools
-	$(BIN)/python -m pip install -qq --editable ".[$*]"
+$(VENV)/installed: pyproject.toml | $(VENV)/tools
+	$(BIN)/python -m pip install -qq --editable .
 	touch $@ $(VENV)/built
 
-$(VENV)/built: $(CORE) | $(VENV)/tools
+# Given the installed package's name, pip adds the extra's dependencies and compiles nothing.
+$(VENV)/extra-%: $(VENV)/installed
+	$(BIN)/python -m pip install -qq "incremental-info[$*]"
+	touch $@
+
+$(VENV)/built: $(CORE) | $(VENV)/installed
 	$(BIN)/python setup.py --quiet build_ext --inplace
 	touch $@

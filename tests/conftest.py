@@ -2,6 +2,7 @@ import importlib.util
 import json
 import random
 import shutil
+import signal
 import threading
 import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -26,6 +27,8 @@ settings.load_profile("seeded")
 
 
 def pytest_sessionstart():
+    # A job in the background ignores Ctrl-C, and the processes that tests start would inherit that.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     if stale := stale_modules():
         pytest.exit(f"The compiled core is older than its source ({stale}): run `make build`.", 1)
 

@@ -98,7 +98,8 @@ def every_class():
     window, bins = ii.Sliding(timedelta(seconds=400)), ii.Bins([0, 2, 5])
     plain_metrics = (
         "ACI AdjustedMutualInfo AdjustedRand Completeness FowlkesMallows Homogeneity MutualInfo "
-        "NormalizedMutualInfo Purity Q0 Q2 Rand VBeta VariationOfInfo MatchedAccuracy ReducedNMI"
+        "NormalizedMutualInfo Purity Q0 Q2 Rand VBeta VariationOfInfo MatchedAccuracy ReducedNMI "
+        "PairPrecision PairRecall PairF1 BCubedPrecision BCubedRecall BCubedF1 GroupingAccuracy"
     )
 
     def watched(monitor):

@@ -21,7 +21,7 @@ from tests.monitor.watching import watching
 from tests.streams import agreeing
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 
 def blocks(page, language):
@@ -88,13 +88,14 @@ def test_commands(page, tmp_path, monkeypatch, kafka):
         ("new_topic", "A new topic makes up"),
     ],
 )
+@pytest.mark.slow
 def test_examples(name, expected, capsys):
     runpy.run_path(str(ROOT / "examples" / f"{name}.py"))
     assert expected in capsys.readouterr().out
 
 
 def test_the_table_of_measures_follows_the_registry():
-    lines = (ROOT / "docs" / "measures.md").read_text().splitlines()
+    lines = (ROOT / "docs/reference/measures.md").read_text().splitlines()
     for measure in PAIR_MEASURES.values():
         better = {True: "higher", False: "lower", None: ""}[measure.bigger_is_better]
         cells = next(line for line in lines if line.startswith(f"| `{measure.name}` |")).split("|")
@@ -107,17 +108,19 @@ def test_the_table_of_measures_follows_the_registry():
 
 
 def test_the_reference_is_current():
-    assert (ROOT / "docs" / "reference.md").read_text() == reference.page()
+    assert (ROOT / "docs/reference/api.md").read_text() == reference.page()
 
 
 def test_every_snapshot_key_is_documented():
-    page = (ROOT / "docs" / "monitor.md").read_text()
+    page = (ROOT / "docs/reference/monitor.md").read_text()
     assert [key for key in Monitor().snapshot() if f"`{key}`" not in page] == []
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links(page):
-    for path, anchor in re.findall(r"\]\(([^)#]+)#?([^)]*)\)", page.read_text()):
-        assert (target := page.parent / path).exists()
+    for example in re.findall(r"`(examples/\S+)`", page.read_text()):
+        assert (ROOT / example).exists()
+    for path, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", page.read_text()):
+        assert (target := page.parent / path if path else page).exists()
         if anchor:
             assert f"# {anchor.replace('-', ' ')}\n" in target.read_text().lower()

@@ -155,6 +155,7 @@ def test_a_tiny_table_gets_what_permutation_gives(cells):
 
 @pytest.mark.parametrize("sizes", [(20, 20), (20, 3000), (3000, 3000)], ids=str)
 @pytest.mark.parametrize("kind", simulation.kinds(0))
+@pytest.mark.slow
 def test_the_test_holds_its_level_and_keeps_its_power(kind, sizes):
     test = *simulation.kinds(min(sizes))[kind], sizes
     assert simulation.share_of_yes(*test, False, 300) <= 0.025

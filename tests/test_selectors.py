@@ -177,6 +177,7 @@ def test_a_window_follows_a_planted_change_to_a_late_feature(window):
 @pytest.mark.filterwarnings("ignore:the (feature|target)")
 @pytest.mark.parametrize("n_bins", [None, 4])
 @pytest.mark.parametrize(("kind", "method"), METHODS)
+@pytest.mark.slow
 def test_rivers_estimator_checks(kind, method, n_bins):
     selector = kind(2, method=method, n_bins=n_bins)
     checks.check_estimator(selector)

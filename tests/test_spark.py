@@ -144,7 +144,7 @@ def test_the_docstrings_and_the_example(session, spark, capsys):
         spark, extraglobs={"session": session}, optionflags=doctest.ELLIPSIS
     )
     assert failed == 0 < tried
-    run_snippets("".join(blocks(ROOT / "docs" / "spark.md", "python")))
+    run_snippets("".join(blocks(ROOT / "docs/guides/spark.md", "python")))
     names = runpy.run_path(str(ROOT / "examples" / "spark_sites.py"))
     assert names["hourly"].where("site = 'south' and nmi < 0.5").count() == 1
     assert isinstance(spark.contingency(names["predictions"], "label", "cluster"), ii.Contingency)

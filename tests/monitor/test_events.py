@@ -121,6 +121,7 @@ def lines(*agreements):
     return [json.dumps({"y": y, "c": c}) + "\n" for y, c in pairs]
 
 
+@pytest.mark.slow
 def test_no_event_is_lost_to_a_failing_webhook_and_a_kill(endpoint, log, state, monkeypatch):
     monkeypatch.setenv("INCREMENTAL_INFO_WEBHOOK", endpoint.url)
     options = (
@@ -247,6 +248,7 @@ def once(tmp_path, endpoint, *options, **environment):
     return process.communicate(timeout=60)[1], process.returncode
 
 
+@pytest.mark.slow
 def test_the_webhook_gets_one_message_a_second_and_its_pause(endpoint, tmp_path):
     endpoint.answers = [(429, {"Retry-After": "3"})]
     assert once(tmp_path, endpoint, NO_PROXY="fd00::/8", SSL_CERT_FILE="none")[1] == 0

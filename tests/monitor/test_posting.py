@@ -214,6 +214,7 @@ def test_event_ids_go_on_when_a_stream_fails_and_recovers(config, endpoint):
 
 
 @pytest.mark.parametrize("is_an_older_copy", [False, True])
+@pytest.mark.slow
 def test_a_lost_inbox_is_a_warning(config, is_an_older_copy):
     inbox, copy = config.parent / "shop.state.inbox", config.parent / "copy"
     for number in (1, 2):

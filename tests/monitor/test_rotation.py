@@ -66,6 +66,7 @@ def rotate(log, style, turn):
 
 @pytest.mark.parametrize("stopped", [True, False], ids=["stopped", "running"])
 @pytest.mark.parametrize("style", ["renamed", "dated", "compressed", "copied"])
+@pytest.mark.slow
 def test_two_rotations_between_reads(log, state, style, stopped):
     def rotate_twice():
         for turn in (1, 2):
@@ -115,6 +116,7 @@ def test_a_truncation_without_a_copy_is_a_warning_that_outlasts_a_restart(log, s
         assert (watch.snapshot()["lost"], fetch(watch.url + "readyz")[0]) == (0, 200)
 
 
+@pytest.mark.slow
 def test_a_file_that_was_deleted_while_the_monitor_was_down(log, state):
     append(log, *LINES[:100])
     with following(log, state) as watch:
@@ -128,6 +130,7 @@ def test_a_file_that_was_deleted_while_the_monitor_was_down(log, state):
         assert has_read(watch, 200) == {"rows_lost"}
 
 
+@pytest.mark.slow
 def test_one_state_on_two_files_and_moved_with_its_log(tmp_path):
     a, b, moved = (tmp_path / name for name in ("a", "b", "moved"))
     for folder, lines in ((a, LINES[:100]), (b, LINES[100:107])):

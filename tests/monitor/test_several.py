@@ -93,6 +93,7 @@ def test_the_answers_to_posts(config):
         assert (snapshot["rows"], snapshot["skipped"], snapshot["clusters"]) == (3, 2, 2)
 
 
+@pytest.mark.slow
 def test_rows_count_exactly_once_across_kills_with_several_senders(config):
     lines = json_lines(60_000)
     waiting = {f"batch {at}": "".join(lines[at : at + 200]) for at in range(0, 60_000, 200)}

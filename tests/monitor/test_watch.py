@@ -127,6 +127,7 @@ def survive_kills(arguments, state, rows):
         return watch.snapshot()
 
 
+@pytest.mark.slow
 def test_kill_9_on_a_file_loses_nothing(log, state):
     def halves(n, line):
         row = json.loads(line)
