@@ -231,9 +231,13 @@ def chained(columns: Sequence[Column]) -> Column:
     if all(each.labels is columns[0].labels for each in columns):
         return Column(codes, columns[0].labels)
     numbers, labels = number_objects([label for each in columns for label in each.labels])
-    starts = np.array([0, *accumulate(len(each.labels) for each in columns[:-1])])
-    codes += starts.repeat([len(each.codes) for each in columns])
-    return Column(numbers[codes], labels)
+    # The first column, often much the longest, keeps its codes unless two of its labels merge.
+    if (count := len(columns[0].labels)) and numbers[count - 1] != count - 1:
+        codes[: len(columns[0].codes)] = numbers[columns[0].codes]
+    later = codes[len(columns[0].codes) :]
+    starts = np.array([*accumulate(len(each.labels) for each in columns[:-1])], np.int64)
+    later[:] = numbers[later + starts.repeat([len(each.codes) for each in columns[1:]])]
+    return Column(codes, labels)
 
 
 def joined(columns: Sequence[Column]) -> Column:

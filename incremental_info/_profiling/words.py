@@ -14,7 +14,9 @@ from incremental_info._data.types import Array
 
 # In characters: what is read of a text, and what is shown of it.
 LONGEST_TEXT, _LONGEST_EXAMPLE = 1000, 160
-_WORD = re.compile(r"(?<!\w)[^\W\d_]\w{1,29}(?!\w)")
+# Python's \w lacks the marks that are part of a word: accents, and the vowels of many scripts.
+_LETTER = r"[\w\u0300-\u036f\u05b0-\u05bd\u064b-\u065f\u0900-\u0963\u0966-\u0dff]"
+_WORD = re.compile(rf"(?<!{_LETTER})[^\W\d_]{_LETTER}{{1,29}}(?!{_LETTER})")
 # A word must come from this many rows, so that it never gives away a single one.
 _FEWEST_ROWS = 5
 # It must also carry this many nats in all the rows together, or it could be chance.
@@ -39,6 +41,8 @@ def _shortened(text: str) -> str:
 def _examples(texts: Sequence[str], places: Array, scores: Array) -> list[str]:
     """Those with the most telling words for their length, each once."""
     found: dict[str, None] = {}
+    if (is_telling := scores[places] > 0).any():
+        places = places[is_telling]
     for place in places[np.argsort(-scores[places].round(9), kind="stable")].tolist():
         found |= {text: None} if (text := _shortened(texts[place])) else {}
         if len(found) == _MOST_EXAMPLES:

@@ -88,6 +88,8 @@ class LockedStream(NamedTuple):
         score, rows = self.score(self.judged_by), None
         if score is None and self.settings.labelled and self.score(SCORES["nmi"]) is not None:
             score, rows = self.pipeline.part(Quality).latest_ami()
+        if self.judged_by == FEATURE_AMI:
+            rows = self.pipeline.part(Profiles).rows_in_window()
         return _described(self.judged_by, self.settings) | {"score": score, "latest_rows": rows}
 
     def main_curve(self) -> str:

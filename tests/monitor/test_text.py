@@ -175,3 +175,12 @@ def test_a_vector_is_one_column_in_drift(shift, has_moved, tmp_path):
         "drift", tmp_path / "b.csv", "--reference", tmp_path / "a.csv", "--fail-above", 0.05
     )
     assert result.exit_code == 3 * has_moved
+
+
+def test_words_keep_their_marks_and_a_stray_row_is_no_example():
+    titles = ["हिन्दी समाचार"] * 50 + ["plain news"] * 49 + ["हिन्दी समाचार"]
+    monitor = Monitor(labelled=False, text="title")
+    monitor.update_many(None, [0] * 50 + [1] * 50, features={"title": titles})
+    summaries = monitor.snapshot()["summaries"]
+    assert sorted(summaries["0"]["words"]) == ["समाचार", "हिन्दी"]
+    assert summaries["1"]["examples"] == ["plain news"]

@@ -40,7 +40,7 @@ function showHeadline(top) {
   const facts = [
     hasOldScores(top) && "out of date",
     interval(headline),
-    headline.latest_rows ? `from the last ${count(headline.latest_rows)} rows, unweighted` : top.is_weighted ? `from a weight of ${weight(total)}` : `from ${weight(total)} rows`,
+    headline.latest_rows ? `from the last ${count(headline.latest_rows)} rows${top.is_weighted ? ", unweighted" : ""}` : top.is_weighted ? `from a weight of ${weight(total)}` : `from ${weight(total)} rows`,
     top.mixes_numberings && "too low for now, as the clusters were renumbered within the window",
     ...top.other_scores.map((each) => `${each.short} ${score(each.score)}`),
   ].filter(Boolean).join(" · ");

@@ -187,6 +187,9 @@ class Profiles(Part[ProfileState]):
         rows = self._inputs.window()
         return rows.ami() if rows else None
 
+    def rows_in_window(self) -> int:
+        return len(self._inputs.window() or ())
+
     def _traits_of(self, rows: Coded, most: int) -> dict[Hashable, list[Trait]]:
         (varied,) = rows.varied(rows.predicted_at[-1:])
         places = [
