@@ -27,8 +27,8 @@ class Buckets(NamedTuple):
     def take(self, places: Array | slice) -> Self:
         return type(self)(self.positions[places], self.rows[places], self.values[places])
 
-    def then(self, later: Self) -> Self:
-        return type(self)(*map(np.concatenate, zip(self, later, strict=True)))
+    def then(self, *later: Self) -> Self:
+        return type(self)(*map(np.concatenate, zip(self, *later, strict=True)))
 
     def merged(self, lasts: Integers) -> Self:
         """Each bucket joins the next of those at `lasts`."""

@@ -32,6 +32,8 @@ _FEWEST_ROWS_APART, _MOST_ROWS_APART = 10, 1000
 _DETAILED_VALUES, _FEWEST_DETAILED, _MOST_DETAILED = 40_000, 200, 1200
 # A range is drawn from them only if it has fewer of the whole stream's buckets than this.
 _TOO_COARSE = 100
+# Merging costs as much for one reading as for many, so those of this many batches wait.
+_MOST_WAITING = 32
 
 
 class Plan(NamedTuple):
@@ -48,6 +50,8 @@ class Plan(NamedTuple):
 def _lasts(positions: Integers, width: int, start: int = 0) -> Integers:
     """The places, from `start`, after which the next position is in another bucket."""
     first, last = positions[start] // width, positions[-1] // width
+    if first == last:
+        return np.empty(0, np.int64)
     if 16 * (last - first) < len(positions) - start:  # Searching then costs less than dividing.
         return np.unique(positions.searchsorted(width * np.arange(first + 1, last + 1))) - 1
     buckets = positions[start:] // width
@@ -79,8 +83,23 @@ class History:
         # The latest row's reading stays apart until the next row shows where it belongs.
         self._latest = Buckets.of_readings(nothing, nothing, np.empty((0, len(self.names))))
         # The whole stream comes first.
-        self._levels = [self._latest] * len(self._widths)
+        self._merged = [self._latest] * len(self._widths)
+        self._waiting: list[list[Buckets]] = [[] for _ in self._widths]
         self._detail = self._latest
+
+    @property
+    def _levels(self) -> list[Buckets]:
+        """The buckets of each width, with all readings so far."""
+        for level, (waiting, width) in enumerate(zip(self._waiting, self._widths, strict=True)):
+            buckets = self._merged[level]
+            if waiting:
+                buckets = buckets.extended(waiting[0].then(*waiting[1:]), width)
+                waiting.clear()
+            if len(self._latest.rows):
+                oldest = self._kept_from(level, int(self._latest.positions[0])) - width + 1
+                buckets = buckets.take(slice(buckets.positions.searchsorted(oldest), None))
+            self._merged[level] = buckets
+        return self._merged
 
     def _kept_from(self, level: int, latest: int) -> int:
         width = self._widths[level]
@@ -93,20 +112,19 @@ class History:
         own = np.arange(rows_before, rows_before + count) if clocks is None else clocks
         if not len(self._latest.rows):
             self._first = int(own[0])
-        positions = np.append(self._latest.positions if len(self._latest.rows) else own[0], own)
+        before = self._latest.positions if len(self._latest.rows) else own[:1]
+        positions = np.concatenate([before, own])
         step = self._rows_apart
         first = -rows_before % step or (0 if len(self._latest.rows) else step)
-        regular = [np.arange(first, count, step)]
+        regular_stops, kept = np.arange(first, count, step), []
         if self._time_apart and self.by_time:
-            regular.append(_lasts(positions, self._time_apart))
-        regular_stops, kept = np.unique(np.concatenate(regular)), []
+            regular_stops = np.union1d(regular_stops, _lasts(positions, self._time_apart))
         self._make_room(positions)
         latest = int(own[-1])
         for level, width in enumerate(self._widths):
             start = int(positions.searchsorted(self._kept_from(level, latest)))
-            kept.append(
-                np.union1d(_lasts(positions, width, start), regular_stops[regular_stops >= start])
-            )
+            lasts, regular = _lasts(positions, width, start), regular_stops[regular_stops >= start]
+            kept.append(np.union1d(lasts, regular) if len(regular) else lasts)
         stops = np.unique(np.concatenate([*kept, [count]]))
         stops = stops[stops > 0]
         return Plan(stops, positions[stops], rows_before + stops, regular_stops, kept)
@@ -116,17 +134,15 @@ class History:
         readings = self._latest.then(Buckets.of_readings(plan.positions, plan.rows, curves.T))
         stops = np.append([0] * len(self._latest.rows), plan.stops)
         self._latest = Buckets(*(each[-1:].copy() for each in readings))
-        latest = int(plan.positions[-1])
         (is_regular := np.zeros(len(stops), bool))[stops.searchsorted(plan.regular)] = True
         readings.values[~is_regular, :LAST] = np.nan
         if (is_regular := is_regular & (stops < stops[-1])).any():
             self._detail = self._detail.then(readings.take(np.flatnonzero(is_regular)))
-        for level, kept in enumerate(plan.kept):
-            buckets, width = self._levels[level], self._widths[level]
+        for waiting, kept in zip(self._waiting, plan.kept, strict=True):
             if len(kept):
-                buckets = buckets.extended(readings.take(stops.searchsorted(kept)), width)
-            start = buckets.positions.searchsorted(self._kept_from(level, latest) - width + 1)
-            self._levels[level] = buckets.take(slice(start, None))
+                waiting.append(readings.take(stops.searchsorted(kept)))
+        if max(map(len, self._waiting)) >= _MOST_WAITING or len(stops) > _MOST_WAITING:
+            self._merged = self._levels
 
     def thin(self, incidents_by: Callable[[int], list[tuple[int, int]]]) -> None:
         """`incidents_by` gives the first and last rows of those that were known by a row."""
@@ -147,8 +163,9 @@ class History:
             held = np.append(self._levels[0].positions, positions) if held is None else held
             if len(_lasts(held, self._widths[0])) < _MOST_BUCKETS:
                 return
+            levels = self._levels
             self._widths[0] *= 2
-            self._levels[0] = self._levels[0].widened(self._widths[0])
+            levels[0] = levels[0].widened(self._widths[0])
 
     def _width_for(self, span: int) -> int:
         return self._widths[0] << (max(0, span) // (_MOST_BUCKETS * self._widths[0])).bit_length()
@@ -166,11 +183,11 @@ class History:
             return
         self._detail = self._detail.take(slice(self._detail.positions.searchsorted(moment)))
         self._latest, self._finer_from = earlier.take(slice(-1, None)), moment
-        self._levels = [earlier, *[earlier.take(slice(0))] * (len(self._levels) - 1)]
+        self._merged = [earlier, *[earlier.take(slice(0))] * (len(self._merged) - 1)]
 
     def _source(self, start: int, end: int, latest: int) -> tuple[Buckets, int, int]:
         """The finest buckets that cover the range; their width, and that to draw them in."""
-        covering = [n for n in range(len(self._levels)) if self._kept_from(n, latest) <= start]
+        covering = [n for n in range(len(self._widths)) if self._kept_from(n, latest) <= start]
         level = min(covering, key=self._widths.__getitem__) if start >= self._finer_from else 0
         if level:
             return self._levels[level], self._widths[level], self._widths[level]
@@ -249,5 +266,5 @@ class History:
         self._first, self._finer_from = int(state["first"]), int(state["finer_from"])
         self._widths[0], self._latest = max(1, int(state["width"])), carried(state["latest"])
         for level, each in enumerate(state["levels"]):
-            self._levels[level] = carried(each).widened(self._widths[level])
+            self._merged[level] = carried(each).widened(self._widths[level])
         self._detail = carried(state["detail"])

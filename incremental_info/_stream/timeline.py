@@ -130,7 +130,7 @@ class Timeline:
         """
         probes = []
         for stops, values, samples in (*self.readings, *own):
-            for curve in filter(values.__contains__, readers):
+            for curve in filter(values.__contains__, readers) if len(stops) else ():
                 probes.append((readers[curve], stops, values[curve]))
                 probes += [(_SAMPLE_COUNT, stops, samples)] if len(samples) else []
         stops, wanted = self._merge([each for _, each, _ in probes])

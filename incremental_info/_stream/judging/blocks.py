@@ -55,17 +55,18 @@ class Blocks(Struct):
         ends, scores = (pending if by_version else pending.without_versions()).blocks()
         self.open_samples = len(pending) - int(ends.max(initial=0))
         if len(ends):
-            starts, last_rows = np.append(0, ends[:-1]), rows[ends - waiting - 1]
+            starts, last_rows = np.concatenate([[0], ends[:-1]]), rows[ends - waiting - 1]
             predicted = np.maximum.reduceat(pending.predicted_at[: ends[-1]], starts)
-            predicted = np.maximum.accumulate(np.append(self.last_predicted, predicted))
-            before, rows_before = self.samples - len(pending), np.append(self.last_row, last_rows)
+            predicted = np.maximum.accumulate(np.concatenate([[self.last_predicted], predicted]))
+            before = self.samples - len(pending)
+            rows_before = np.concatenate([[self.last_row], last_rows])
             bounds = Bounds(
                 before + starts, before + ends, rows_before[:-1], last_rows, predicted[:-1]
             )
             self.last_row, self.last_predicted = int(last_rows[-1]), int(predicted[-1])
             is_scored = ~np.isnan(scores)
-            self.scores = np.append(self.scores, scores[is_scored])
-            self.table = np.hstack([self.table, np.array(bounds)[:, is_scored]])
+            self.scores = np.concatenate([self.scores, scores[is_scored]])
+            self.table = np.concatenate([self.table, np.array(bounds)[:, is_scored]], axis=1)
         return first
 
     def latest(self, count: int, up_to: int) -> Sample:

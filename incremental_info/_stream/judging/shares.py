@@ -1,6 +1,7 @@
 """Whether a share of the rows has clearly risen, by the chart that watches the scores."""
 
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -38,8 +39,9 @@ class ShareTest(Struct):
 
     def _add_blocks(self, flagged: Integers, rows: Integers) -> None:
         ends = np.arange(BLOCK_ROWS - self.open_rows, len(rows) + 1, BLOCK_ROWS)
-        so_far = self.open_flagged + flagged.searchsorted(np.append(ends, len(rows)))
-        *counts, self.open_flagged = np.diff(so_far, prepend=0).tolist()
+        so_far = self.open_flagged + flagged.searchsorted(ends)
+        counts = [after - before for before, after in pairwise([0, *so_far.tolist()])]
+        self.open_flagged += len(flagged) - int(so_far[-1])
         self.open_rows = (self.open_rows + len(rows)) % BLOCK_ROWS
         self.scores = np.append(self.scores[-_BLOCKS_HELD:], 1 - np.array(counts) / BLOCK_ROWS)
         self.last_rows = np.append(self.last_rows[-_BLOCKS_HELD:], rows[ends - 1])
