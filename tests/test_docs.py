@@ -54,6 +54,7 @@ def test_the_compiled_docstring():
 
 
 @pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "sh")], ids=lambda p: p.name)
+@pytest.mark.slow
 def test_commands(page, tmp_path, monkeypatch, kafka):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)

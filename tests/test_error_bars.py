@@ -143,6 +143,7 @@ def test_a_comparison_is_the_jackknife_over_blocks():
 
 
 @pytest.mark.parametrize("repeats", [1, 8])
+@pytest.mark.slow
 def test_equal_models_are_seldom_told_apart(repeats):
     assert interval_trials.told_apart("ami", 2400, repeats, 0, runs=150) <= 0.1
 

@@ -30,6 +30,7 @@ PICKLED_MODULES = {
     "feature_selection._selectors",
     "metrics._block_mean",
     "metrics._clustering",
+    "metrics._entities",
     "metrics._features",
     "metrics._losses",
     "metrics._report",

@@ -162,6 +162,7 @@ def test_the_test_holds_its_level_and_keeps_its_power(kind, sizes):
     assert simulation.share_of_yes(*test, True, 20) >= 0.8
 
 
+@pytest.mark.slow
 def test_the_saddlepoint_agrees_with_dealing_and_resolves_any_level():
     random = np.random.default_rng(2)
     now, before = random.integers(400, size=1500), random.integers(22, 422, size=1500)

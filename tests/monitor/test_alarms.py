@@ -220,6 +220,7 @@ def on_pairs(true, pred):
 
 
 @pytest.mark.parametrize("later", [300, 2000])
+@pytest.mark.slow
 def test_a_merge_soon_after_a_renumbering_is_named_and_is_no_split(later):
     def change(pred, _):
         return (np.where((pred == 4) & (np.arange(AFTER) >= later), 2, pred) + 3) % 20

@@ -61,6 +61,7 @@ def test_other_measures_base_and_columns_keep_what_still_applies(log, state):
 
 
 @pytest.mark.parametrize("folder", FOLDERS, ids=lambda folder: folder.name)
+@pytest.mark.slow
 def test_a_kept_state_takes_one_more_column_but_not_another_reference(folder, tmp_path):
     shutil.copy(folder / "joined.state", tmp_path)
     arguments = kept.joined_log(tmp_path, kept.SAVED_AFTER)

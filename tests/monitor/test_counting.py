@@ -65,6 +65,7 @@ def test_scipy_matrices(form):
     assert batch.feature_ami_score(form(has.astype(float)), clusters) == pytest.approx(expected)
 
 
+@pytest.mark.slow
 def test_features_by_group_take_bounded_memory():
     random, sizes = np.random.default_rng(0), []
     monitor = Monitor(labelled=False, features=["x"], by="session", window=ii.Sliding(20))

@@ -75,6 +75,7 @@ def without_labels(name):
     return story, fed(None, story.pred, columns={"x": story.features}, features=["x"])
 
 
+@pytest.mark.slow
 def test_the_healthy_stories_without_labels():
     """A refit can be a little worse than the first fit, for long enough to open an incident."""
     incidents = {name: len(told(without_labels(name)[1], "opened")) for name in stories.WELL}

@@ -183,6 +183,7 @@ def test_a_row_without_a_time_stands_at_the_latest_one():
     assert (monitor.snapshot()["event_time"], monitor.snapshot()["rows"]) == (50, 5)
 
 
+@pytest.mark.slow
 def test_columns_on_threads_give_what_short_batches_give():
     true, pred = agreeing(30_000, 5)
     numbers = np.random.default_rng(0).normal(size=(6, 30_000))

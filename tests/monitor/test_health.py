@@ -50,6 +50,7 @@ def test_a_column_under_another_name():
     assert kinds(monitor) == set()
 
 
+@pytest.mark.slow
 def test_the_reasons_for_skipping_add_up_and_outlast_a_restart(log, state):
     good = {"y": 1, "c": 1, "t": 1e9, "w": 1}
     faults = [{"y": None}, {"c": ""}, {"t": "soon"}, {"w": -1}, {"w": 2e9}, {"c": [1]}]

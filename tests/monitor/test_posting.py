@@ -191,6 +191,7 @@ def test_a_second_serve_is_refused_and_tells_no_webhook(config, endpoint):
     assert endpoint.tried == []
 
 
+@pytest.mark.slow
 def test_event_ids_go_on_when_a_stream_fails_and_recovers(config, endpoint):
     config.write_text(SHOP + f'webhook = "{endpoint.url}"\nalert = ["nmi < 0.5"]\n')
     state = config.parent / "shop.state"

@@ -239,6 +239,7 @@ def test_rivers_clusterers_are_not_blamed_for_their_numbers(model):
 
 
 @pytest.mark.parametrize("is_named", [True, False])
+@pytest.mark.slow
 def test_results_do_not_depend_on_the_cuts(is_named):
     true, pred, versions, _ = refitted(15_000)
     pred = stories.spoilt(np.random.default_rng(1), pred, 0.6 * (versions == 5))
@@ -300,6 +301,7 @@ def test_a_small_version_that_breaks_later_is_a_concern_from_then_on(k, cuts):
 
 
 @pytest.mark.parametrize("window", [ii.Sliding(500), ii.Sliding(timedelta(minutes=1))])
+@pytest.mark.slow
 def test_an_id_for_a_version_is_a_warning_in_a_short_window_too(window):
     ids = np.arange(12_000)
     monitor = fed(*agreeing(12_000, 5), t=ids, columns={"v": ids}, model_version="v", window=window)

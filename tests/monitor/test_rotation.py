@@ -91,6 +91,7 @@ def test_two_rotations_between_reads(log, state, style, stopped):
 
 
 @pytest.mark.parametrize("in_place", [False, True])
+@pytest.mark.slow
 def test_a_grown_copy_takes_the_files_place(log, state, in_place):
     append(log, *LINES[:100], LINES[100][:5])
     with following(log, state) as watch:
@@ -104,6 +105,7 @@ def test_a_grown_copy_takes_the_files_place(log, state, in_place):
         assert watch.snapshot()["skipped"] == 0
 
 
+@pytest.mark.slow
 def test_a_truncation_without_a_copy_is_a_warning_that_outlasts_a_restart(log, state):
     append(log, *LINES[:100])
     with following(log, state) as watch:

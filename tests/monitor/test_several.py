@@ -216,6 +216,7 @@ def test_a_stream_that_cannot_start_fails_the_check_and_tells_the_webhook(
         assert words in eventually(lambda: endpoint.taken)[0]["text"]
 
 
+@pytest.mark.slow
 def test_batches_that_an_older_state_lacks_are_missed_aloud_and_can_be_sent_again(config):
     state, body = config.parent / "shop.state", "".join(json_lines(100))
     for number in (1, 2):

@@ -71,6 +71,7 @@ def test_following_through_half_lines_rotation_and_truncation(log):
     assert (snapshot["scores"], snapshot["skipped"]) == (scores_of(lines), 0)
 
 
+@pytest.mark.slow
 def test_a_followed_csv_may_lose_its_header_or_hold_a_stray_quote(tmp_path):
     path = write_csv(tmp_path / "log.csv", "yc", [(1, 2)] * 5)
     with watching(path, *COLUMNS, "--follow") as watch:
@@ -82,6 +83,7 @@ def test_a_followed_csv_may_lose_its_header_or_hold_a_stray_quote(tmp_path):
 
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])
+@pytest.mark.slow
 def test_a_signal_saves_and_a_pipe_adds_to_what_was_saved(state, number):
     lines = json_lines(60)
     for rows in (30, 60):
@@ -94,6 +96,7 @@ def test_a_signal_saves_and_a_pipe_adds_to_what_was_saved(state, number):
     assert snapshot["scores"] == scores_of(lines)
 
 
+@pytest.mark.slow
 def test_silence_expires_a_live_stream_but_not_a_replay(tmp_path):
     options = *COLUMNS, "--follow", "--window", "2s", "--time", "t"
     old = write_csv(tmp_path / "old.csv", "yct", [(1, 1, 1e9)])
@@ -157,6 +160,7 @@ def test_a_misspelled_kafka_setting_is_named(tmp_path):
 
 
 @pytest.mark.parametrize("read", [0, 100])
+@pytest.mark.slow
 def test_a_file_rotated_while_the_monitor_was_down(log, state, read):
     lines, arguments = json_lines(300), (log, *COLUMNS, "--follow", "--state", state)
     append(log, *lines[:read])
@@ -186,6 +190,7 @@ def test_the_kept_state_of_format_1_resumes_and_refuses_other_settings(tmp_path,
 
 
 @pytest.mark.parametrize("last_newline", ["", "\n"])
+@pytest.mark.slow
 def test_a_finished_file_may_grow_before_the_restart(log, state, last_newline):
     lines = json_lines(20)
     for rows in (10, 20):
@@ -241,6 +246,7 @@ def test_kafka_from_the_end_misses_nothing_while_down(kafka, state):
         assert watch.until(rows=50)["scores"] == scores_of(lines[10:])
 
 
+@pytest.mark.slow
 def test_a_live_stream_that_died_still_expires_after_a_restart(tmp_path, state):
     path = write_csv(tmp_path / "live.csv", "yct", [(1, 1, time.time())])
     arguments = path, *COLUMNS, "--follow", "--window", "3s", "--time", "t", "--state", state
@@ -262,6 +268,7 @@ def test_stray_quotes_and_bytes_cost_only_their_own_rows():
         assert watch.until(rows=150)["skipped"] == 3
 
 
+@pytest.mark.slow
 def test_a_partition_that_runs_ahead_is_paused_and_loses_nothing(kafka, monkeypatch):
     monkeypatch.setattr("incremental_info._sources.time_merge._MOST_WAITING", 20)
     monkeypatch.setattr("incremental_info._sources.kafka._BATCH", 200)
