@@ -1,6 +1,7 @@
 from typing import Any
 
 import numpy as np
+from typing_extensions import disjoint_base
 
 from incremental_info._data.types import Array, Floats, Integers
 
@@ -12,6 +13,7 @@ def pointwise_information(
     ends: Integers, cells: Integers, kinds: Integers, outcomes: Integers, versions: Integers
 ) -> Floats: ...
 
+@disjoint_base
 class SliceCharts:
     signals: list[tuple[int, int, int]]
     def __init__(
