@@ -13,9 +13,9 @@ is posted under the batch's id, so one that Spark repeats after a crash counts o
 import os
 import random
 import sys
+import time
 
 import httpx
-import tenacity
 from pyspark.sql import SparkSession
 from pyspark.sql import functions as sql
 
@@ -27,7 +27,7 @@ pred = "cluster"
 weight = "count"
 state = "shop.state"
 """
-PIECES_PER_BATCH = 1000
+PIECES_PER_BATCH, MOST_ATTEMPTS = 1000, 300
 
 
 def in_pieces(counts):
@@ -46,12 +46,18 @@ def in_pieces(counts):
     return rows
 
 
-@tenacity.retry(stop=tenacity.stop_after_delay(300), wait=tenacity.wait_fixed(1), reraise=True)
 def post(url, rows, key):
     headers = {"Idempotency-Key": key}
     if token := os.environ.get("INCREMENTAL_INFO_TOKEN"):
         headers["Authorization"] = f"Bearer {token}"
-    httpx.post(url, json=rows, headers=headers, timeout=30, trust_env=False).raise_for_status()
+    for attempts_left in reversed(range(MOST_ATTEMPTS)):
+        try:
+            answer = httpx.post(url, json=rows, headers=headers, timeout=30, trust_env=False)
+            return answer.raise_for_status()
+        except httpx.HTTPError:
+            if not attempts_left:
+                raise
+            time.sleep(1)
 
 
 def start(session, brokers, topic, url, checkpoints, most_rows_per_batch=10_000_000):

@@ -11,7 +11,6 @@ from email.utils import parsedate_to_datetime
 from typing import Any
 
 import httpx
-import tenacity
 import truststore
 
 from incremental_info._reports.strict_json import strict_json
@@ -116,13 +115,18 @@ class Webhook:
         self._is_behind = True
         self._stream.warn("webhook_behind", text)
 
-    def _after_failure(self, attempt: tenacity.RetryCallState) -> None:
-        error = attempt.outcome.exception() if attempt.outcome else None
-        pause = max(_pause_asked(error), min(2.0 ** (attempt.attempt_number - 1), _LONGEST_PAUSE))
-        self._next_post_at = time.monotonic() + pause
-        is_long = (attempt.seconds_since_start or 0) + pause >= _BEHIND_AFTER
-        if is_long or self.released - self.delivered > MOST_KEPT:
-            self._warn(_cause(error))
+    def _post_until_taken(self, event: dict[str, Any]) -> bool:
+        """Tries again after ever longer pauses. False if it is closed first."""
+        began_at, backoff = time.monotonic(), 1.0
+        while True:
+            try:
+                return self._post(event)
+            except Exception as error:  # No failure may end the thread, and with it all alerts.
+                self._next_post_at = time.monotonic() + max(_pause_asked(error), backoff)
+                backoff = min(2 * backoff, _LONGEST_PAUSE)
+                is_long = self._next_post_at - began_at >= _BEHIND_AFTER
+                if is_long or self.released - self.delivered > MOST_KEPT:
+                    self._warn(_cause(error))
 
     def _body(self, event: dict[str, Any]) -> str:
         settings = self._stream.settings
@@ -168,7 +172,6 @@ class Webhook:
             self._stream.warn("webhook_refused", None)
 
     def _run(self) -> None:
-        retrying = tenacity.Retrying(after=self._after_failure)
         while not self._closing.is_set():
             if self.delivered >= self.released:
                 self._take_warnings_back()
@@ -181,7 +184,7 @@ class Webhook:
             if self._stream.log.has_dropped(self.delivered):
                 self.lost += event["id"] - self.delivered - 1
                 self._warn("it has fallen far behind")
-            if event["kind"] not in self._kinds or retrying(self._post, event):
+            if event["kind"] not in self._kinds or self._post_until_taken(event):
                 self.delivered = event["id"]
         if self._client:
             self._client.close()
