@@ -1,9 +1,8 @@
 """`compare`: which of several models is better on the same rows."""
 
-import math
 import warnings
 from array import array
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from functools import partial
 from itertools import pairwise
 from typing import Any, NamedTuple, Unpack
@@ -22,15 +21,14 @@ from incremental_info._measures.error_bars import (
     could_be_bias,
     estimate_by_blocks,
     is_too_sparse,
+    jackknife_of_mean,
 )
 from incremental_info._measures.registry import SCORES
+from incremental_info._renumbering import Pooling, Stretch, pooling_of
 from incremental_info._state.table_state import add_cells, cells_of
 from incremental_info._tables import Contingency
 
 _FEWEST_IN_A_BLOCK = 2
-# Blocks are far above the pooled rows at the first gap in AMI, as a model that merely learns can
-# reach about half of it. The second is enough if the blocks also reverse a ranking.
-_LARGE_GAP, _SMALL_GAP = 0.1, 0.02
 _DIFFERENCE = ("difference", "difference_low", "difference_high", "p_value")
 SPARSE = "there are too few rows for so many labels, so the scores are biased"
 MAY_MISS = f"{SPARSE}, and their intervals may miss"
@@ -46,31 +44,12 @@ def _pooled(tables: Sequence[Contingency]) -> Contingency:
     return whole
 
 
-def _jackknife_of_mean(values: Floats, weights: Floats) -> tuple[float, Floats]:
-    """The weighted mean, and the same without each value in turn."""
-    total, weight = math.fsum((values * weights).tolist()), math.fsum(weights.tolist())
-    return total / weight, (total - values * weights) / (weight - weights)
-
-
 class Scored(NamedTuple):
     score: float
     # The score with each block left out in turn.
     without_each: Floats
     # Those of a table of the size that was scored, which show how biased the score may be.
     cells: Cells
-
-
-class Pooling(NamedTuple):
-    """A model's mean AMI in blocks and that of their pooled rows."""
-
-    by_blocks: float
-    pooled: float
-    # The part of the difference that is sure, and that renumbering can explain.
-    gap: float
-
-    def misleads(self, others: Iterable["Pooling"]) -> bool:
-        is_reversed = any(x.pooled > self.pooled and x.by_blocks < self.by_blocks for x in others)
-        return self.gap > (_SMALL_GAP if is_reversed else _LARGE_GAP)
 
 
 class Comparison:
@@ -99,21 +78,29 @@ class Comparison:
         self.is_sparse = False
         # The models whose difference from the first could be due to that bias.
         self.doubted: set[Hashable] = set()
-        self._poolings: dict[Hashable, Pooling] = {}
+        self._stretches: list[Stretch] = []
+        # The models that seem to renumber their clusters.
+        self.renumbering: dict[Hashable, Pooling] = {}
 
     def start_block(self) -> None:
         self._blocks.append([Contingency() for _ in self._models])
+        self._stretches.append(Stretch(self._features))
 
     def add_to_block(self, samples: Samples) -> None:
         """The first variable holds the true labels, and the others each model's."""
         true, *predictions = samples.sources
         for table, pred in zip(self._blocks[-1], predictions, strict=True):
             table._add_samples(Samples([true, pred]))
+        self._sample(samples)
         self.rows += samples.length
+
+    def _sample(self, samples: Samples) -> None:
+        self._stretches[-1].add(samples)
 
     def _join(self, place: int) -> None:
         for table, following in zip(self._blocks[place], self._blocks.pop(place + 1), strict=True):
             table.merge(following)
+        del self._stretches[place + 1]
 
     def add(self, samples: Samples) -> None:
         """For a stream of unknown length: when the blocks have doubled, they join in pairs."""
@@ -139,35 +126,23 @@ class Comparison:
     def _scores(self, model: int) -> Scored:
         whole = _pooled(tables := [block[model] for block in self._blocks])
         score, without_each = self._reader(whole), []
-        if pooling := self._pooling(tables, whole):
-            self._poolings[self._models[model]] = pooling
         for part in map(cells_of, tables):
             bulk.add_cells(whole, part.variables, -part.wholes, part.fractions)
             without_each.append(self._reader(whole))
             bulk.add_cells(whole, *part)
         return Scored(score, np.array(without_each), cells_of(whole))
 
-    def _pooling(self, blocks: Sequence[Contingency], whole: Contingency) -> Pooling | None:
-        """AMI decides whatever the measure, because chance raises the others in small blocks."""
-        ami = _feature_ami if self._features else Contingency()._reader("ami", {})
-        # A block with a single class, as in a sorted file, says nothing about the clusters.
-        weights = np.array([x.total * x.score("entropy_true") for x in blocks])
-        if np.count_nonzero(weights) < 2 or not whole.score("entropy_pred"):
-            return None
-        mean, without_each = _jackknife_of_mean(np.array([ami(x) for x in blocks]), weights)
-        sure = estimate_by_blocks(SCORES["ami"], mean, without_each, [1] * len(blocks), 0.99).low
-        # Renumbering spreads a class over more clusters in the whole than in any one block.
-        spread = whole.score("entropy_pred_given_true") - math.fsum(
-            x.total / whole.total * x.score("entropy_pred_given_true") for x in blocks
-        )
-        gap = min(sure - ami(whole), 2 * spread / whole.score("entropy_pred"))
-        return Pooling(mean, ami(whole), gap)
-
-    @property
-    def renumbering(self) -> dict[Hashable, Pooling]:
-        """The models that seem to renumber their clusters. `results` finds them."""
-        found = self._poolings
-        return {model: each for model, each in found.items() if each.misleads(found.values())}
+    def _undecided(self) -> set[Hashable]:
+        """The models that cannot be ranked against the first, as one of the two renumbers."""
+        found = (pooling_of(self._stretches, at, self._features) for at in range(len(self._models)))
+        first, *others = zip(self._models, found, strict=True)
+        undecided = set()
+        for other in others:
+            for (model, own), (_, rival) in ((first, other), (other, first)):
+                if own.misleads(rival):
+                    self.renumbering[model] = own
+                    undecided.add(other[0])
+        return undecided
 
     def _scored_models(self) -> tuple[list[Scored], list[int]]:
         """Also gives the sizes of the blocks that were left out in turn."""
@@ -180,8 +155,8 @@ class Comparison:
     def renumbering_warning(self, option: str) -> str:
         name = "feature AMI" if self._features else "AMI"
         gaps = "; ".join(
-            f"{model!r} scores {blocks:.2f} ({name}) in consecutive blocks, "
-            f"but {pooled:.2f} on all rows pooled"
+            f"{model!r} scores {blocks:.2f} ({name}) in short blocks, "
+            f"but {pooled:.2f} on those rows pooled"
             for model, (blocks, pooled, _) in self.renumbering.items()
         )
         return (
@@ -198,7 +173,7 @@ class Comparison:
             self.is_sparse = True
 
     def results(self) -> list[dict[str, Any]]:
-        scored, sizes = self._scored_models()
+        (scored, sizes), undecided = self._scored_models(), self._undecided()
         first_score, first_without_each, first_cells = scored[0]
         interval = partial(estimate_by_blocks, self._measure, sizes=sizes, level=self._level)
         results: list[dict[str, Any]] = []
@@ -209,7 +184,7 @@ class Comparison:
             if not self._features:
                 self.is_sparse |= is_too_sparse(self._measure, cells)
                 self._weigh_bias(model, versus, cells, first_cells)
-            if self.renumbering.keys() & {model, self._models[0]}:
+            if model in undecided:
                 # Either model may be the better, by as much as the pooled rows show.
                 reach = max(-versus.low, versus.high)
                 versus = BlockEstimate(-reach, reach, 1.0)
@@ -234,7 +209,8 @@ class BlockMeanComparison(Comparison):
         done = 0
         while done < samples.length:
             if self.rows % self._block_size == 0:
-                del self._blocks[:-1]  # The latest finished block stays, for `Scored.cells`.
+                # The latest finished block stays, for `Scored.cells`.
+                del self._blocks[:-1], self._stretches[:]
                 self.start_block()
             size = self._block_size - self.rows % self._block_size
             self.add_to_block(samples.take(slice(done, done + size)))
@@ -242,6 +218,12 @@ class BlockMeanComparison(Comparison):
             if self.rows % self._block_size == 0:
                 for scores, table in zip(self._block_scores, self._blocks[-1], strict=True):
                     scores.append(self._reader(table))
+
+    def _sample(self, samples: Samples) -> None:
+        """Renumbering does no harm here, so it is not looked for."""
+
+    def _undecided(self) -> set[Hashable]:
+        return set()
 
     def check_rows(self, rows: int) -> None:
         if rows < 2 * self._block_rows:
@@ -259,7 +241,7 @@ class BlockMeanComparison(Comparison):
             runs = np.array_split(scores, min(self._fewest_blocks, len(scores)))
             sizes = [len(run) for run in runs]
             means = np.array([run.mean() for run in runs])
-            scored.append(Scored(*_jackknife_of_mean(means, np.array(sizes)), cells_of(table)))
+            scored.append(Scored(*jackknife_of_mean(means, np.array(sizes)), cells_of(table)))
         return scored, sizes
 
 

@@ -55,20 +55,48 @@ def test_the_command_agrees(online, tmp_path):
     assert readings(*arguments, "--block", 500)[1] == pytest.approx(expected)
 
 
-@pytest.mark.parametrize("is_sorted", [False, True])
+@pytest.mark.parametrize("order", ["random", "sorted", "in runs of eight"])
 @pytest.mark.parametrize(("rows", "classes"), [(90, 2), (600, 8), (20_000, 8), (20_000, 300)])
-def test_steady_models_are_not_said_to_renumber(rows, classes, is_sorted):
+def test_steady_models_are_not_said_to_renumber(rows, classes, order):
     random = np.random.default_rng(rows)
-    true = (np.sort if is_sorted else np.array)(random.integers(classes, size=rows))
+    true = (np.sort if order == "sorted" else np.array)(random.integers(classes, size=rows))
     models = {
         "noisy": noisy(true, 0.3, random, classes),
         "merging": noisy(true % max(1, classes // 2), 0.002, random),
         "splitting": true * 20 + random.integers(20, size=rows),
     }
+    if order == "in runs of eight":
+        true, models = true.repeat(8), {name: each.repeat(8) for name, each in models.items()}
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         ii.compare(true, models, "nmi")
     assert not [each for each in caught if "renumbers" in str(each.message)]
+
+
+@pytest.mark.parametrize(("classes", "every"), [(10, 100), (2, 100), (10, 700), (200, 5000)])
+def test_renumbering_is_noticed_however_long_the_stream_is(classes, every):
+    random = np.random.default_rng(0)
+    true = random.integers(classes, size=350_000)
+    online = (true + random.integers(classes, size=len(true) // every).repeat(every)) % classes
+    with pytest.warns(UserWarning, match="'online' scores"):
+        results = ii.compare(true, {"old": noisy(true, 0.2, random, classes), "online": online})
+    assert results[1]["p_value"] == 1
+
+
+def test_a_model_that_loses_in_every_block_still_loses(online):
+    true, models = online
+    poor = noisy(models["renumbered"], 0.4, np.random.default_rng(1))
+    assert ii.compare(true, {"poor": poor, "perfect": true})[1]["difference_low"] > 0.5
+
+
+def test_deduplicators_are_compared_on_the_entities_that_they_have():
+    random = np.random.default_rng(0)
+    true = random.permutation(np.arange(6000) // 3)
+    splitting = np.where(random.random(6000) < 0.15, 6000 + np.arange(6000), true)
+    merging = np.where(true < 800, true // 2 * 2, true)
+    first, second = ii.compare(true, {"splitting": splitting, "merging": merging}, "bcubed_f1")
+    assert first["low"] < first["score"] < first["high"]
+    assert second["difference_low"] < second["difference"] < min(0, second["difference_high"])
 
 
 def test_the_interval_by_blocks_covers_a_difference_of_nothing():

@@ -36,6 +36,7 @@ LAYERS = [
     ["_tables"],
     ["_groups", "_means", "_river"],
     ["_cube"],
+    ["_renumbering"],
     ["_comparing", "_differences", "_profiling"],
     ["_cluster_profiles"],
     ["batch", "metrics", "stats", "drift", "feature_selection", "spark"],

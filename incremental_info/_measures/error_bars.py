@@ -182,6 +182,12 @@ def could_be_bias(measure: Measure, lead: float, winner: Cells, loser: Cells) ->
     return bool(is_flattered and has_more_clusters and lead < 2 * alone)
 
 
+def jackknife_of_mean(values: Floats, weights: Floats) -> tuple[float, Floats]:
+    """The weighted mean, and the same without each value in turn."""
+    total, weight = math.fsum((values * weights).tolist()), math.fsum(weights.tolist())
+    return total / weight, (total - values * weights) / (weight - weights)
+
+
 class BlockEstimate(NamedTuple):
     low: float
     high: float
@@ -202,7 +208,7 @@ def estimate_by_blocks(
     pseudo_values = value + odds * (value - without_each)
     corrected = float(shares @ pseudo_values)
     error = math.sqrt(np.mean((pseudo_values - corrected) ** 2 / odds))
-    if not measure.has_interval:
+    if not measure.has_interval or measure.is_for_small_classes:
         corrected = value  # What it charges for few rows is no bias, so it stays in.
     margin = float(stdtrit(freedom, (1 + level) / 2)) * error
     p_value = float(2 * stdtr(freedom, -abs(corrected) / error)) if error else 0.0

@@ -31,6 +31,8 @@ class Measure(NamedTuple):
     from_cells: Callable[[Integers, Integers, Floats], float] | None = None
     # False for one that depends on the number of rows by design, and so has no true value.
     has_interval: bool = True
+    # More rows then bring new classes, so a comparison must not extrapolate to larger ones.
+    is_for_small_classes: bool = False
     # False for one that does not depend on how the errors spread over their cells.
     weighs_each_cell: bool = True
     # The sides, 0 for classes and 1 for clusters, whose labels count by their largest cell.
@@ -63,7 +65,11 @@ _OF_ONE_SIDE: dict[str, Any] = {
     "weighs_each_cell": False,
 }
 _OF_PAIRS: dict[str, Any] = {"needs_whole": True, "weighs_each_cell": False}
-_OF_ENTITIES: dict[str, Any] = {"is_default": False, "weighs_each_cell": False}
+_OF_ENTITIES: dict[str, Any] = {
+    "is_default": False,
+    "is_for_small_classes": True,
+    "weighs_each_cell": False,
+}
 _OF_LINKED_PAIRS = _OF_PAIRS | _OF_ENTITIES
 
 PAIR_MEASURES = _by_name(
