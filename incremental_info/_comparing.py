@@ -1,6 +1,7 @@
 """`compare`: which of several models is better on the same rows."""
 
 import warnings
+from abc import ABC, abstractmethod
 from array import array
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from functools import partial
@@ -10,7 +11,6 @@ from typing import Any, NamedTuple, Unpack
 import numpy as np
 
 from incremental_info._core.tables import bulk
-from incremental_info._cube import Cube
 from incremental_info._data.cells import Cells
 from incremental_info._data.samples import Samples, is_count
 from incremental_info._data.types import Floats, Options, Values
@@ -24,7 +24,7 @@ from incremental_info._measures.error_bars import (
     jackknife_of_mean,
 )
 from incremental_info._measures.registry import SCORES
-from incremental_info._renumbering import Pooling, Stretch, pooling_of
+from incremental_info._renumbering import Pooling, Stretch, feature_ami_of, pooling_of
 from incremental_info._state.table_state import add_cells, cells_of
 from incremental_info._tables import Contingency
 
@@ -32,16 +32,6 @@ _FEWEST_IN_A_BLOCK = 2
 _DIFFERENCE = ("difference", "difference_low", "difference_high", "p_value")
 SPARSE = "there are too few rows for so many labels, so the scores are biased"
 MAY_MISS = f"{SPARSE}, and their intervals may miss"
-
-
-def _feature_ami(table: Contingency) -> float:
-    return Cube.of(table).feature_ami() or 0
-
-
-def _pooled(tables: Sequence[Contingency]) -> Contingency:
-    whole = Contingency()
-    add_cells(whole, [cells_of(table) for table in tables])
-    return whole
 
 
 class Scored(NamedTuple):
@@ -52,8 +42,8 @@ class Scored(NamedTuple):
     cells: Cells
 
 
-class Comparison:
-    """Consecutive blocks of rows, each counted for every model. The pooled rows are scored."""
+class Comparison(ABC):
+    """Consecutive blocks of rows, each counted for every model."""
 
     def __init__(
         self,
@@ -68,7 +58,7 @@ class Comparison:
         if not is_count(blocks) or blocks < 2:
             raise ValueError(f"blocks must be a whole number, 2 or more, not {blocks!r}")
         self._reader: Callable[[Contingency], float] = (
-            _feature_ami if features else Contingency()._reader(measure, options)
+            feature_ami_of if features else Contingency()._reader(measure, options)
         )
         self._models, self._measure, self._features = models, SCORES[measure], features
         self._fewest_blocks, self._level = int(blocks), checked_level(level)
@@ -78,79 +68,45 @@ class Comparison:
         self.is_sparse = False
         # The models whose difference from the first could be due to that bias.
         self.doubted: set[Hashable] = set()
-        self._stretches: list[Stretch] = []
         # The models that seem to renumber their clusters.
         self.renumbering: dict[Hashable, Pooling] = {}
 
     def start_block(self) -> None:
         self._blocks.append([Contingency() for _ in self._models])
-        self._stretches.append(Stretch(self._features))
 
     def add_to_block(self, samples: Samples) -> None:
         """The first variable holds the true labels, and the others each model's."""
         true, *predictions = samples.sources
         for table, pred in zip(self._blocks[-1], predictions, strict=True):
             table._add_samples(Samples([true, pred]))
-        self._sample(samples)
         self.rows += samples.length
 
-    def _sample(self, samples: Samples) -> None:
-        self._stretches[-1].add(samples)
-
-    def _join(self, place: int) -> None:
-        for table, following in zip(self._blocks[place], self._blocks.pop(place + 1), strict=True):
-            table.merge(following)
-        del self._stretches[place + 1]
-
     def add(self, samples: Samples) -> None:
-        """For a stream of unknown length: when the blocks have doubled, they join in pairs."""
+        """For a stream of unknown length."""
         done = 0
         while done < samples.length:
-            if self.rows == 2 * self._fewest_blocks * self._block_size:
-                for place in range(self._fewest_blocks):
-                    self._join(place)
-                self._block_size *= 2
             if self.rows % self._block_size == 0:
+                self._make_room()
                 self.start_block()
             size = self._block_size - self.rows % self._block_size
             self.add_to_block(samples.take(slice(done, done + size)))
             done += size
 
+    @abstractmethod
+    def _make_room(self) -> None:
+        """Keeps the blocks few, before `add` starts another."""
+
+    @abstractmethod
     def check_rows(self, rows: int) -> None:
-        if rows < (fewest := _FEWEST_IN_A_BLOCK * self._fewest_blocks):
-            raise ValueError(
-                f"{rows:,} rows are too few to compare models on: "
-                f"{self._fewest_blocks:,} blocks need {fewest:,} or more"
-            )
+        """Refuses too few."""
 
-    def _scores(self, model: int) -> Scored:
-        whole = _pooled(tables := [block[model] for block in self._blocks])
-        score, without_each = self._reader(whole), []
-        for part in map(cells_of, tables):
-            bulk.add_cells(whole, part.variables, -part.wholes, part.fractions)
-            without_each.append(self._reader(whole))
-            bulk.add_cells(whole, *part)
-        return Scored(score, np.array(without_each), cells_of(whole))
-
-    def _undecided(self) -> set[Hashable]:
-        """The models that cannot be ranked against the first, as one of the two renumbers."""
-        found = (pooling_of(self._stretches, at, self._features) for at in range(len(self._models)))
-        first, *others = zip(self._models, found, strict=True)
-        undecided = set()
-        for other in others:
-            for (model, own), (_, rival) in ((first, other), (other, first)):
-                if own.misleads(rival):
-                    self.renumbering[model] = own
-                    undecided.add(other[0])
-        return undecided
-
+    @abstractmethod
     def _scored_models(self) -> tuple[list[Scored], list[int]]:
         """Also gives the sizes of the blocks that were left out in turn."""
-        self.check_rows(self.rows // max(1, self._features))
-        if 2 * self._blocks[-1][0].total < self._blocks[0][0].total:
-            self._join(len(self._blocks) - 2)  # A stub of a block would be mostly noise.
-        sizes = [int(block[0].total) for block in self._blocks]
-        return [self._scores(model) for model in range(len(self._models))], sizes
+
+    def _undecided(self) -> set[Hashable]:
+        """The models that cannot be ranked against the first."""
+        return set()
 
     def renumbering_warning(self, option: str) -> str:
         name = "feature AMI" if self._features else "AMI"
@@ -195,6 +151,70 @@ class Comparison:
         return results
 
 
+class PooledComparison(Comparison):
+    """Scores each model on all rows pooled, and looks for one that this would wrong."""
+
+    def __init__(self, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        self._stretches: list[Stretch] = []
+
+    def start_block(self) -> None:
+        super().start_block()
+        self._stretches.append(Stretch(self._features))
+
+    def add_to_block(self, samples: Samples) -> None:
+        super().add_to_block(samples)
+        self._stretches[-1].add(samples)
+
+    def _join(self, place: int) -> None:
+        for table, following in zip(self._blocks[place], self._blocks.pop(place + 1), strict=True):
+            table.merge(following)
+        del self._stretches[place + 1]
+
+    def _make_room(self) -> None:
+        """When the blocks have doubled, they join in pairs."""
+        if self.rows == 2 * self._fewest_blocks * self._block_size:
+            for place in range(self._fewest_blocks):
+                self._join(place)
+            self._block_size *= 2
+
+    def check_rows(self, rows: int) -> None:
+        if rows < (fewest := _FEWEST_IN_A_BLOCK * self._fewest_blocks):
+            raise ValueError(
+                f"{rows:,} rows are too few to compare models on: "
+                f"{self._fewest_blocks:,} blocks need {fewest:,} or more"
+            )
+
+    def _scores(self, model: int) -> Scored:
+        whole, parts = Contingency(), [cells_of(block[model]) for block in self._blocks]
+        add_cells(whole, parts)
+        score, without_each = self._reader(whole), []
+        for part in parts:
+            bulk.add_cells(whole, part.variables, -part.wholes, part.fractions)
+            without_each.append(self._reader(whole))
+            bulk.add_cells(whole, *part)
+        return Scored(score, np.array(without_each), cells_of(whole))
+
+    def _scored_models(self) -> tuple[list[Scored], list[int]]:
+        self.check_rows(self.rows // max(1, self._features))
+        if 2 * self._blocks[-1][0].total < self._blocks[0][0].total:
+            self._join(len(self._blocks) - 2)  # A stub of a block would be mostly noise.
+        sizes = [int(block[0].total) for block in self._blocks]
+        return [self._scores(model) for model in range(len(self._models))], sizes
+
+    def _undecided(self) -> set[Hashable]:
+        """Those where one of the two seems to renumber its clusters."""
+        found = (pooling_of(self._stretches, at, self._features) for at in range(len(self._models)))
+        first, *others = zip(self._models, found, strict=True)
+        undecided = set()
+        for other in others:
+            for (model, own), (_, rival) in ((first, other), (other, first)):
+                if own.misleads(rival):
+                    self.renumbering[model] = own
+                    undecided.add(other[0])
+        return undecided
+
+
 class BlockMeanComparison(Comparison):
     """Scores each model by its mean over blocks of a fixed size, as `metrics.BlockMean` does."""
 
@@ -205,25 +225,15 @@ class BlockMeanComparison(Comparison):
         self._block_rows, self._block_size = int(block), int(block) * max(1, self._features)
         self._block_scores = [array("d") for _ in self._models]
 
-    def add(self, samples: Samples) -> None:
-        done = 0
-        while done < samples.length:
-            if self.rows % self._block_size == 0:
-                # The latest finished block stays, for `Scored.cells`.
-                del self._blocks[:-1], self._stretches[:]
-                self.start_block()
-            size = self._block_size - self.rows % self._block_size
-            self.add_to_block(samples.take(slice(done, done + size)))
-            done += size
-            if self.rows % self._block_size == 0:
-                for scores, table in zip(self._block_scores, self._blocks[-1], strict=True):
-                    scores.append(self._reader(table))
+    def add_to_block(self, samples: Samples) -> None:
+        super().add_to_block(samples)
+        if self.rows % self._block_size == 0:
+            for scores, table in zip(self._block_scores, self._blocks[-1], strict=True):
+                scores.append(self._reader(table))
 
-    def _sample(self, samples: Samples) -> None:
-        """Renumbering does no harm here, so it is not looked for."""
-
-    def _undecided(self) -> set[Hashable]:
-        return set()
+    def _make_room(self) -> None:
+        """The latest finished block stays, for `Scored.cells`."""
+        del self._blocks[:-1]
 
     def check_rows(self, rows: int) -> None:
         if rows < 2 * self._block_rows:
@@ -246,7 +256,9 @@ class BlockMeanComparison(Comparison):
 
 
 def new_comparison(block: int | None, *arguments: Any) -> Comparison:
-    return Comparison(*arguments) if block is None else BlockMeanComparison(block, *arguments)
+    if block is None:
+        return PooledComparison(*arguments)
+    return BlockMeanComparison(block, *arguments)
 
 
 def compare(

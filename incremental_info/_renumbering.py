@@ -55,11 +55,15 @@ class Stretch:
             self._room -= len(kept)
 
 
+def feature_ami_of(table: Contingency) -> float:
+    return Cube.of(table).feature_ami() or 0
+
+
 def _score_and_weight(true: Column, pred: Column, features: int) -> tuple[float, float]:
     """The weight is the room that AMI has above chance, which is none if no label repeats."""
     (table := Contingency()).update_many(true, pred)
     if features:
-        return Cube.of(table).feature_ami() or 0, table.total * table.score("entropy_pred")
+        return feature_ami_of(table), table.total * table.score("entropy_pred")
     entropy = (table.score("entropy_true") + table.score("entropy_pred")) / 2
     room = entropy - table.score("expected_mutual_info")
     return table.score("ami"), round(table.total * room, 6)

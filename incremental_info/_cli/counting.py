@@ -81,7 +81,7 @@ class Model:
         self.audit = Audit(counting.window) if counting.is_audited else None
 
     def _is_noise(self, pred: Column) -> Array:
-        return np.array([label in self._counting.noise for label in pred.labels], bool)[pred.codes]
+        return pred.matches(self._counting.noise.__contains__)
 
     def _samples(self, rows: Rows, pred: Column, weights: Array | None) -> Samples:
         by, version = self._counting.by, self._counting.version

@@ -117,7 +117,7 @@ def _profiles(cube: Cube, hidden: Collection[Hashable]) -> dict[str, Any]:
     versions, found = cube.by_version(), dict[str, Any]()
     for version, own in versions.items():
         names = parts_of_labels(own.true, 2)[0]
-        shown = own.where(np.array([x not in hidden for x in names.labels], bool)[names.codes])
+        shown = own.where(~names.matches(hidden.__contains__))
         traits = described(shown) if len(shown.weights) else {x: [] for x in own.pred.counts()}
         suffix = f" of {printable(version)}" * (len(versions) > 1)
         found |= {printable(cluster, 300) + suffix: each for cluster, each in traits.items()}

@@ -1,7 +1,7 @@
 """Columns of labels from any library, as integer codes and the labels that they stand for."""
 
 import sys
-from collections.abc import Hashable, Mapping, Sequence, Set
+from collections.abc import Callable, Hashable, Mapping, Sequence, Set
 from itertools import accumulate
 from typing import Any, NamedTuple, TypeAlias
 
@@ -18,7 +18,10 @@ from incremental_info._data.types import Array, Values
 
 # In rows for each chunk.
 _WORTH_OWN_NUMBERING = 50_000
+# Up to this length, a compiled loop ends before one of NumPy's reductions has started.
 _SHORT = 2048
+# A grid of all possible pairs may exceed the samples by this many cells.
+_SPARE_CELLS = 2048
 
 
 class Column(NamedTuple):
@@ -39,6 +42,10 @@ class Column(NamedTuple):
         if isinstance(self.labels, range) or None not in self.labels:
             return None
         return np.asarray(self.codes == self.labels.index(None))
+
+    def matches(self, test: Callable[[Any], object]) -> Array:
+        """Which samples have a label that passes the test. It is asked once for each label."""
+        return np.array([test(label) for label in self.labels], bool)[self.codes]
 
     def counts(self) -> dict[Hashable, int]:
         """How often each label that is in use occurs."""
@@ -201,7 +208,6 @@ def encoded(source: Source) -> Column:
     if not len(source):
         return Column(source, ())
     wide: Array = source.astype(np.uint64 if source.dtype.kind == "u" else np.int64, copy=False)
-    # NumPy's reductions are faster for a long column, but take microseconds to start.
     is_short = len(wide) <= _SHORT and wide.dtype.kind == "i"
     low, high = extremes(wide) if is_short else (int(wide.min()), int(wide.max()))
     if high - low <= len(source) // 4 + 64:
@@ -246,7 +252,7 @@ def joined(columns: Sequence[Column]) -> Column:
     labels: list[tuple[Hashable, ...]] = [(label,) for label in columns[0].labels]
     for column in columns[1:]:
         width, own = len(column.labels), column.codes.astype(np.int64, copy=False)
-        if len(labels) * width <= len(own) + _SHORT:
+        if len(labels) * width <= len(own) + _SPARE_CELLS:
             codes, distinct = number_pairs(codes, own, len(labels), width)
         else:
             codes, distinct = number_words((codes * width + own).view(np.uint64))

@@ -1,7 +1,5 @@
 """The G statistic of two samples: twice the nats lost by taking them for one."""
 
-import numpy as np
-
 from incremental_info._data.types import Array, Floats
 
 
@@ -20,16 +18,3 @@ def g_against_the_rest(first: Array, both: Array) -> Floats:
     """For each label, along the last axis, the G of that label against all the others."""
     size, total = first.sum(-1, keepdims=True), both.sum()
     return g_terms(first, both, size / total) + g_terms(size - first, total - both, size / total)
-
-
-def g_for_each_freedom(cells: Array, least: float = 1) -> tuple[float, int]:
-    """G over its degrees of freedom, and those. `cells` has two counts for each label.
-
-    Labels that expect fewer than `least` rows of the smaller sample are pooled.
-    """
-    is_rare = cells.sum(1) * cells.sum(0).min() < least * cells.sum()
-    cells = np.vstack([cells[~is_rare], cells[is_rare].sum(0)])
-    if len(cells := cells[cells.any(1)]) < 2:
-        return 0.0, 1
-    g = g_terms(cells[:, 0], cells.sum(1), cells[:, 0].sum() / cells.sum()).sum()
-    return float(g / (len(cells) - 1)), len(cells) - 1

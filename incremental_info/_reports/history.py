@@ -90,6 +90,10 @@ class History:
     @property
     def _levels(self) -> list[Buckets]:
         """The buckets of each width, with all readings so far."""
+        self._merge_waiting()
+        return self._merged
+
+    def _merge_waiting(self) -> None:
         for level, (waiting, width) in enumerate(zip(self._waiting, self._widths, strict=True)):
             buckets = self._merged[level]
             if waiting:
@@ -99,7 +103,6 @@ class History:
                 oldest = self._kept_from(level, int(self._latest.positions[0])) - width + 1
                 buckets = buckets.take(slice(buckets.positions.searchsorted(oldest), None))
             self._merged[level] = buckets
-        return self._merged
 
     def _kept_from(self, level: int, latest: int) -> int:
         width = self._widths[level]
@@ -142,7 +145,7 @@ class History:
             if len(kept):
                 waiting.append(readings.take(stops.searchsorted(kept)))
         if max(map(len, self._waiting)) >= _MOST_WAITING or len(stops) > _MOST_WAITING:
-            self._merged = self._levels
+            self._merge_waiting()
 
     def thin(self, incidents_by: Callable[[int], list[tuple[int, int]]]) -> None:
         """`incidents_by` gives the first and last rows of those that were known by a row."""
@@ -158,14 +161,12 @@ class History:
 
     def _make_room(self, positions: Integers) -> None:
         """Only buckets with rows count, so that a gap costs the rest no detail."""
-        held = None
         while positions[-1] - self._first >= _MOST_BUCKETS * self._widths[0]:
-            held = np.append(self._levels[0].positions, positions) if held is None else held
+            held = np.append(self._levels[0].positions, positions)
             if len(_lasts(held, self._widths[0])) < _MOST_BUCKETS:
                 return
-            levels = self._levels
             self._widths[0] *= 2
-            levels[0] = levels[0].widened(self._widths[0])
+            self._merged[0] = self._merged[0].widened(self._widths[0])
 
     def _width_for(self, span: int) -> int:
         return self._widths[0] << (max(0, span) // (_MOST_BUCKETS * self._widths[0])).bit_length()

@@ -1,6 +1,5 @@
 """`incremental-info compare`."""
 
-from collections.abc import Container
 from typing import Any
 
 import click
@@ -11,10 +10,8 @@ from incremental_info._cli.features import with_features
 from incremental_info._cli.labels_apart import label_table, labelled_blocks
 from incremental_info._cli.output import notice, print_csv, print_json, print_table, with_progress
 from incremental_info._comparing import MAY_MISS, SPARSE, Comparison, new_comparison
-from incremental_info._data.columns import Column
 from incremental_info._data.rows import has_label
 from incremental_info._data.samples import Samples
-from incremental_info._data.types import Array
 from incremental_info._measures.registry import FEATURE_AMI, SCORES, Measure, checked_choice
 from incremental_info._reading.guessing.times import TimeFormat
 from incremental_info._reading.rows import Columns, RowReader
@@ -27,10 +24,6 @@ _BLOCKS, _LEVEL = 30, 0.95
 def _measure(text: str) -> Measure:
     judging = [name for name, each in SCORES.items() if each.bigger_is_better is not None]
     return SCORES[checked_choice("measure", text.strip().lower(), judging)]
-
-
-def _is_among(column: Column, labels: Container[object]) -> Array:
-    return np.array([label in labels for label in column.labels], bool)[column.codes]
 
 
 def _verdict(results: list[dict[str, Any]], measure: Measure, comparison: Comparison) -> str:
@@ -140,7 +133,9 @@ def compare(
         for rows, usable in read:
             sides = [rows.pred, *(rows.features[name].labels() for name in names[1:])]
             is_complete = np.all([has_label(each) for each in sides], axis=0)
-            is_noise = is_complete & np.any([_is_among(each, noise) for each in sides], axis=0)
+            is_noise = is_complete & np.any(
+                [each.matches(noise.__contains__) for each in sides], axis=0
+            )
             samples = Samples([rows.true, *sides]).take(
                 np.flatnonzero(is_kept := is_complete & ~is_noise)
             )

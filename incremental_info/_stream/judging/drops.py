@@ -137,6 +137,10 @@ def with_worst_version(details: Details, rows: Sample) -> Details:
     return replace(details, began=began, since=max(began, details.since), version=printable(worst))
 
 
+def _subject(version: Hashable) -> str:
+    return f"version {printable(version)}"
+
+
 class VersionTests(Struct):
     """The score of all rows hides a bad version that has few of them, such as a canary.
 
@@ -154,13 +158,13 @@ class VersionTests(Struct):
             del self.last_blocks[name]
             if self.tests.pop(name).details:
                 row = int(stream.bounds.last_rows[due - stream.forgotten])
-                yield ConcernFinding(row, "quality_fell", f"version {printable(name)}", None)
+                yield ConcernFinding(row, "quality_fell", _subject(name), None)
 
     def _follow(
         self, name: Hashable, rows: Sample, known_at: np.ndarray, baselines: Baselines
     ) -> Iterator[ConcernFinding]:
         """Each of the version's new rows has the stream's row and baseline at its block's end."""
-        test, subject = self.tests.setdefault(name, DropTest()), f"version {printable(name)}"
+        test, subject = self.tests.setdefault(name, DropTest()), _subject(name)
         blocks = test.blocks
         if not blocks.samples:
             blocks.last_row = blocks.last_predicted = int(rows.predicted_at[0]) - 1
@@ -205,4 +209,4 @@ class VersionTests(Struct):
     def reset(self, row: int) -> list[ConcernFinding]:
         down = [name for name, test in self.tests.items() if test.details]
         self.tests, self.last_blocks = {}, {}
-        return [ConcernFinding(row, "quality_fell", f"version {printable(x)}", None) for x in down]
+        return [ConcernFinding(row, "quality_fell", _subject(x), None) for x in down]

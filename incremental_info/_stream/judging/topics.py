@@ -9,9 +9,10 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 from msgspec import Struct, field
-from scipy.special import bdtrc, rel_entr
+from scipy.special import bdtrc
 
 from incremental_info._data.types import Array
+from incremental_info._profiling.g_test import g_terms
 
 BLOCK_ROWS, REFERENCE_ROWS = 1000, 4000
 # The scan tries balls around this many of a block's rows, each with these numbers of neighbours.
@@ -68,17 +69,22 @@ class ReferenceRows(NamedTuple):
 def _evidence(recent: Array, earlier: Array, share: float) -> Array:
     """The log-likelihood ratio that rows are recent more often than `share` of them would be."""
     total = recent + earlier
-    nats = rel_entr(recent, total * share) + rel_entr(earlier, total * (1 - share))
-    return np.where(recent > total * share, nats, 0)
+    return np.where(recent > total * share, g_terms(recent, total, share) / 2, 0)
+
+
+def _counts_by_radius(centre: Array, block: Array, reference: Array) -> tuple[Array, Array, Array]:
+    """The block's similarities to the centre, highest first; and how many rows of the block and
+    of the reference reach each of those."""
+    own, others = np.sort(block @ centre)[::-1], np.sort(reference @ centre)
+    return own, np.arange(1, len(own) + 1), len(others) - others.searchsorted(own - _ROUNDING)
 
 
 def _ball_around(centre: Array, block: Array, reference: Array) -> tuple[float, Ball]:
     """Its evidence, with the radius that gives the most."""
     centre = centre / max(1e-30, float(np.linalg.norm(centre)))
-    own, others = np.sort(block @ centre)[::-1], np.sort(reference @ centre)
-    recent, earlier = np.arange(1, len(own) + 1), len(others) - others.searchsorted(own - _ROUNDING)
-    expected = earlier * len(own) / len(others)
-    evidence = _evidence(recent, earlier, len(own) / (len(own) + len(others)))
+    own, recent, earlier = _counts_by_radius(centre, block, reference)
+    expected = earlier * len(block) / len(reference)
+    evidence = _evidence(recent, earlier, len(block) / (len(block) + len(reference)))
     evidence *= (recent >= _FEWEST_ROWS) & (recent > (_TIMES_AS_COMMON + 1) * expected)
     core = int(evidence.argmax())
     edge = core + int((recent - 2 * expected)[core:].argmax())
@@ -144,12 +150,10 @@ def widened(ball: Ball, block: Array, reference: ReferenceRows) -> Ball:
 
 def share_of(ball: Ball, block: Array, reference: ReferenceRows) -> float:
     """Beyond the share that the reference has in the same place."""
-    own = np.sort(block @ ball.centre)[::-1]
-    others = np.sort(reference.to_test @ ball.centre)
-    recent, earlier = np.arange(1, len(own) + 1), len(others) - others.searchsorted(own - _ROUNDING)
-    expected = earlier * len(own) / len(others)
+    _, recent, earlier = _counts_by_radius(ball.centre, block, reference.to_test)
+    expected = earlier * len(block) / len(reference.to_test)
     place = int((recent - _MARGIN_FOR_A_SHARE * expected).argmax())
-    return max(0.0, float(recent[place] - expected[place]) / len(own))
+    return max(0.0, float(recent[place] - expected[place]) / len(block))
 
 
 def are_in_another_space(rows: Array, reference: Array) -> bool:

@@ -279,8 +279,7 @@ class Topics(Part[TopicState]):
             most = self._rows_until_first_search(rows)
         elif state.check_at is None:
             versions = rows.features[self.settings.model_version or ""].labels()
-            is_other = [(label,) != state.lead.version for label in versions.labels]
-            others = np.flatnonzero(np.array(is_other)[versions.codes])
+            others = np.flatnonzero(versions.matches(lambda label: (label,) != state.lead.version))
             is_owed = any(each.unchecked_from for each in state.searches.values())
             if is_owed or len(others):
                 state.check_at = received + (0 if is_owed else int(others[0])) + _ROWS_TO_A_CHECK

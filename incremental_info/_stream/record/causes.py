@@ -173,10 +173,6 @@ def _owners(parts: _Parts, least: float, *, may_trade: bool) -> Iterator[tuple[A
         yield single[place : place + 1], True, True
 
 
-def _is_among(column: Column, labels: set[Hashable]) -> Array:
-    return np.array([label in labels for label in column.labels], bool)[column.codes]
-
-
 def _where_rows_went(now: Cube, baseline: Cube, name_of: Namer | None) -> str:
     """Both cubes hold the cause's rows only."""
     both = Cube.chained([now, baseline])
@@ -228,8 +224,9 @@ def causes_of(
             noun = "cluster"
             figures = f"the rows are {percent(min(1, lost))} less like those of the baseline"
         else:
-            own = now.where(_is_among(now.true, kinds) & _is_among(now.groups, groups))
-            before = baseline.where(_is_among(baseline.true, kinds))
+            is_kind, is_group = kinds.__contains__, groups.__contains__
+            own = now.where(now.true.matches(is_kind) & now.groups.matches(is_group))
+            before = baseline.where(baseline.true.matches(is_kind))
             figures = _where_rows_went(own, before, name_of)
         name = name_of(kind) if name_of and by_features else printable(kind)
         subject = f"{noun} {name}" if has_kind else f"every {noun}"

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from incremental_info._cube import Cube
-from incremental_info._data.columns import Column, chained
+from incremental_info._data.columns import chained
 from incremental_info._reports.scoreboard import Scoreboard
 from incremental_info._reports.text import plain_key, printable
 from incremental_info._stream.alarms.structure import ClassChanges, class_changes
@@ -24,10 +24,6 @@ _ROWS_FOR_OWN_BASELINE = 500
 # A cluster with less than this part of the mean size holds little but stray rows.
 _SMALL_CLUSTER = 0.2
 _AMI, _NMI = (Scoreboard([name], {}, None, lenient=True) for name in ("ami", "nmi"))
-
-
-def _is_named(column: Column, name: object) -> np.ndarray:
-    return np.array([plain_key(label) == name for label in column.labels], bool)[column.codes]
 
 
 def features_that_count(cube: Cube, varied: Collection[Hashable]) -> set[Hashable]:
@@ -91,13 +87,12 @@ class BaselineComparison:
         return self._score(self._now), self._score(self.baseline)
 
     def version_score(self, version: str) -> float | None:
-        codes, labels = self._now.versions
-        is_own = np.array([printable(label) == version for label in labels], bool)[codes]
+        is_own = self._now.versions.matches(lambda label: printable(label) == version)
         return self._score(self._now.where(is_own))
 
     def segment_scores(self, segment: object) -> tuple[float | None, float | None]:
         """Of a segment, and of all the others together."""
-        is_own = _is_named(self._now.groups, segment)
+        is_own = self._now.groups.matches(lambda label: plain_key(label) == segment)
         return self._score(self._now.where(is_own)), self._score(self._now.where(~is_own))
 
     @cached_property

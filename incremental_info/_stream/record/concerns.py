@@ -1,5 +1,7 @@
 """The concerns that the tests have raised, and which of them the baseline comparison confirms."""
 
+from typing import Any
+
 from msgspec import Struct, field
 from msgspec.structs import replace
 
@@ -39,6 +41,15 @@ class TrackedConcern(Struct):
         return self.kind == "segment" and not self.details.segment
 
     @property
+    def is_of_a_version(self) -> bool:
+        return (self.subject or "").startswith("version ")
+
+    @property
+    def group_and_label(self) -> tuple[Any, Any]:
+        """None stands for all."""
+        return next(iter(self.details.segment), None), next(iter(self.details.label), None)
+
+    @property
     def is_a_change(self) -> bool:
         """Whether an alarm or a version proposed it, and no test."""
         return self.kind in ("changed", "segment") and self.subject is None
@@ -48,16 +59,12 @@ class TrackedConcern(Struct):
         if self is other or self.kind != other.kind:
             return False
         if self.kind == "quality_fell":
-            return not _is_of_a_version(self) and _is_of_a_version(other)
+            return not self.is_of_a_version and other.is_of_a_version
         own, its = self.details, other.details
         is_a_part = bool(its.segment and its.label) and not (own.segment and own.label)
         if other.is_a_change and (own.segment, own.label) == (its.segment, its.label):
             return bool(own.label)
         return is_a_part and (own.segment == its.segment or own.label == its.label)
-
-
-def _is_of_a_version(concern: TrackedConcern) -> bool:
-    return (concern.subject or "").startswith("version ")
 
 
 def _shows_a_loss(change: TrackedConcern, found: BaselineComparison) -> bool:

@@ -38,7 +38,7 @@ def worst_affected(causes: list[dict[str, Any]]) -> str:
 
 def _about_a_slice(concern: TrackedConcern, found: BaselineComparison | None) -> list[str]:
     details = concern.details
-    wanted = next(iter(details.segment), None), next(iter(details.label), None)
+    wanted = concern.group_and_label
     causes = [x for x in (found.causes if found else ()) if x["group"] == wanted[0]]
     if details.label:
         own = (x["text"].partition(", where ")[2] for x in causes if x["label"] == wanted[1])
@@ -60,7 +60,7 @@ def _about_the_stream(
         return [sentence(evidence) if evidence else ""]
     if concern.kind == "quality_fell":
         score, baseline = found.scores
-        if details.version and (concern.subject or "").startswith("version "):
+        if details.version and concern.is_of_a_version:
             score = found.version_score(details.version)
         # Rows that share a time cannot be split at the drop, so its figure may not show yet.
         if score is not None and baseline is not None and score < 0.97 * baseline:

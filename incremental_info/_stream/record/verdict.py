@@ -55,10 +55,6 @@ class VerdictState(Struct):
     incidents: Incidents = field(default_factory=Incidents)
 
 
-def _slice_of(concern: TrackedConcern) -> Slice:
-    return next(iter(concern.details.segment), None), next(iter(concern.details.label), None)
-
-
 def _rank(kind: str) -> int:
     """Lower is graver. The model's faults are alike, as one often shows in several ways."""
     return 0 if kind in OF_THE_MODEL else CONCERNS.index(kind)
@@ -81,7 +77,7 @@ class Verdict:
         return concern_text(concern, found, self._settings, self._past.descriptions.name_of)
 
     def _worded(self, concern: TrackedConcern, found: BaselineComparison | None) -> Concern:
-        details, (group, label) = concern.details, _slice_of(concern)
+        details, (group, label) = concern.details, concern.group_and_label
         worded = Concern(
             kind=concern.kind,
             text=self._text(concern, found),
@@ -112,7 +108,7 @@ class Verdict:
             if found and found.causes and each.kind != "segment" and not causes:
                 causes += found.causes
             elif each.kind == "segment" or not causes:
-                text, label = self._text(each, found).removesuffix("."), _slice_of(each)[1]
+                text, label = self._text(each, found).removesuffix("."), each.group_and_label[1]
                 causes.append({"text": text, "label": label, "began_time": each.began_time})
         return causes
 
@@ -124,7 +120,7 @@ class Verdict:
             return other.kind in OF_THE_MODEL and other.kind != "segment"
         if other.kind == "new_topic" and concern.is_a_change:
             return True
-        if other.kind == "segment" and _slice_of(other) == worst:
+        if other.kind == "segment" and other.group_and_label == worst:
             return True
         return other.covers(concern) or {other.kind, concern.kind} <= {*OF_QUALITY}
 
