@@ -12,11 +12,10 @@ from incremental_info._core.selection.features import MOST_VALUES, TARGET, Featu
 from incremental_info._core.selection.profiles import (
     amis_of_counts,
     cells_of_variable,
-    judged_variables,
 )
 from incremental_info._core.selection.variable import Variable
 from incremental_info._cube import Cube
-from incremental_info._data.columns import Column, as_column, library_of
+from incremental_info._data.columns import as_column, library_of
 from incremental_info._data.frames import (
     MOST_FEATURES,
     by_name,
@@ -25,11 +24,9 @@ from incremental_info._data.frames import (
     features_of,
     with_elements,
 )
-from incremental_info._data.samples import checked_times, checked_weights, is_count
+from incremental_info._data.samples import is_count
 from incremental_info._data.types import State, Time, Times, Values, Weights
-from incremental_info._data.vectors import Vectors
-from incremental_info._profiling.binning import FEATURE_BINS, BinningRules
-from incremental_info._profiling.dates import LABELS_TRIED, labels_are_times
+from incremental_info._profiling.encoder import FEATURE_BINS, BinningRules
 from incremental_info._profiling.learner import Learner
 from incremental_info._profiling.survey import checked_kinds
 from incremental_info._state import saving
@@ -56,18 +53,6 @@ def _as_row(x: Any) -> dict[Hashable, Any]:
         x = dict(x.items() if hasattr(x, "items") else enumerate(vector))
     has_lists = not {list, tuple, np.ndarray, dict}.isdisjoint(map(type, x.values()))
     return with_elements(x) if has_lists else x
-
-
-def _rows_of(columns: Mapping[Hashable, Any], sparse: list[Vectors]) -> list[dict[Hashable, Any]]:
-    rows: list[dict[Hashable, Any]] = [{} for _ in sparse[0].lengths]
-    for name, values in columns.items():
-        for row, value in zip(rows, as_column(values).listed(), strict=True):
-            row[name] = value
-    for vectors in sparse:
-        entries = vectors.rows.tolist(), vectors.key_column().listed(), vectors.values.tolist()
-        for place, name, value in zip(*entries, strict=True):
-            rows[place][name] = value
-    return rows
 
 
 class ClusterProfiles(saving.SavedTable):
@@ -106,6 +91,7 @@ class ClusterProfiles(saving.SavedTable):
         self._n_bins = int(n_bins)
         self._learner = _Learner(True, 0, window, BinningRules(self._n_bins, self._kinds, True))
         self._learner.needs_target = False
+        self._eligibility = self._learner.eligibility(self._kinds)
 
     @property
     def window(self) -> Window:
@@ -156,30 +142,12 @@ class ClusterProfiles(saving.SavedTable):
         1.0
         """
         (columns, sparse), clusters = features_of(X), as_column(y_pred)
-        if sparse:
-            self._update_row_by_row(_rows_of(columns, sparse), clusters, w, t)
-            return
+        names = [*columns, *(name for each in sparse for name in each.names)]
         with self._learner.guard:
-            self._check_room(columns, clusters.counts())
+            self._check_room(names, clusters.counts())
             if not self._learner.rows:
                 self._kinds.update(categorical_kinds(columns) | self._kinds)
-            self._learner.learn_many(columns, clusters, w, t)
-
-    def _update_row_by_row(
-        self, rows: list[dict[Hashable, Any]], clusters: Column, w: Weights, t: Times
-    ) -> None:
-        """So that sparse rows cost what they hold."""
-        if len(rows) != (count := len(clusters.codes)):
-            raise ValueError(f"X has {len(rows):,} rows, and y_pred {count:,}")
-        with (learner := self._learner).guard:
-            weights = np.ones(count) if (given := checked_weights(w, count)) is None else given
-            times = (
-                checked_times(t, count).view("M8[us]") if learner.counts._timed else [None] * count
-            )
-            learner._check_total(weights)
-            self._check_room({name for row in rows for name in row}, clusters.counts())
-            for each in zip(rows, clusters.listed(), weights.tolist(), times, strict=True):
-                learner.learn_one(*each)
+            self._learner.learn_many(columns, clusters, w, t, sparse)
 
     def advance(self, t: Time) -> None:
         """Move event time on to `t` without a row, in O(features) for each row that leaves."""
@@ -187,9 +155,7 @@ class ClusterProfiles(saving.SavedTable):
             self._learner.counts.advance(t)
 
     def _judged(self, counts: FeatureCounts) -> list[Variable]:
-        return judged_variables(
-            counts, self._kinds, self._learner.left_out, labels_are_times, LABELS_TRIED
-        )
+        return self._eligibility.admitted(counts)
 
     def _amis(self) -> tuple[list[Variable], list[float]]:
         with self._learner.guard:

@@ -23,8 +23,7 @@ from incremental_info._data.mixed_column import NO_NUMBER, MixedColumn
 from incremental_info._groups import Grouped
 from incremental_info._measures.registry import PAIR_MEASURES, find_measures
 from incremental_info._profiling.binner import Binner
-from incremental_info._profiling.binning import FEATURE_BINS, BinningRules
-from incremental_info._profiling.coder import binner_of
+from incremental_info._profiling.encoder import FEATURE_BINS, BinningRules
 from incremental_info._reports.scoreboard import Scoreboard
 from incremental_info._tables import Contingency
 
@@ -295,7 +294,7 @@ def feature_ami(
     sample = sample.sample(fraction=min(1.0, most / max(1, df.count())), seed=0).toArrow()
     values, rules = [], BinningRules(FEATURE_BINS, {})
     for (name, column), seen in zip(columns.items(), sample.columns, strict=True):
-        binner = binner_of(name, MixedColumn.of(seen), rules)
+        binner = rules.binner(name, MixedColumn.of(seen))
         values.append(_binned(column, binner) if binner else sql.lit(None).cast("string"))
     spread = sql.posexplode(sql.array(*values)).alias("feature", "value")
     rows = df.select(*own, _label(df, pred).alias("pred"), spread)

@@ -14,6 +14,7 @@ from incremental_info._data.recent_labels import RecentLabels
 from incremental_info._data.rows import Rows, has_label
 from incremental_info._data.samples import Samples
 from incremental_info._data.types import Array
+from incremental_info._data.vectors import Vectors
 from incremental_info._groups import Grouped
 from incremental_info._measures.dependence import ROWS_JUDGED
 from incremental_info._reading.blocks import InputError, shown
@@ -158,12 +159,13 @@ class Model:
             clusters = [f"{cluster} of {version}" for cluster, version in pairs]
         texts.add(listed(counting.by), clusters, listed(counting.text))
 
-    def add_features(self, rows: Rows, values: Column, features: Features) -> None:
+    def add_features(self, rows: Rows, codes: Vectors, features: Features) -> None:
         own = self.samples_of(rows)[0]
-        _add(self.tables.features, features.repeated(own, values, -2))
+        with_values = features.repeated if self._counting.window else features.summed
+        _add(self.tables.features, with_values(own, codes, -2))
         if self.tables.champions_features is not None:
             champions = self._samples(rows, rows.pred, own.weights)
-            _add(self.tables.champions_features, features.repeated(champions, values, -2))
+            _add(self.tables.champions_features, with_values(champions, codes, -2))
 
     def move_clock(self, time: int) -> None:
         for table in vars(self.tables).values():

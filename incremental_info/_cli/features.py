@@ -7,18 +7,15 @@ import numpy as np
 
 from incremental_info._cli.notices import notice_text_among_numbers
 from incremental_info._cli.output import notice
-from incremental_info._data.columns import Column, Source, part_of
+from incremental_info._core.selection.codes import as_matrix
+from incremental_info._data.columns import Column, Source, joined, part_of, parts_of_labels
 from incremental_info._data.frames import check_feature_count, named_by
 from incremental_info._data.rows import Rows
 from incremental_info._data.samples import Samples
 from incremental_info._data.types import Array
-from incremental_info._profiling.coder import (
-    FIRST_ROWS,
-    MOST_ROWS_AT_A_TIME,
-    Coder,
-    describable,
-    stacked,
-)
+from incremental_info._data.vectors import Vectors
+from incremental_info._profiling.encoder import FIRST_ROWS
+from incremental_info._profiling.row_encoder import RowEncoder
 from incremental_info._reading.blocks import Block, InputError, listed
 from incremental_info._reading.rows import Columns, RowReader
 from incremental_info._sources.parts import Input
@@ -26,7 +23,9 @@ from incremental_info._sources.profiles import refuse_bad_vectors
 
 # A file's bins come from all over it, by so many rows and values at most; a pipe's from its start.
 _MOST_SAMPLED_ROWS, _MOST_SAMPLED_VALUES, _FIRST_OF_A_PIPE = 200_000, 10**7, 10_000
-_VALUES_AT_A_TIME = 1 << 21
+_MOST_ROWS_AT_A_TIME, _VALUES_AT_A_TIME = 1 << 14, 1 << 21
+# A feature counts if the sample has this many of its values, or has it in a quarter of its rows.
+_FEWEST_VALUES = 10
 
 Read = tuple[Rows, Array]
 
@@ -61,43 +60,57 @@ class Features:
         reserved = [*columns.by, ", ".join(columns.by), *columns.challengers, str(columns.version)]
         values = {x: y for x, y in rows.features.items() if named_by(x, columns.features, reserved)}
         values.pop(columns.text or "", None)
-        self._coder = coder = Coder({**kinds})
-        coder.codes(values, np.arange(rows.length))
         check_feature_count(
             max([len(values), *(x.vectors.lengths.max() for x in values.values() if x.vectors)])
         )
-        if left_out := coder.ids_and_times():
+        self._encoder = encoder = RowEncoder(kinds)
+        encoder.fit(values, min(_FEWEST_VALUES, rows.length // 4))
+        encoder.encode(values, np.arange(rows.length), takes_new=False)
+        if left_out := [str(name) for name, found in encoder.types.items() if found.objection]:
             notice(
                 f"left out {listed(left_out)} as ids or times; "
                 "--as-labels or --as-numbers keeps one"
             )
-        varied = set(coder.varied())
-        self._places = [at for at, each in enumerate(coder.features) if each.name in varied]
-        self._features, self.count = [coder.features[at] for at in self._places], len(varied)
-        shown = set(describable(coder.features, has_text=bool(columns.text)))
-        self.hidden = {each.name for at, each in enumerate(coder.features) if at not in shown}
-        if not self._features:
+        self._slots = encoder.counted(rows.length)
+        self.count, self._last_row = len(self._slots), rows.length
+        self.hidden = {*encoder.names([*encoder.nameless(0, has_text=bool(columns.text))])}
+        if not self.count:
             raise InputError("none of the --features varies, other than ids and times")
-        for each in self._features:
-            if texts := each.texts_among_numbers():
-                notice_text_among_numbers(each.name, texts)
-        self._last_row = rows.length
+        for name in encoder.names(self._slots):
+            has_bins = encoder.types[name].binner.edges is not None and name in values
+            texts = values[str(name)].others()[1].counts() if has_bins else {}
+            if texts.keys() - {None}:
+                notice_text_among_numbers(str(name), [x for x in texts if x is not None])
 
-    def values(self, rows: Rows) -> Iterator[tuple[slice, Column]]:
-        """For a few rows at a time: each one's features in turn."""
-        step = max(1, min(MOST_ROWS_AT_A_TIME, _VALUES_AT_A_TIME // self.count))
+    def codes(self, rows: Rows, *, are_repeated: bool) -> Iterator[tuple[slice, Vectors]]:
+        """For a few rows at a time. Each part must be used before the next is asked for."""
+        step = _VALUES_AT_A_TIME // (self.count if are_repeated else max(1, rows.values_a_row))
+        step = max(1, min(_MOST_ROWS_AT_A_TIME, step))
         for part in (slice(at, at + step) for at in range(0, rows.length, step)):
             own = rows.take(part)
-            codes = self._coder.known_codes(own.features, np.full(own.length, self._last_row))
-            yield part, stacked(codes[:, self._places], self._features)
+            numbers = np.full(own.length, self._last_row)
+            yield part, self._encoder.encode(own.features, numbers, takes_new=False)
+            self._encoder.keep_only(np.empty(0, np.uint32))
 
-    def repeated(self, samples: Samples, values: Column, place: int) -> Samples:
-        """Each sample once for each of its values, which stand at `place` among the variables."""
+    def repeated(self, samples: Samples, codes: Vectors, place: int) -> Samples:
+        """Each sample once for each feature, whose values stand at `place` among the variables."""
         again = np.repeat(np.arange(samples.length), self.count)
         sources: list[Source] = [part_of(each, again) for each in samples.sources]
-        sources[place] = values
+        sources[place] = self._encoder.decoded(as_matrix(codes.offsets, codes.values, self._slots))
         weights = None if samples.weights is None else (samples.weights[again] > 0).astype(float)
         return Samples(sources, weights, None if samples.times is None else samples.times[again])
+
+    def summed(self, samples: Samples, codes: Vectors, place: int) -> Samples:
+        """The same counts in no order, at a cost that follows the values that are present."""
+        if samples.weights is not None:
+            samples, codes = samples.take(kept := np.flatnonzero(samples.weights)), codes.take(kept)
+        others = samples.columns()
+        del others[place]
+        owners = joined(others)
+        own, values, weights = self._encoder.cells(codes, owners.codes, self._slots)
+        sources: list[Source] = [*parts_of_labels(Column(own, owners.labels), len(others))]
+        sources.insert(place % len(samples.sources), values)
+        return Samples(sources, weights)
 
 
 def with_features(

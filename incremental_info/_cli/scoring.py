@@ -82,9 +82,10 @@ class Run:
             for model in self.models:
                 model.add(part)
             if features := self._features:
-                for some, values in features.values(part):
+                has_window = self.models[0].tables.counted.window is not None
+                for some, codes in features.codes(part, are_repeated=has_window):
                     for model in self.models:
-                        model.add_features(part.take(some), values, features)
+                        model.add_features(part.take(some), codes, features)
             done, self._usable = done + size, self._usable + size
             if places is not None:
                 self._read = read_before + int(places[done - 1]) + 1

@@ -1,14 +1,15 @@
 """Dataframes and matrices of any library, by column."""
 
-from collections.abc import Collection, Container, Hashable, Mapping
+from collections.abc import Callable, Collection, Container, Hashable, Iterator, Mapping, Sequence
 from fnmatch import fnmatchcase
 from itertools import zip_longest
 from numbers import Real
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from incremental_info._data.columns import Column, library_of
+from incremental_info._core.base.labels import canonical
+from incremental_info._data.columns import Column, library_of, places_by_label
 from incremental_info._data.mixed_column import MixedColumn
 from incremental_info._data.types import Array
 from incremental_info._data.vectors import Vectors, is_list
@@ -128,10 +129,6 @@ def elements_of(name: Hashable, values: Any) -> dict[Hashable, Any]:
     if isinstance(values, np.ndarray) and values.ndim == 2:
         return {element_name(name, n): x for n, x in columns_of(values).items()}
     if (lists := _lists_in(values)) is None:
-        if vectors := Vectors.of(name, values):
-            matrix = np.full((len(vectors.lengths), vectors.lengths.max()), np.nan)
-            matrix[vectors.rows, vectors.key_column().codes] = vectors.values
-            return elements_of(name, matrix)
         return {name: values}
     columns = zip_longest(*(each if is_list(each) else () for each in lists))
     return {element_name(name, place): list(each) for place, each in enumerate(columns)}
@@ -145,11 +142,55 @@ def check_feature_count(count: int) -> None:
         )
 
 
+class Elements(NamedTuple):
+    """Features whose values are the elements of vectors, so that an absent one costs nothing."""
+
+    vectors: Vectors
+    # By key.
+    names: Sequence[Hashable]
+
+    @classmethod
+    def of(cls, column: Hashable, vectors: Vectors) -> Self:
+        keys = vectors.keys.labels if vectors.keys else range(vectors.lengths.max(initial=0))
+        return cls(vectors, [element_name(column, key) for key in keys])
+
+    def take(self, rows: Array | slice) -> Self:
+        keys = self.vectors.keys and Column(self.vectors.keys.codes, range(len(self.names)))
+        own = self.vectors._replace(keys=keys).take(rows)
+        names = [self.names[key] for key in own.keys.labels] if own.keys else self.names
+        return type(self)(own, names)
+
+    def places(self) -> dict[Hashable, Array]:
+        """Where each feature's values are among all of them."""
+        present = np.flatnonzero(~np.isnan(self.vectors.values))
+        names = Column(self.vectors.key_column().codes[present], self.names)
+        return {name: present[own] for name, own in places_by_label(names).items()}
+
+    def columns(self) -> Iterator[tuple[Hashable, MixedColumn]]:
+        """Each feature's values, without the gaps."""
+        for name, places in self.places().items():
+            yield name, MixedColumn(self.vectors.values[places].astype(np.float64))
+
+    def first_values(self, is_wanted: Callable[[Hashable], bool]) -> list[tuple[int, int, Any]]:
+        """The row and the place of each wanted feature's first value, and its name."""
+        if not (wanted := np.array([*map(is_wanted, self.names)], bool)).any():
+            return []
+        keys = self.vectors.key_column().codes
+        places = np.flatnonzero(wanted[keys] & ~np.isnan(self.vectors.values))
+        used, firsts = np.unique(keys[places], return_index=True)
+        rows, names = self.vectors.rows[places[firsts]], Column(used, self.names).listed()
+        return [*zip(rows.tolist(), places[firsts].tolist(), names, strict=True)]
+
+    def row(self, row: int) -> Iterator[tuple[Hashable, Hashable]]:
+        own = self.take(slice(row, row + 1))
+        names = Column(own.vectors.key_column().codes, own.names).listed()
+        return zip(names, map(canonical, own.vectors.values.tolist()), strict=True)
+
+
 class Features(NamedTuple):
     # With a list counted as its elements.
     columns: dict[Hashable, Any]
-    # Their keys are the features' names.
-    sparse: list[Vectors]
+    sparse: list[Elements]
 
 
 def _sparse(values: Any) -> Vectors | None:
@@ -165,13 +206,16 @@ def _sparse(values: Any) -> Vectors | None:
 
 def features_of(frame: Any) -> Features:
     if whole := _sparse(frame):
-        return Features({}, [whole])
+        return Features({}, [Elements(whole, whole.key_column().labels)])
     found = Features({}, [])
     for name, values in columns_of(frame).items():
-        if vectors := _sparse(values):
-            codes, keys = vectors.key_column()
-            names = Column(codes, [element_name(name, key) for key in keys])
-            found.sparse.append(vectors._replace(keys=names))
+        vectors = _sparse(values) or Vectors.of(name, values)
+        if vectors and (vectors.keys or len(np.unique(vectors.lengths)) != 1):
+            found.sparse.append(Elements.of(name, vectors))
+        elif vectors:
+            found.columns.update(
+                elements_of(name, vectors.values.reshape(len(vectors.lengths), -1))
+            )
         else:
             found.columns.update(elements_of(name, values))
     return found

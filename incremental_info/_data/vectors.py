@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from incremental_info._core.base.counting import gather_runs
 from incremental_info._data.columns import Column, as_column, chained, library_of, relabelled
 from incremental_info._data.types import Array, Integers, State
 
@@ -152,14 +153,18 @@ class Vectors(NamedTuple):
         return Column(places, range(self.lengths.max(initial=0)))
 
     def take(self, places: Array | slice) -> Self:
-        lengths = self.lengths[places]
-        offsets, starts = offsets_of(lengths), self.offsets[:-1][places]
-        if isinstance(places, slice) and places.step is None:
-            first = int(starts[0]) if len(starts) else 0
-            kept: Array | slice = slice(first, first + int(offsets[-1]))
-        else:
-            kept = np.arange(offsets[-1]) + (starts - offsets[:-1]).repeat(lengths)
-        return type(self)(offsets, self.values[kept], self.keys and self.keys.take(kept))
+        """A view for a run of rows, and otherwise a copy."""
+        starts, ends = self.offsets[:-1][places], self.offsets[1:][places]
+        offsets = offsets_of(ends - starts)
+
+        def kept(array: Array) -> Array:
+            if isinstance(places, slice) and places.step is None:
+                return array[starts[0] : ends[-1]] if len(starts) else array[:0]
+            data, size = np.ascontiguousarray(array).view(np.uint8), array.itemsize
+            return gather_runs(data, starts * size, (ends - starts) * size).view(array.dtype)
+
+        keys = self.keys and Column(kept(self.keys.codes), self.keys.labels).take(slice(None))
+        return type(self)(offsets, kept(self.values), keys)
 
     def element(self, key: int) -> Array:
         """The value that each row has under the key of this code, or NaN."""

@@ -1,6 +1,7 @@
 """Feeds rows to the counts. With bins, the first rows wait until there are quantiles for them."""
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Sequence
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,15 +15,14 @@ from incremental_info._core.selection.features import (
     TARGET,
     FeatureCounts,
 )
-from incremental_info._core.selection.variable import Binning
+from incremental_info._core.selection.sources import Frame
 from incremental_info._data.columns import Column, Source, as_source, encoded, length_of, part_of
-from incremental_info._data.frames import columns_of
+from incremental_info._data.frames import Elements, columns_of
 from incremental_info._data.mixed_column import MixedColumn
 from incremental_info._data.samples import Samples, checked_times, checked_weights
 from incremental_info._data.types import Array, Floats, State, Time, Times, Values, Weights
-from incremental_info._profiling.binning import BinningRules
-from incremental_info._state.table_state import clock_state
-from incremental_info._windows import Window, set_window
+from incremental_info._profiling.encoder import BinningRules, Encoder
+from incremental_info._windows import Window
 
 
 class _Row(NamedTuple):
@@ -67,46 +67,24 @@ def _listed(source: Source) -> list[Any]:
     return [canonical(value) for value in source.tolist()]
 
 
-class Learner:
+class Learner(Encoder):
     """Its caller holds `guard`."""
 
     def __init__(
         self, supervised: bool, depth: int, window: Window, rules: BinningRules | None
     ) -> None:
-        if depth not in (0, 1, 2):
-            raise ValueError(f"impossible depth {depth!r}")
-        # `depth` is how many joint tables are kept for each pair of features.
-        self._supervised, self.depth = supervised, depth
-        self._window, self._rules = window, rules
+        super().__init__(supervised, depth, window, rules)
         # Whether a row without a target is passed over, or has the target None.
         self.needs_target = supervised
         self._waiting: list[_Row] | None = [] if rules else None
-        # Why some features' numbers are no measurements; and those whose whole numbers are binned.
-        self.left_out: dict[Hashable, str] = {}
-        self.binned_integers: list[Hashable] = []
-        self.counts = self._new_counts({})
         self.guard = self.counts._guard
 
-    def _new_counts(self, binnings: dict[Hashable, Binning | None]) -> FeatureCounts:
-        new_binning = self._rules.binning if self._rules else None
-        counts = FeatureCounts(self._supervised, self.depth, binnings, new_binning)
-        set_window(counts, self._window)
-        return counts
-
-    def _counts_for(self, columns: Iterable[tuple[Hashable, MixedColumn]]) -> FeatureCounts:
-        """Empty counts, with bins for these values."""
-        rules = self._rules
-        assert rules is not None
-        types = {name: rules.column_type(name, x) for name, x in columns if x.has_value().any()}
-        self.left_out = {
-            name: each.objection
-            for name, each in types.items()
-            if each.objection and each.is_hopeless and name != TARGET and name not in rules.kinds
-        }
-        self.binned_integers = [
-            name for name, x in types.items() if x.has_binned_integers and name not in self.left_out
+    @property
+    def binned_integers(self) -> list[Hashable]:
+        """The features whose whole numbers share bins."""
+        return [
+            x for x, y in self.types.items() if y.has_binned_integers and x not in self.left_out
         ]
-        return self._new_counts({name: rules.binning(name, x) for name, x in types.items()})
 
     @property
     def rows(self) -> int:
@@ -125,8 +103,8 @@ class Learner:
             for name, value in [(TARGET, row.y), *row.x.items()]:
                 if row.w and value is not None:
                     values.setdefault(name, []).append(value)
-        enough = (name for name, each in values.items() if len(each) >= fewest_values)
-        counts = self._counts_for((name, MixedColumn.of(values[name])) for name in enough)
+        columns = ((name, MixedColumn.of(each)) for name, each in values.items())
+        counts = self._counts_for(columns, fewest_values)
         for row in self._waiting:
             counts._learn(*row)
         counts._move_clock(self.counts._clock)
@@ -164,10 +142,13 @@ class Learner:
         self._check_width(x)
         self._wait(row)
 
-    def learn_many(self, frame: Any, y: Values | None, w: Weights, t: Times) -> None:
+    def learn_many(
+        self, frame: Any, y: Values | None, w: Weights, t: Times, sparse: Sequence[Elements] = ()
+    ) -> None:
         columns = {name: _source(values) for name, values in columns_of(frame).items()}
         target = None if y is None else _source(y)
         lengths = {length_of(each) for each in [*columns.values(), target] if each is not None}
+        lengths |= {len(each.vectors.lengths) for each in sparse}
         if len(lengths) > 1:
             raise ValueError(f"the columns and the target differ in length: {sorted(lengths)}")
         count = lengths.pop() if lengths else 0
@@ -186,9 +167,8 @@ class Learner:
             # A first batch may be sorted, so its first rows alone would give skewed bins.
             named = {**columns, **({} if target is None else {TARGET: target})}
             counted = slice(None) if weights.all() else np.flatnonzero(weights)
-            counts = self._counts_for(
-                (n, MixedColumn.of(x).take(counted)) for n, x in named.items()
-            )
+            whole = ((name, MixedColumn.of(x).take(counted)) for name, x in named.items())
+            counts = self._counts_for(chain(whole, *(x.take(counted).columns() for x in sparse)))
             counts._move_clock(self.counts._clock)
             self.counts, self._waiting = counts, None
         if self._waiting is not None:
@@ -198,35 +178,27 @@ class Learner:
             for row, label in enumerate(labels):
                 time = None if times is None else times[row].view("datetime64[us]")
                 x = {name: values[row] for name, values in head.items()}
+                x |= {name: value for each in sparse for name, value in each.row(row)}
                 self._wait(_Row(x, label, float(weights[row]), time))
         if start < count:
             rest = slice(start, None)
+            columns = {name: part_of(x, rest) for name, x in columns.items()} if start else columns
+            self.counts._welcome(dict.fromkeys(chain(columns, *(each.names for each in sparse))))
             features_bulk.feed(
                 self.counts,
-                {name: part_of(each, rest) for name, each in columns.items()} if start else columns,
+                Frame(self.counts, columns, [each.take(rest) for each in sparse]),
                 None if target is None else part_of(target, rest),
                 weights[rest],
                 None if times is None else times[rest],
             )
 
     def export(self) -> State:
-        """Plain values only, so that a pickle names no private class."""
-        return {
-            **clock_state(self.counts, self._window),
-            "depth": self.depth,
-            "waiting": None if self._waiting is None else [x.plain() for x in self._waiting],
-            "bins": {name: each and each.export() for name, each in self.counts._binnings.items()},
-            "left_out": dict(self.left_out),
-            "counts": features_bulk.export_counts(self.counts),
-        }
+        waiting = None if self._waiting is None else [each.plain() for each in self._waiting]
+        return super().export() | {"waiting": waiting}
 
     def restore(self, state: State) -> None:
+        super().restore(state)
         waiting = state["waiting"]
         self._waiting = (
             None if waiting is None else [_Row(x, y, w, _as_time(t)) for x, y, w, t in waiting]
         )
-        self.left_out = dict(state["left_out"])
-        rules, saved = self._rules, state["bins"].items()
-        self.counts = self._new_counts({n: rules.restored(n, x) for n, x in saved} if rules else {})
-        self.counts._restore_clock(state)
-        features_bulk.import_counts(self.counts, state["counts"])

@@ -12,7 +12,9 @@ from incremental_info._data.columns import Column
 from incremental_info._data.mixed_column import MixedColumn
 from incremental_info._data.rows import has_label
 from incremental_info._data.types import Array, Floats, Integers
-from incremental_info._profiling.coder import FIRST_ROWS, MOST_ROWS_AT_A_TIME, Coder
+from incremental_info._data.vectors import Vectors
+from incremental_info._profiling.encoder import FIRST_ROWS
+from incremental_info._profiling.row_encoder import RowEncoder
 from incremental_info._reports.text import in_words, printable
 from incremental_info._stream.batch import Evidence, Predictions
 from incremental_info._stream.samples import CLUSTER, GROUP, VERSION, Coded, Sample
@@ -24,15 +26,13 @@ from incremental_info._stream.versions import Numbering
 _DEFAULT_ROWS = 1000
 # A group's own window reaches back this many rows of the stream at most, and this many values.
 _ROWS_FOR_GROUPS, _VALUES_FOR_GROUPS = 200_000, 20_000_000
-# The codes of one batch, which has one for each feature in each row.
-_CODES_AT_A_TIME = 1 << 22
 _LOG = logging.getLogger("incremental_info.monitor")
 
 
 class InputState(Struct):
     """The encoder, and the encoded rows of the window."""
 
-    coder: Coder
+    encoder: RowEncoder
     numbering: Numbering = field(default_factory=Numbering)
     # The rows that wait for the bins, and their saved columns.
     first_rows: Sample | None = None
@@ -59,28 +59,33 @@ class Inputs:
         is_sliding = span is not None and span.kind == "sliding"
         self._is_timed = is_sliding and bool(settings.period)
         self._length = int(span.length) if span and is_sliding else _DEFAULT_ROWS
-        self._logged_ids: set[str] = set()
+        self._logged_ids: set[Hashable] = set()
         self.reset()
 
     def reset(self) -> None:
-        self.state = InputState(Coder(self._settings.kinds))
+        self.state = InputState(RowEncoder(self._settings.kinds))
 
     def adopt(self, saved: InputState, then: Settings) -> None:
         self.state = saved
-        if saved.rows:
-            saved.rows.features = saved.coder.features
+        if isinstance(saved.rows, Coded):
+            saved.rows.encoder = saved.encoder
             saved.rows = saved.rows.with_labels(
                 {GROUP: None} if then.by != self._settings.by else {}
             )
 
-    def most_rows(self) -> int:
-        """In one batch."""
-        features = max(1, len(self.state.coder.features) + len(self.state.coder.waiting))
-        return int(np.clip(_CODES_AT_A_TIME // features, FIRST_ROWS, MOST_ROWS_AT_A_TIME))
+    def counted(self, row: int = 2**61) -> list[Hashable]:
+        """The features that count at that row."""
+        return self.state.encoder.names(self.state.encoder.counted(row))
+
+    def free_codes(self, also_kept: Sample | None) -> None:
+        """Those of the values that have left the window."""
+        kept = [x for x in (self.window(of_groups=True), also_kept) if isinstance(x, Coded)]
+        if kept:
+            self.state.encoder.keep_only(np.concatenate([each.codes.values for each in kept]))
 
     def _log_ids(self) -> None:
         """Once rare labels have had the time to repeat."""
-        names = [x for x in self.state.coder.ids_and_times() if x not in self._logged_ids]
+        names = [x for x in self.state.encoder.ids_and_times() if x not in self._logged_ids]
         self._logged_ids.update(names)
         if names:
             _LOG.warning(
@@ -94,14 +99,18 @@ class Inputs:
         labels: dict[Hashable, Column | None] = {(x,): sides[x] for x in settings.challengers}
         labels |= {VERSION: rows.versions, GROUP: sides[settings.by] if settings.by else None}
         arrays = {"predicted_at": rows.predicted_at, "times": rows.stamps.times}
-        return Coded({CLUSTER: rows.pred}, arrays).with_labels(labels)
+        nothing = Vectors.none(len(rows.predicted_at))
+        return Coded({CLUSTER: rows.pred}, arrays, nothing, self.state.encoder).with_labels(labels)
 
     def _first_values(self) -> dict[str, MixedColumn]:
         return {name: MixedColumn._from_state(x) for name, x in self.state.first_values.items()}
 
-    def _coded(self, rows: Sample, columns: Mapping[str, MixedColumn], coder: Coder) -> Coded:
-        codes = coder.codes(columns, rows.predicted_at)
-        return Coded(rows.labels, {**rows.arrays, "codes": codes}, coder.features)
+    def _coded(
+        self, rows: Sample, columns: Mapping[str, MixedColumn], encoder: RowEncoder
+    ) -> Coded:
+        if not encoder.is_fitted:
+            encoder.fit(columns, len(rows) // 4)
+        return Coded(rows.labels, rows.arrays, encoder.encode(columns, rows.predicted_at), encoder)
 
     def _hold(self, rows: Coded, columns: Mapping[str, MixedColumn]) -> Coded | None:
         """Gives all the first rows, once they have set the bins."""
@@ -117,7 +126,7 @@ class Inputs:
             state.first_values = {name: each._state() for name, each in values.items()}
             return None
         state.first_rows, state.first_values = None, {}
-        return self._coded(rows, values, state.coder)
+        return self._coded(rows, values, state.encoder)
 
     def code(
         self, rows: Predictions, features: Mapping[str, MixedColumn]
@@ -129,14 +138,14 @@ class Inputs:
             kept = np.flatnonzero(stamps.weights)
             sample, columns = sample.take(kept), {name: x.take(kept) for name, x in columns.items()}
         first, known_from = None, 0
-        if not state.coder.has_begun:
+        if not state.encoder.is_fitted:
             head = slice(FIRST_ROWS - len(state.first_rows or ()))
             first = self._hold(sample.take(head), {x: y.take(head) for x, y in columns.items()})
             if first is None:
                 return None
             rest, known_from = slice(head.stop, None), int(first.predicted_at[-1])
             sample, columns = sample.take(rest), {x: y.take(rest) for x, y in columns.items()}
-        sample, changes = self._coded(sample, columns, state.coder).after(first), []
+        sample, changes = self._coded(sample, columns, state.encoder).after(first), []
         if len(sample) and sample.predicted_at[-1] >= _DEFAULT_ROWS:
             self._log_ids()
         stamps = Stamps(sample.predicted_at.clip(known_from), sample.arrays["times"], None)
@@ -149,7 +158,9 @@ class Inputs:
         if self._is_timed:
             return np.asarray(rows.arrays["times"] > self.state.clock - self._length)
         if of_groups and GROUP in rows.labels:
-            reach = min(_ROWS_FOR_GROUPS, _VALUES_FOR_GROUPS // max(1, len(rows.features)))
+            reach = min(
+                _ROWS_FOR_GROUPS, _VALUES_FOR_GROUPS // max(1, len(self.state.encoder.first))
+            )
             is_recent = rows.predicted_at > rows.predicted_at[-1] - reach
             is_recent[-self._length :] = True
             is_latest = _places_from_the_end(rows.labels[GROUP].codes) < self._length
@@ -164,7 +175,6 @@ class Inputs:
             on_time = np.flatnonzero(new.stamps.times > clocks - self._length)
             sample, rows = sample.take(on_time), rows[on_time]
         if (old := state.rows) and len(old) > 2 * state.rows_kept:
-            old.features = sample.features
             old = old.take(np.flatnonzero(self._is_in_window(old, of_groups=True)))
             state.rows_kept = len(old)
         state.rows = sample.after(old)
@@ -180,7 +190,9 @@ class Inputs:
         """None if it is empty. A window by rows is each group's own."""
         state, rows = self.state, self.state.rows
         if state.first_rows:
-            rows = self._coded(state.first_rows, self._first_values(), Coder(state.coder.kinds))
+            rows = self._coded(
+                state.first_rows, self._first_values(), RowEncoder(state.encoder.kinds)
+            )
         if not isinstance(rows, Coded):
             return None
         places = np.flatnonzero(self._is_in_window(rows, of_groups=of_groups))
@@ -210,5 +222,4 @@ class Inputs:
         used = np.flatnonzero(is_used)
         rows = rows.take(used) if for_a_rule else self._as_scored(rows.take(used))
         rows = rows.with_labels({CLUSTER: rows.column(model)})
-        amis, totals = rows.sliding(places[used], used.searchsorted(entered), horizons)
-        return np.where(totals > 0, rows.mean(amis, numbers), np.nan), totals
+        return rows.sliding(places[used], used.searchsorted(entered), horizons, numbers)

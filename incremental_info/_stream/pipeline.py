@@ -192,6 +192,8 @@ class Pipeline:
         self.emitter.state.times.trim()
         if self._can_describe and rows_until_next(self.received - 1) == 1:
             self.past.descriptions.add(self._description())
+            if self.settings.features:
+                self.part(Profiles).free_codes()
         if self._can_change_embeddings and self.part(Topics).has_found_another_model(self.received):
             events += self._restart_features()
         return events
@@ -213,8 +215,7 @@ class Pipeline:
         return [event, *emitter.emit(findings, (), row)]
 
     def _most_rows(self) -> int:
-        most = self._inputs.most_rows() if self.settings.features else 2**62
-        return min(most, rows_until_next(self.received)) if self._can_describe else most
+        return rows_until_next(self.received) if self._can_describe else 2**62
 
     @property
     def _can_describe(self) -> bool:

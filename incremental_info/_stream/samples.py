@@ -2,9 +2,8 @@
 
 import math
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
-from functools import partial
 from itertools import pairwise
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -15,20 +14,23 @@ from incremental_info._core.detectors.blocks import (
     score_blocks,
 )
 from incremental_info._core.detectors.slices import pointwise_information
-from incremental_info._core.selection.profiles import amis_of_rows
+from incremental_info._core.selection.code_scores import amis_of_sets
+from incremental_info._core.selection.codes import NEVER_COUNTED, SLOT_SHIFT, as_matrix
 from incremental_info._cube import Cube
 from incremental_info._data.columns import (
     Column,
     chained,
     constant,
+    joined,
     parts_of_labels,
     places_by_label,
     relabelled,
 )
 from incremental_info._data.embeddings import SHORTEST_EMBEDDING
 from incremental_info._data.types import Array, Floats, Integers, State
+from incremental_info._data.vectors import Vectors
 from incremental_info._measures.fit import fits, paired, sum_of_own
-from incremental_info._profiling.coder import Feature, stacked
+from incremental_info._profiling.row_encoder import RowEncoder
 from incremental_info._state.structs import from_state, to_state
 from incremental_info._tables import Contingency
 
@@ -36,55 +38,58 @@ from incremental_info._tables import Contingency
 CELL, CLUSTER, VERSION, GROUP = "cell", "cluster", "version", "group"
 # Further digits would depend on the order of the versions and the features.
 _DIGITS = 12
-_LARGEST_GRID = 1 << 22
+_FEW_CLUSTERS = 256
 # Features have left their bins if this share of this many latest rows is in an outer bin.
 _MOST_ROWS, _ROWS_FOR_AN_EXCUSE = 0.6, 300
 _MOST_FEATURES_FOR_PMI = 32
 _FEWEST_OF_OTHERS = 5
+_ANY_ROW = NEVER_COUNTED - 1
 
 
-def _amis(codes: Array, clusters: Array, leaving: Array, entered: Array, left: Array) -> Floats:
-    """Features go a few at a time where the clusters are many."""
-    used, clusters = (
-        np.unique(clusters, return_inverse=True)
-        if clusters.max(initial=0) > 256
-        else ((), clusters)
-    )
-    if len(wide := np.flatnonzero(codes.max(0, initial=0) > 256)):
-        codes = codes.copy()
-        for column in wide.tolist():
-            codes[:, column] = np.unique(codes[:, column], return_inverse=True)[1]
-    cells = (codes.max(0, initial=0).sum() + codes.shape[1]) * max(len(used), 256)
-    parts = np.array_split(codes, max(1, min(codes.shape[1], cells // _LARGEST_GRID)), axis=1)
-    rest = [np.ascontiguousarray(each, np.int64) for each in (clusters, leaving, entered, left)]
-    return np.hstack([amis_of_rows(np.ascontiguousarray(each), *rest) for each in parts])
-
-
-def _amis_of_parts(
-    codes: Array,
+def _sums_of_parts(
+    codes: Vectors,
     clusters: Array,
     versions: Array,
     parts: Array,
-    fill: Callable[..., Floats] | None = None,
+    read: Callable[[Vectors, Integers, Integers, Integers], Floats],
+    rows: Integers,
 ) -> Floats:
-    """By part and column: the mean of the versions' own AMIs. Parts are numbered from 0."""
+    """For each part, from 0: the mean by weight of what is `read` of each of its versions.
+
+    The features of a part are those that count at its row in `rows`.
+    """
     width = int(versions.max(initial=0)) + 1
-    keys, rows = parts * width + versions, np.arange(len(parts))
-    if (np.diff(keys) < 0).any():
+    if (np.diff(keys := parts * width + versions) < 0).any():
         order = np.argsort(keys, kind="stable")
-        codes, clusters, keys = codes[order], clusters[order], keys[order]
+        codes, clusters, keys = codes.take(order), clusters[order], keys[order]
     ends = np.flatnonzero(np.diff(keys, append=-1)) + 1
     sizes, owners = np.diff(ends, prepend=0), keys[ends - 1] // width
-    amis = _amis(codes, clusters, rows, ends, ends - sizes)
-    if fill and len(ends):
-        amis = fill(amis, lambda: np.maximum.reduceat(codes, ends - sizes) > 0)
-    means = np.zeros((parts.max(initial=-1) + 1, codes.shape[1]))
+    sets = np.column_stack([ends, ends - sizes, rows[owners]])
+    amis = read(codes, _compact(clusters), np.arange(len(keys)), sets)
+    means = np.zeros((parts.max(initial=-1) + 1, amis.shape[1]))
     np.add.at(means, owners, amis * (sizes / np.bincount(parts)[owners])[:, None])
     return means
 
 
-def _has_values(codes: Array, sets: int) -> Array:
-    return np.broadcast_to(codes.any(0), (sets, codes.shape[1]))
+def _compact(clusters: Array) -> Integers:
+    """Each number costs a row of the grid, whether it is in use or not."""
+    is_wide = clusters.max(initial=0) > _FEW_CLUSTERS
+    codes = np.unique(clusters, return_inverse=True)[1] if is_wide else clusters
+    return np.ascontiguousarray(codes, np.int64)
+
+
+def _ami_of_classes(
+    codes: Vectors, clusters: Integers, leaving: Integers, sets: Integers
+) -> Floats:
+    only = np.zeros(1, np.int64)
+    return amis_of_sets(codes, clusters, leaving, sets, only, only)[0]  # type: ignore[no-any-return]
+
+
+def _as_run(places: Array | slice) -> Array | slice:
+    """A slice where that is the same, so that nothing is copied."""
+    if isinstance(places, slice) or not len(places) or (np.diff(places) != 1).any():
+        return places
+    return slice(places[0], places[-1] + 1)
 
 
 def _block_numbers(ends: Integers) -> Integers:
@@ -99,14 +104,14 @@ class Sample:
     SCORE: ClassVar[str]
     SUBJECT: ClassVar[str]
 
-    def __init__(
-        self,
-        labels: Mapping[Hashable, Column],
-        arrays: Mapping[str, Array],
-        features: Sequence[Feature] = (),
-    ) -> None:
-        """`features` say what the codes mean. They are not saved, and come with later rows."""
-        self.labels, self.arrays, self.features = labels, arrays, features
+    def __init__(self, labels: Mapping[Hashable, Column], arrays: Mapping[str, Array]) -> None:
+        self.labels, self.arrays = labels, arrays
+
+    def _with(self, labels: Mapping[Hashable, Column], arrays: Mapping[str, Array]) -> Self:
+        rows = object.__new__(type(self))
+        vars(rows).update(vars(self))
+        rows.labels, rows.arrays = labels, arrays
+        return rows
 
     def __len__(self) -> int:
         return len(self.predicted_at)
@@ -120,32 +125,29 @@ class Sample:
 
     def with_labels(self, changes: Mapping[Hashable, Column | None]) -> Self:
         labels = {key: each for key, each in {**self.labels, **changes}.items() if each}
-        return type(self)(labels, self.arrays, self.features)
+        return self._with(labels, self.arrays)
 
     def without_versions(self) -> Self:
         return self.with_labels({VERSION: None})
 
     def take(self, places: Array | slice) -> Self:
         labels = {key: each.take(places) for key, each in self.labels.items()}
-        return type(self)(labels, {x: y[places] for x, y in self.arrays.items()}, self.features)
+        return self._with(labels, {name: each[places] for name, each in self.arrays.items()})
 
     def latest(self, count: int) -> Self:
         """A copy, which keeps no batch in memory."""
         rows = self.take(slice(max(0, len(self) - count), None))
         labels = {key: Column(x.codes.copy(), x.labels) for key, x in rows.labels.items()}
-        return type(self)(labels, {x: y.copy() for x, y in rows.arrays.items()}, self.features)
+        return rows._with(labels, {name: each.copy() for name, each in rows.arrays.items()})
 
     def after(self, earlier: "Sample | None") -> Self:
         if earlier is None or not len(earlier):
             return self
         labels = {key: chained([earlier.column(key), own]) for key, own in self.labels.items()}
-        arrays = {}
-        for name, own in self.arrays.items():
-            old = earlier.arrays[name]
-            if old.shape[1:] != own.shape[1:]:  # Features that are new were missing.
-                old = np.pad(old, [(0, 0), (0, own.shape[1] - old.shape[1])])
-            arrays[name] = np.concatenate([old, own])
-        return type(self)(labels, arrays, self.features)
+        arrays = {
+            name: np.concatenate([earlier.arrays[name], x]) for name, x in self.arrays.items()
+        }
+        return self._with(labels, arrays)
 
     @property
     def are_in_order(self) -> bool:
@@ -215,7 +217,9 @@ class Sample:
             ):
                 raise ValueError("a code without a label")
             labels[key] = relabelled(codes, list(names))
-        return (Pairs if CELL in labels else Coded)(labels, arrays)
+        if CELL in labels:
+            return Pairs(labels, arrays)
+        return Coded(labels, arrays, Vectors.from_state(state["codes"]), RowEncoder({}))
 
 
 class Pairs(Sample):
@@ -237,8 +241,9 @@ class Pairs(Sample):
 
     def scores_of_parts(self, parts: Array) -> Floats:
         true, pred = (side[self.cells.codes] for side in self.sides())
-        codes, versions = true.astype(np.uint16)[:, None], self.column(VERSION).codes
-        return _amis_of_parts(codes, pred, versions, parts)[:, 0]
+        codes = Vectors(np.arange(len(self) + 1), true.astype(np.uint32))
+        versions, rows = self.column(VERSION).codes, np.zeros(len(self), np.int64)
+        return _sums_of_parts(codes, pred, versions, parts, _ami_of_classes, rows)[:, 0]
 
     def blocks(self) -> tuple[Integers, Floats]:
         cells = np.ascontiguousarray(self.cells.codes, np.int64)
@@ -285,64 +290,107 @@ class Coded(Sample):
 
     MOST, SCORE, SUBJECT = 2000, "feature AMI", "features"
 
-    @property
-    def codes(self) -> Array:
-        """By row and feature."""
-        return self.arrays["codes"]
+    def __init__(
+        self,
+        labels: Mapping[Hashable, Column],
+        arrays: Mapping[str, Array],
+        codes: Vectors,
+        encoder: RowEncoder,
+    ) -> None:
+        """The encoder says what the codes mean. It is not saved, and comes with later rows."""
+        super().__init__(labels, arrays)
+        self.codes, self.encoder = codes, encoder
+
+    def take(self, places: Array | slice) -> Self:
+        (rows := super().take(places)).codes = self.codes.take(_as_run(places))
+        return rows
+
+    def latest(self, count: int) -> Self:
+        rows = super().latest(count)
+        rows.codes = rows.codes._replace(values=rows.codes.values.copy())
+        return rows
+
+    def after(self, earlier: Sample | None) -> Self:
+        rows = super().after(earlier)
+        if isinstance(earlier, Coded) and len(earlier):
+            rows.codes = Vectors.chained([earlier.codes, self.codes])
+        return rows
+
+    def _state(self) -> State:
+        return super()._state() | {"codes": self.codes.to_state()}
 
     def kind_column(self) -> Column:
         return self.labels[CLUSTER]
 
-    def varied(self, rows: Array) -> Array:
-        """By row and feature: whether it had had two values by then, and so counts."""
-        return np.array([each.varied_at for each in self.features], np.int64) <= rows[:, None]
+    @property
+    def last_row(self) -> int:
+        return int(self.predicted_at[-1])
 
-    def spread(self, most: int) -> list[int]:
-        """The places of at most this many features: from all over the first ones, and later ones
-        while there is room. So a choice stays as it is when further features join."""
-        first = sum(not each.since for each in self.features)
-        places = range(0, first, max(1, -(-first // most)))
-        return [*places, *range(first, len(self.features))][:most]
+    @property
+    def counted(self) -> Integers:
+        """The slots of the features that count at the last row."""
+        return self.encoder.counted(self.last_row)
+
+    def matrix(self, slots: Sequence[int] | Array) -> Integers:
+        """By row and feature, for a few features."""
+        return as_matrix(self.codes.offsets, self.codes.values, np.array(slots, np.int64))
 
     def by_features_known(self, most: int) -> Iterator[tuple[slice, list[int]]]:
-        """Runs of rows, each with the places of those of `spread` that had begun by then."""
-        places = self.spread(most)
-        starts = self.predicted_at.searchsorted([self.features[at].since for at in places])
+        """Runs of rows, each with the slots of at most this many features that are in use."""
+        chosen = self.encoder.spread(most)
+        starts = self.predicted_at.searchsorted([row for row, _ in chosen])
         for start, end in pairwise(sorted({0, *starts.tolist(), len(self)})):
-            yield slice(start, end), places[: starts.searchsorted(start, "right")]
+            yield slice(start, end), [x for _, x in chosen[: starts.searchsorted(start, "right")]]
 
-    def _fill_short_vectors(self, amis: Floats, has_values: Callable[[], Array]) -> Floats:
-        """A version with a shorter embedding is scored on the dimensions that it has.
+    def _read_sums(self, *arguments: Any) -> Floats:
+        """A version with a shorter embedding is scored on the dimensions that it has."""
+        since, groups = self.encoder.counted_from, np.zeros(len(self.encoder.counted_from), int)
+        for group, slots in enumerate(self.encoder.embeddings(_ANY_ROW).values(), 1):
+            groups[slots] = group
+        sums, features, used = amis_of_sets(*arguments, since, groups)  # type: ignore[call-arg]
+        is_scaled = (features >= SHORTEST_EMBEDDING) & (np.arange(sums.shape[1]) > 0)
+        sums *= np.where(is_scaled, features / used.clip(1), 1)
+        return sums.sum(1, keepdims=True)  # type: ignore[no-any-return]
 
-        `has_values` says for each set of rows and feature whether any row has a value.
-        """
-        if not (amis == 0).any():
-            return amis
-        names, is_there = np.array([each.vector or "" for each in self.features]), has_values()
-        for name in {*names[~is_there.all(0)].tolist()} - {""}:
-            if len(own := np.flatnonzero(names == name)) >= SHORTEST_EMBEDDING:
-                is_beyond = ~np.logical_or.accumulate(is_there[:, own[::-1]], axis=1)[:, ::-1]
-                means = amis[:, own].sum(1) / (~is_beyond).sum(1).clip(1)
-                amis[:, own] += is_beyond * means[:, None]
-        return amis
+    def _read_each(self, *arguments: Any) -> Floats:
+        since = self.encoder.counted_from
+        return amis_of_sets(*arguments, since, np.arange(len(since)))[0]  # type: ignore[call-arg, no-any-return]
 
-    def mean(self, amis: Floats, rows: Array) -> Floats:
+    def _of_parts(self, parts: Array, read: Callable[..., Floats], rows: Array | None) -> Floats:
+        rows = np.full(parts.max(initial=0) + 1, self.last_row) if rows is None else rows
+        return _sums_of_parts(self.codes, self.kinds, self.column(VERSION).codes, parts, read, rows)
+
+    def amis(self) -> Floats:
+        """By slot."""
+        return self._of_parts(np.zeros(len(self), np.int64), self._read_each, None)[0]  # type: ignore[no-any-return]
+
+    def scores_of_parts(self, parts: Array, rows: Array | None = None) -> Floats:
+        """The sum over the features, as a mean would fall whenever another begins to count."""
+        return self._of_parts(parts, self._read_sums, rows)[:, 0].round(_DIGITS)
+
+    def terms_in_a_score(self) -> int:
+        return max(1, len(self.counted))
+
+    def _mean(self, sums: Floats, rows: Array) -> Floats:
         """Over the features that count at those rows; NaN if none does."""
-        counts = (varied := self.varied(rows)).sum(1)
-        return np.where(counts > 0, (amis * varied).sum(1) / counts.clip(1), np.nan).round(_DIGITS)
+        counts = np.sort(self.encoder.counted_from).searchsorted(rows, "right")
+        return np.where(counts > 0, sums / counts.clip(1), np.nan).round(_DIGITS)
 
-    def amis_of_parts(self, parts: Array, model: Hashable = CLUSTER) -> Floats:
-        clusters, versions = self.labels[model].codes, self.column(VERSION).codes
-        return _amis_of_parts(self.codes, clusters, versions, parts, self._fill_short_vectors)
+    def amis_of_parts(self, parts: Array) -> Floats:
+        """The `feature_ami` of each."""
+        sums = self._of_parts(parts, self._read_sums, None)[:, 0]
+        return self._mean(sums, self.predicted_at[-1:])
 
-    def amis(self, model: Hashable = CLUSTER) -> Floats:
-        """Of each feature."""
-        return self.amis_of_parts(np.zeros(len(self), np.int64), model).sum(0)  # type: ignore[no-any-return]
+    def ami(self) -> float | None:
+        (mean,) = self.amis_of_parts(np.zeros(len(self), np.int64))
+        return None if math.isnan(mean) else float(mean)
 
-    def sliding(self, places: Array, entered: Array, horizons: Array) -> tuple[Floats, Floats]:
-        """Each feature's AMI, and the rows, in the sets of the first so many rows `entered` whose
-        `places` are beyond the horizon."""
-        sums, totals = np.zeros((len(entered), self.codes.shape[1])), np.zeros(len(entered))
+    def sliding(
+        self, places: Array, entered: Array, horizons: Array, rows: Integers
+    ) -> tuple[Floats, Floats]:
+        """The `feature_ami` and the size of each set: the first so many rows `entered`, of which
+        those with `places` beyond the horizon are left. The sets are read at these `rows`."""
+        sums, totals = np.zeros((2, len(entered)))
         for own in places_by_label(self.column(VERSION)).values():
             leaving = np.argsort(places[own], kind="stable")
             came, left = (
@@ -350,18 +398,13 @@ class Coded(Sample):
                 places[own][leaving].searchsorted(horizons, "right"),
             )
             at = np.flatnonzero(came > left)
-            amis = _amis(codes := self.codes[own], self.kinds[own], leaving, came[at], left[at])
-            amis = self._fill_short_vectors(amis, partial(_has_values, codes, len(at)))
-            sums[at] += amis * (came - left)[at, None]
+            sets = np.column_stack([came, left, rows])[at]
+            found = self._read_sums(
+                self.codes.take(_as_run(own)), _compact(self.kinds[own]), leaving, sets
+            )
+            sums[at] += found[:, 0] * (came - left)[at]
             totals[at] += (came - left)[at]
-        return sums / totals.clip(1)[:, None], totals
-
-    def scores_of_parts(self, parts: Array) -> Floats:
-        """The sum over the features, as a mean would fall whenever another begins to vary."""
-        return self.amis_of_parts(parts).sum(1).round(_DIGITS)  # type: ignore[no-any-return]
-
-    def terms_in_a_score(self) -> int:
-        return max(1, int(self.varied(self.predicted_at[-1:]).sum()))
+        return np.where(totals > 0, self._mean(sums / totals.clip(1), rows), np.nan), totals
 
     def blocks(self) -> tuple[Integers, Floats]:
         # Two classes in turn stand in for labels, so that the clusters alone set a block's length.
@@ -370,33 +413,27 @@ class Coded(Sample):
         sides[:, cells] = np.arange(len(self)) % 2, np.unique(self.kinds, return_inverse=True)[1]
         ends = score_blocks(cells, sides[0], sides[1])[0]
         rows, numbers = self.take(slice(ends.max(initial=0))), _block_numbers(ends)
-        is_varied = self.varied(self.predicted_at[ends - 1]).any(1)
+        last_rows = self.predicted_at[ends - 1]
         firsts = np.unique(paired(numbers, rows.kinds), return_index=True)[1]
         repeats = np.bincount(np.delete(numbers, firsts), minlength=len(ends))
-        return ends, np.where(
-            is_varied & (repeats >= FEWEST_REPEATS_IN_A_BLOCK),
-            rows.scores_of_parts(numbers),
-            np.nan,
-        )
-
-    def ami(self) -> float | None:
-        (mean,) = self.mean(self.amis()[None], self.predicted_at[-1:])
-        return None if math.isnan(mean) else float(mean)
+        has_features = last_rows >= self.encoder.counted_from.min(initial=NEVER_COUNTED)
+        is_scored = has_features & (repeats >= FEWEST_REPEATS_IN_A_BLOCK)
+        return ends, np.where(is_scored, rows.scores_of_parts(numbers, last_rows), np.nan)
 
     def what_is_lacking(self, count: int) -> str:
-        if not self.varied(self.predicted_at[-1:]).any():
+        if not len(self.counted):
             return "a feature that varies, and is no id or time"
         return f"rows that share a cluster, as almost none of the last {count:,} do"
 
     def excuse(self) -> str:
-        codes, bins = self.codes[-_ROWS_FOR_AN_EXCUSE:], [x.outer_bins for x in self.features]
-        if (
-            not len(codes)
-            or not (counted := np.flatnonzero(self.varied(self.predicted_at[-1:]))).size
-        ):
-            return ""
-        outside = [max((np.mean(codes[:, at] == x) for x in bins[at]), default=0) for at in counted]
-        if np.mean(np.array(outside) > _MOST_ROWS) <= 0.5:
+        rows, names = self.take(slice(-_ROWS_FOR_AN_EXCUSE, None)), self.encoder.names(self.counted)
+        counts = self.encoder.decoded(rows.codes.values).counts()
+        outside = sum(
+            counts.get((name, each), 0) > _MOST_ROWS * len(rows)
+            for name in names
+            for each in self.encoder.outer_bins(name)
+        )
+        if 2 * outside <= len(names):
             return ""
         return "Most features have left their earlier range: if expected, reset the baseline."
 
@@ -414,18 +451,24 @@ class Coded(Sample):
 
     def fits(self) -> Floats:
         versions, say = self.column(VERSION).codes, self._say_in_profiles()
-        (varied,) = self.varied(self.predicted_at[-1:])
-        places = [at for at in self.spread(_MOST_FEATURES_FOR_PMI) if varied[at]]
-        each = (fits(self.kinds, self.codes[:, at], versions, say, say) for at in places)
-        return sum(each, np.zeros(len(self))) / max(1, len(places))
+        chosen = (slot for _, slot in self.encoder.spread(_MOST_FEATURES_FOR_PMI))
+        slots = [x for x in chosen if self.encoder.counted_from[x] <= self.last_row]
+        values = self.matrix(slots).T % (1 << SLOT_SHIFT)
+        each = (fits(self.kinds, own, versions, say, say) for own in values)
+        return sum(each, np.zeros(len(self))) / max(1, len(slots))
 
-    def cube(self, places: Sequence[int] | None = None) -> Cube:
+    def cube(self, slots: Integers | None = None) -> Cube:
         """Of these features; by default, of all that count."""
-        if places is None:
-            places = np.flatnonzero(self.varied(self.predicted_at[-1:]).any(0)).tolist()
-        values = stacked(self.codes[:, places], [self.features[at] for at in places])
+        owners = joined([*map(self.column, (GROUP, VERSION, CLUSTER))])
+        slots = self.counted if slots is None else slots
+        codes, values, weights = self.encoder.cells(self.codes, owners.codes, slots)
+        groups, versions, pred = parts_of_labels(Column(codes, owners.labels), 3)
+        return Cube(groups, versions, values, pred, weights)
+
+    def cells(self, slots: Sequence[int]) -> Column:
+        """Each row's features in turn, as tuples of a group, a version, a value and a cluster."""
         groups, versions, pred = (
-            Column(np.repeat(codes, len(places)), labels)
+            Column(np.repeat(codes, len(slots)), labels)
             for codes, labels in map(self.column, (GROUP, VERSION, CLUSTER))
         )
-        return Cube(groups, versions, values, pred, np.ones(len(values.codes)))
+        return joined([groups, versions, self.encoder.decoded(self.matrix(slots)), pred])

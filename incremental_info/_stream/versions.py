@@ -10,6 +10,7 @@ from msgspec import Struct, field
 
 from incremental_info._core.base.counting import number_objects
 from incremental_info._core.detectors.numbering import SLOTS, find_changes
+from incremental_info._core.selection.codes import SLOT_SHIFT
 from incremental_info._data.columns import Column, constant, joined, relabelled
 from incremental_info._data.types import Array, Integers
 from incremental_info._stream.batch import Evidence, Predictions
@@ -138,9 +139,9 @@ class Numbering(Struct):
             true, pred = (_hashes([pair[side] for pair in labels]) for side in (0, 1))
             return self._changes(true[sample.cells.codes][:, None], pred[sample.cells.codes], rows)
         clusters, found = _hashes(sample.labels[CLUSTER].labels)[sample.kinds], []
-        for part, places in sample.by_features_known(_MOST_FEATURES):
-            values = (sample.codes[part, places] + _hashes(places, 1)).astype(np.uint32, order="C")
-            found += self._changes(values, clusters[part], rows[part])
+        for part, slots in sample.by_features_known(_MOST_FEATURES):
+            values = sample.take(part).matrix(slots) % (1 << SLOT_SHIFT) + _hashes(slots, 1)
+            found += self._changes(values.astype(np.uint32), clusters[part], rows[part])
         return found
 
     def _changes(self, values: Array, clusters: Array, rows: Integers) -> list[int]:

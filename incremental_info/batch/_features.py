@@ -7,22 +7,27 @@ from typing import Any
 import numpy as np
 
 from incremental_info._bins import checked_bin_count
-from incremental_info._data.columns import Column, as_column, places_by_label
-from incremental_info._data.frames import categorical_kinds, check_feature_count, features_of
+from incremental_info._data.columns import Column, as_column
+from incremental_info._data.frames import (
+    Elements,
+    categorical_kinds,
+    check_feature_count,
+    features_of,
+)
 from incremental_info._data.mixed_column import MixedColumn
 from incremental_info._data.types import Values
-from incremental_info._data.vectors import Vectors
-from incremental_info._profiling.binning import FEATURE_BINS, BinningRules
-from incremental_info._profiling.coder import binner_of
+from incremental_info._profiling.encoder import FEATURE_BINS, BinningRules
 from incremental_info.batch._clustering import adjusted_mutual_info_score
 
 
-def _sparse_amis(vectors: Vectors, clusters: Column, rules: BinningRules) -> Iterator[float]:
+def _sparse_amis(elements: Elements, clusters: Column, rules: BinningRules) -> Iterator[float]:
     """The rows that lack a feature count together, by their cluster."""
-    sizes, owners = np.bincount(clusters.codes), clusters.codes[vectors.rows]
-    for name, places in places_by_label(vectors.key_column()).items():
-        values = MixedColumn(vectors.values[places].astype(np.float64))
-        bins = rules.column_type(name, values).binner.column(values).codes
+    sizes, owners = np.bincount(clusters.codes), clusters.codes[elements.vectors.rows]
+    for name, places in elements.places().items():
+        values = MixedColumn(elements.vectors.values[places].astype(np.float64))
+        if not (binner := rules.binner(name, values)):
+            continue
+        bins = binner.column(values).codes
         lacking = sizes - np.bincount(owners[places], minlength=len(sizes))
         if lacking.any() or np.ptp(bins):
             codes = np.append(bins, np.full(len(sizes), -1))
@@ -47,11 +52,11 @@ def feature_ami_score(X: Any, labels: Values, n_bins: int = FEATURE_BINS) -> flo
     for name, values in ((name, MixedColumn.of(each)) for name, each in columns.items()):
         if values.length != len(clusters.codes):
             raise ValueError(f"X has {values.length:,} rows, and labels {len(clusters.codes):,}")
-        binner = binner_of(name, values, rules)
+        binner = rules.binner(name, values)
         if binner and len((column := binner.column(values)).counts()) > 1:
             amis.append(adjusted_mutual_info_score(column, clusters))
-    for vectors in sparse:
-        if (rows := len(vectors.lengths)) != len(clusters.codes):
+    for elements in sparse:
+        if (rows := len(elements.vectors.lengths)) != len(clusters.codes):
             raise ValueError(f"X has {rows:,} rows, and labels {len(clusters.codes):,}")
-        amis += _sparse_amis(vectors, clusters, rules)
+        amis += _sparse_amis(elements, clusters, rules)
     return math.fsum(amis) / len(amis) if amis else 0.0

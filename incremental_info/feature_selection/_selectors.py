@@ -13,7 +13,7 @@ from incremental_info._data.frames import names_of, select_columns
 from incremental_info._data.samples import is_count
 from incremental_info._data.types import State, Time, Times, Values, Weights
 from incremental_info._measures.registry import checked_choice, nats_per_unit
-from incremental_info._profiling.binning import BinningRules
+from incremental_info._profiling.encoder import BinningRules
 from incremental_info._profiling.learner import Learner, most_values
 from incremental_info._profiling.survey import binned_integers_notice, checked_kinds
 from incremental_info._river import GuardedSettings

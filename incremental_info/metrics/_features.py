@@ -8,7 +8,7 @@ from river.metrics.base import ClusteringMetric
 
 from incremental_info._cluster_profiles import ClusterProfiles
 from incremental_info._data.types import Time
-from incremental_info._profiling.binning import FEATURE_BINS
+from incremental_info._profiling.encoder import FEATURE_BINS
 from incremental_info._river import GuardedSettings
 from incremental_info._state.saving import PickledByAttributes
 from incremental_info._windows import Window

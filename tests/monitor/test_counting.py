@@ -65,6 +65,108 @@ def test_scipy_matrices(form):
     assert batch.feature_ami_score(form(has.astype(float)), clusters) == pytest.approx(expected)
 
 
+def awkward_features(rows=6000):
+    random, numbers = np.random.default_rng(0), np.arange(rows)
+    clusters, is_late = random.integers(5, size=rows), numbers > 2000
+    values = clusters + random.normal(size=rows)
+    return clusters, {
+        "measurement": values,
+        "grades": clusters + random.integers(2, size=rows),
+        "constant": np.ones(rows),
+        "late": np.where(is_late, values, np.nan),
+        "late whole numbers": np.where(is_late, (20 * values).round(), np.nan),
+        "late row number": np.where(is_late, numbers, np.nan),
+        "late id": np.where(is_late, numbers.astype(str), None),
+        "late date": np.where(is_late, [f"2024-01-{1 + n // 1000:02}" for n in numbers], None),
+        "rare": np.where((random.random(rows) < 0.05) & (clusters == 1), values, np.nan),
+        "cities": (5 * random.integers(600, size=rows) + clusters).astype(str),
+        "text among numbers": np.where(values < -1, "low", values.astype(object)),
+    }
+
+
+@pytest.mark.parametrize("name", awkward_features()[1])
+def test_the_monitor_and_the_library_encode_a_feature_alike(name):
+    clusters, features = awkward_features()
+    columns = {"own": features[name], "other": features["measurement"][::-1]}
+    profiles = ii.ClusterProfiles(ii.Sliding(1000))
+    for part in np.split(np.arange(6000), 60):
+        profiles.update_many({x: y[part] for x, y in columns.items()}, clusters[part])
+    monitor = fed(None, clusters, columns=columns, features=[*columns], cuts=odd_cuts(6000))
+    # The library takes the first 20 whole numbers for codes, so its bins come from later rows.
+    tolerance = 0.01 if name == "late whole numbers" else 1e-10
+    assert feature_ami(monitor) == pytest.approx(profiles.score(), abs=tolerance)
+    is_left_out = name in ("constant", "late row number", "late id", "late date")
+    assert ("own" not in profiles.by_feature()) == is_left_out
+
+
+def documents(rows, own_words, seed=0):
+    """Each has six words of its topic, and 14 from a long tail. Gives the topics too."""
+    random, chances = np.random.default_rng(seed), 1 / np.arange(1, 30_001)
+    topics = random.integers(10, size=rows)
+    words = random.choice(30_000, (rows, 20), p=chances / chances.sum())
+    words[:, :6] = 30_000 + own_words * topics[:, None] + random.integers(own_words, size=(rows, 6))
+    weights = random.random(words.shape).tolist()
+    return topics, np.array(
+        [dict(zip(*x, strict=True)) for x in zip(words.tolist(), weights, strict=True)]
+    )
+
+
+@pytest.mark.parametrize("own_words", [5, 20, 50])
+def test_a_model_of_sparse_rows_is_well_until_it_breaks(own_words):
+    topics, rows = documents(9000, own_words)
+    monitor = fed(None, topics[:8000], columns={"tfidf": rows[:8000]}, features=["tfidf"])
+    assert monitor.events() == []
+    traits = [x["text"] for each in monitor.snapshot()["profiles"].values() for x in each]
+    assert len(traits) == 30
+    assert not any("infinite" in text for text in traits)
+    monitor.update_many(None, np.roll(topics[8000:], 1), features={"tfidf": rows[8000:]})
+    assert monitor.snapshot()["verdict"]["state"] == "attention"
+
+
+def test_sparse_rows_take_room_by_their_values():
+    topics, rows = documents(10_000, 50)
+    columns, window = {"tfidf": rows}, ii.Sliding(10_000)
+    monitor = fed(None, topics, columns=columns, features=["tfidf"], window=window)
+    assert len(monitor.to_bytes()) < 6e6  # Two bytes for each row and word would be 200 MB.
+
+
+def test_words_that_have_left_the_window_make_room_whatever_the_batches():
+    random, numbers = np.random.default_rng(0), np.arange(40_000)
+    topics, era = random.integers(3, size=40_000), numbers // 2000
+    rows = np.array(
+        [
+            {f"{x} in {y}": 1.0, f"typo {n}": 0.5, f"other typo {n // 2}": 0.5}
+            for n, x, y in zip(numbers, topics, era // 10, strict=True)
+        ]
+    )
+    ways = [
+        fed(None, topics, columns={"words": rows}, features=["words"], cuts=cuts)
+        for cuts in ([], [*range(777, 40_000, 7777)])
+    ]
+    assert results(ways[1]) == roughly(results(ways[0]))
+    assert ways[0].snapshot()["profiles"]["0"][0]["feature"] == "words[0 in 1]"
+
+
+def test_one_long_list_adds_no_feature_to_a_monitor():
+    clusters = np.arange(3000) % 3
+    lists = [[float(x), n % 7 / 7] for n, x in enumerate(clusters)]
+    plain = feature_ami(fed(None, clusters, columns={"e": np.array(lists)}, features=["e"]))
+    lists[2500] = lists[2500] + [0.5] * 1500
+    columns = {"e": np.array(lists, object)}
+    assert feature_ami(fed(None, clusters, columns=columns, features=["e"])) == plain
+
+
+def test_ragged_lists_score_as_their_padded_columns():
+    random = np.random.default_rng(0)
+    clusters, matrix = random.integers(3, size=900), random.normal(size=(900, 4))
+    matrix[np.arange(4) > clusters[:, None] + random.integers(2, size=(900, 1))] = np.nan
+    ragged = {"e": [row[~np.isnan(row)].tolist() for row in matrix]}
+    (profiles := ii.ClusterProfiles()).update_many(ragged, clusters)
+    expected = batch.feature_ami_score(matrix, clusters)
+    assert profiles.score() == pytest.approx(expected, abs=1e-10)
+    assert batch.feature_ami_score(ragged, clusters) == pytest.approx(expected, abs=1e-10)
+
+
 @pytest.mark.slow
 def test_features_by_group_take_bounded_memory():
     random, sizes = np.random.default_rng(0), []

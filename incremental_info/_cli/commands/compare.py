@@ -140,8 +140,8 @@ def compare(
                 np.flatnonzero(is_kept := is_complete & ~is_noise)
             )
             if inputs:
-                for some, values in inputs.values(rows.where(is_kept)):
-                    comparison.add(inputs.repeated(samples.take(some), values, 0))
+                for some, codes in inputs.codes(rows.where(is_kept), are_repeated=True):
+                    comparison.add(inputs.repeated(samples.take(some), codes, 0))
             else:
                 comparison.add(samples)
             skipped += len(usable) - int(is_complete.sum())

@@ -13,14 +13,9 @@ def number_pairs(
     first: Integers, second: Integers, height: int, width: int
 ) -> tuple[Integers, Words]: ...
 def number_bins(numbers: Floats, edges: Floats) -> Integers: ...
-def bin_vectors(
-    offsets: Integers,
-    values: NDArray[Any],
-    keys: Integers | None,
-    columns: Integers,
-    edges: Floats,
-    codes: NDArray[np.uint16],
-) -> None: ...
+def gather_runs(
+    data: NDArray[Any], starts: NDArray[np.int64], lengths: NDArray[np.int64]
+) -> NDArray[Any]: ...
 def count_grid(
     rows: Integers,
     columns: Integers,

@@ -1,8 +1,8 @@
 """Loops over whole columns that touch no table: numbering labels and counting pairs."""
 
-cimport cython
 from libc.math cimport llrint
-from libc.stdint cimport int64_t, uint16_t, uint32_t, uint64_t
+from libc.stdint cimport int64_t, uint32_t, uint64_t
+from libc.string cimport memcpy
 
 from .cellmap cimport Cell, CellMap, claim, is_vacant, open_map
 from .fixed cimport Fixed, fixed, from_weight, over_limit, plus
@@ -102,34 +102,18 @@ def number_bins(const double[::1] numbers, const double[::1] edges):
     return result
 
 
-def bin_vectors(
-    const int64_t[::1] offsets,
-    const cython.floating[::1] values,
-    const int64_t[::1] keys,
-    const int64_t[::1] columns,
-    const double[:, ::1] edges,
-    uint16_t[:, ::1] codes,
+def gather_runs(
+    const unsigned char[::1] data, const int64_t[::1] starts, const int64_t[::1] lengths
 ):
-    """For each value of some vectors, write its bin, from 1, into its row and column of `codes`.
-
-    `columns` has the column of each key, or -1. Without `keys`, a value's key is its place in its
-    row. `edges` has a row for each column: how many edges it has, and then those. NaN gets 0.
-    """
-    cdef Py_ssize_t row, place, column, edge
-    cdef const double* own
-    cdef double number
-    cdef int code
-    cdef bint has_keys = keys is not None
-    with nogil:
-        for row in range(offsets.shape[0] - 1):
-            for place in range(offsets[row], offsets[row + 1]):
-                column = columns[keys[place] if has_keys else place - offsets[row]]
-                if column >= 0:
-                    own, number = &edges[column, 0], values[place]
-                    code = number == number
-                    for edge in range(1, <int>own[0] + 1):
-                        code += number >= own[edge]
-                    codes[row, column] = code
+    """The runs of bytes with these starts and lengths, one after another."""
+    result = np.empty(np.sum(lengths), np.uint8)
+    cdef unsigned char[::1] gathered = result
+    cdef Py_ssize_t run, done = 0
+    for run in range(starts.shape[0]):
+        if lengths[run]:
+            memcpy(&gathered[done], &data[starts[run]], lengths[run])
+            done += lengths[run]
+    return result
 
 
 def count_grid(

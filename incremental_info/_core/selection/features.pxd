@@ -24,6 +24,7 @@ cdef class FeatureCounts(Windowed):
     cdef readonly list _suspects  # Variables that the owner has yet to warn of.
     cdef public int64_t _rows
     cdef object new_binning
+    cdef public int32_t _most_values  # Of a feature.
     cdef list slots
     cdef list spare_slots
     cdef public Py_ssize_t _sweep_at  # With so many features, those that have vanished are dropped.

@@ -42,6 +42,7 @@ cdef class FeatureCounts(Windowed):
     def __cinit__(self, bint supervised, int depth, dict binnings not None, new_binning):
         self.supervised = supervised
         self.depth = depth
+        self._most_values = MOST_PAIRED_VALUES if depth else MOST_VALUES
         self._binnings = binnings
         self.new_binning = new_binning
         self._by_name = {}
@@ -61,12 +62,16 @@ cdef class FeatureCounts(Windowed):
     cdef Variable new_variable(self, object name, int32_t slot):
         if self.new_binning is not None and name not in self._binnings:
             self._binnings[name] = self.new_binning(name)
-        most = MOST_PAIRED_VALUES if self.depth and slot >= 0 else MOST_VALUES
+        most = self._most_values if slot >= 0 else MOST_VALUES
         return Variable(name, slot, most, self._binnings.get(name))
 
     @property
     def _rows_in_window(self):
         return self.held() if self.retention == SLIDE else self._rows
+
+    def _drop(self, list variables):
+        for variable in variables:
+            self.spare_slots.append(self._by_name.pop(variable.name).slot)
 
     def _welcome(self, names):
         """Give each name a slot: where it can be, that of a feature that has vanished."""
@@ -82,8 +87,7 @@ cdef class FeatureCounts(Windowed):
             self._sweep_at = 2 * (len(self._by_name) - len(vanished)) + 64
         if self.depth:
             check_paired(len(self._by_name) - len(vanished) + len(new))
-        for variable in vanished:
-            self.spare_slots.append(self._by_name.pop(variable.name).slot)
+        self._drop(vanished)
         if self.retention != KEEP and len(self._binnings) > len(self._by_name) + 2 * SPARE_BINS:
             unused = [name for name in self._binnings if name not in self._by_name]
             for name in unused[:len(unused) - SPARE_BINS]:

@@ -1,18 +1,13 @@
-from collections.abc import Hashable
-from typing import final
-
 from incremental_info._data.columns import Source as Values
 from incremental_info._data.types import Floats, Integers, State
 
 from .features import FeatureCounts
+from .sources import Frame
 from .variable import Variable
-
-@final
-class Source: ...
 
 def feed(
     counts: FeatureCounts,
-    columns: dict[Hashable, Values],
+    frame: Frame,
     target: Values | None,
     weights: Floats,
     times: Integers | None,

@@ -1,7 +1,6 @@
 """Whole frames into a selector's counts, and entropies and state out. Callers hold the guard."""
 
 cimport cython
-from cpython.list cimport PyList_GET_ITEM
 from libc.stdint cimport int32_t, int64_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memset
 
@@ -15,6 +14,7 @@ from ..base.nlogn cimport n_log_n
 from ..base.window_buffer cimport Sample, ring_push
 from ..base.windowed cimport KEEP
 from .features cimport MOST_PAIRED, Entry, FeatureCounts, joints_of
+from .sources cimport Frame, Source
 from .variable cimport MISSING, ONE_TOO_MANY, Binning, Variable
 
 import numpy as np
@@ -24,29 +24,6 @@ from ..base.windowed import NEVER
 cdef enum:
     GRID = 32
     LARGEST_GRID = 1 << 18
-
-
-@cython.final
-cdef class Source:
-    """A variable's values: an array of numbers, or a column of codes and labels."""
-
-    cdef Variable variable
-    cdef const double[::1] numbers
-    cdef const int64_t[::1] codes
-    cdef list labels
-
-    def __cinit__(self, Variable variable not None, values):
-        self.variable = variable
-        if isinstance(values, np.ndarray):
-            self.numbers = np.ascontiguousarray(values, np.float64)
-        else:
-            self.codes = np.ascontiguousarray(values.codes, np.int64)
-            self.labels = list(values.labels)
-
-    cdef inline int32_t id_at(self, Py_ssize_t row) except -3:
-        if self.labels is None:
-            return self.variable.id_of_number(self.numbers[row])
-        return self.variable.id_of(self.labels[self.codes[row]])
 
 
 cdef Py_ssize_t count_known_bins(
@@ -187,32 +164,26 @@ cdef int feed_by_column(FeatureCounts counts, list sources, Source target, size_
 
 def feed(
     FeatureCounts counts not None,
-    dict columns not None,
+    Frame frame not None,
     target,
     const double[::1] weights not None,
     const int64_t[::1] times,
 ):
-    cdef Py_ssize_t place, which
+    cdef Py_ssize_t place
     cdef Entry* row
     cdef int32_t id
-    cdef Source source, classes = None if target is None else Source(counts._target, target)
-    cdef list sources
+    cdef Source classes = None if target is None else Source(counts._target, target)
     enter(counts._guard)
     try:
-        counts._welcome(columns)
-        sources = [Source(counts._by_name[name], values) for name, values in columns.items()]
-        if counts.retention == KEEP and (np.asarray(weights) == 1).all():
-            feed_by_column(counts, sources, classes, weights.shape[0])
-            return
+        if counts.retention == KEEP and not frame.vector_sources:
+            if (np.asarray(weights) == 1).all():
+                feed_by_column(counts, frame.sources, classes, weights.shape[0])
+                return
         for place in range(weights.shape[0]):
-            row = counts.new_row(len(sources))
+            row = counts.new_row(frame.count_values(place, place + 1))
             try:
-                for which in range(len(sources) if weights[place] else 0):
-                    source = <Source>PyList_GET_ITEM(sources, which)
-                    id = source.id_at(place)
-                    if id != MISSING:
-                        row.slot += 1
-                        row[row.slot] = Entry(source.variable.slot, id)
+                if weights[place]:
+                    frame.fill(row, place)
                 id = classes.id_at(place) if classes is not None and weights[place] else MISSING
                 row.id = counts.class_of(id)
             except BaseException:

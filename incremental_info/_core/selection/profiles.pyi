@@ -1,6 +1,5 @@
-from collections.abc import Callable, Hashable
-
-from incremental_info._data.types import Array, Floats, Integers
+from collections.abc import Callable, Container, Hashable
+from typing import Self, final
 
 from .features import FeatureCounts
 from .variable import Variable
@@ -9,13 +8,14 @@ def amis_of_counts(counts: FeatureCounts, variables: list[Variable]) -> list[flo
 def cells_of_variable(
     counts: FeatureCounts, variable: Variable
 ) -> list[tuple[Hashable, Hashable, float]]: ...
-def amis_of_rows(
-    codes: Array, clusters: Integers, leaving: Integers, entered: Integers, left: Integers
-) -> Floats: ...
-def judged_variables(
-    counts: FeatureCounts,
-    kinds: dict[Hashable, str],
-    left_out: dict[Hashable, str],
-    are_times: Callable[[list[Hashable]], bool],
-    tried: int,
-) -> list[Variable]: ...
+
+@final
+class Eligibility:
+    def __new__(
+        cls,
+        trusted: Container[Hashable],
+        left_out: dict[Hashable, str],
+        are_times: Callable[[list[Hashable]], bool],
+        tried: int,
+    ) -> Self: ...
+    def admitted(self, counts: FeatureCounts) -> list[Variable]: ...

@@ -6,7 +6,8 @@ class Binning:
     counts_presence: bool
     def __new__(
         cls,
-        rule: Callable[[list[float]], Sequence[float] | None],
+        rule: Callable[[list[float]], Sequence[float]],
+        warm_up: int,
         most_codes: int,
         edges: Sequence[float] | None = None,
         waiting: Sequence[float] = (),
@@ -17,6 +18,8 @@ class Binning:
 class Variable:
     has_varied: bool
     rows_ever: int
+    counted_from: int
+    first_row: int
     @property
     def labels(self) -> list[Hashable]: ...
     @property

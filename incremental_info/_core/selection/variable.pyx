@@ -1,9 +1,10 @@
-"""One feature of a selector, or its target: the values' ids, bins and counts."""
+"""The encoder of one feature, or of a target: its bins, and its values' ids and counts."""
 
 cimport cython
 from cpython.float cimport PyFloat_AS_DOUBLE, PyFloat_Check
-from libc.math cimport INFINITY, floor
+from libc.math cimport INFINITY, NAN, floor
 from libc.stdint cimport int32_t, int64_t
+from libc.string cimport memset
 
 from ..base.fixed cimport Fixed, fixed, is_zero, plus
 from ..base.joint cimport export_joint, import_joint, open_joint, rescale_joint, scaled
@@ -30,21 +31,25 @@ cdef enum:
 
 @cython.final
 cdef class Binning:
-    """Collects a variable's numbers until `rule` gives edges for them.
+    """Collects a variable's first `warm_up` numbers, and then has `rule` give edges for them.
 
     Whole numbers are labels, until one with a fraction comes or there are over `most_codes`.
     Until it has edges a number counts as missing or, if it `counts_presence`, as just present.
     """
 
-    def __cinit__(self, rule, int32_t most_codes, edges=None, waiting=()):
-        self.rule = rule
-        self.most_codes = most_codes
+    def __cinit__(self, rule, int32_t warm_up, int32_t most_codes, edges=None, waiting=()):
+        self.rule, self.warm_up, self.most_codes = rule, warm_up, most_codes
         self.waiting = list(waiting)
         if edges is not None:
-            self.edges, self.frozen = np.array(edges, np.float64), True
+            self.freeze(edges)
+
+    cdef int freeze(self, object edges) except -1:
+        self.edges, self.frozen, self.waiting = np.array(edges, np.float64), True, []
+        return 0
 
     def export(self):
-        return self.most_codes, list(self.edges) if self.frozen else None, list(self.waiting)
+        edges = np.asarray(self.edges).tolist() if self.frozen else None
+        return self.most_codes, edges, list(self.waiting)
 
     cdef int bin_of(self, double value, int32_t labels) except -3:
         cdef int left, low = 0
@@ -52,10 +57,12 @@ cdef class Binning:
             if value == floor(value) and labels <= self.most_codes and not self.waiting:
                 return UNBINNED
             self.waiting.append(value)
-            if (edges := self.rule(self.waiting)) is not None:
-                self.edges, self.frozen, self.waiting = np.array(edges, np.float64), True, []
+            if len(self.waiting) >= self.warm_up:
+                self.freeze(self.rule(self.waiting))
             return PRESENT if self.counts_presence else MISSING
         left = self.edges.shape[0]
+        if not left and self.counts_presence:
+            return PRESENT
         while left > 1:  # Without a branch, which random numbers would mispredict.
             low += (value >= self.edges[low + (left >> 1) - 1]) * (left >> 1)
             left -= left >> 1
@@ -69,6 +76,7 @@ cdef class Variable:
         self.slot = slot
         self.most_values = most_values
         self.binning = binning
+        self.counted_from = NOT_YET
         self.values = Labels()
         open_joint(&self.with_target)
 
@@ -113,15 +121,28 @@ cdef class Variable:
         if value != value:
             return MISSING
         cdef int bin = UNBINNED
+        cdef int32_t id = known_bin(self, value)
+        if id >= 0:
+            return id
         if self.binning is not None:
             bin = self.binning.bin_of(value, self.values.live)
         if bin == MISSING:
             return MISSING
         if bin != UNBINNED:
-            return self.within_limit(self.values.find_small(FIRST_BIN + bin, True))
+            return self.id_of_bin(bin)
         if 0 <= value < FIRST_BIN and <int64_t>value == value:
             return self.within_limit(self.values.find_small(<int64_t>value, True))
         return self.within_limit(self.values.find(value, True))
+
+    cdef int32_t id_of_bin(self, int bin) except -3:
+        cdef int32_t edge, id = self.within_limit(self.values.find_small(FIRST_BIN + bin, True))
+        if id >= 0 and bin != PRESENT and self.binning.edges.shape[0] <= FEW_EDGES:
+            for edge in range(FEW_EDGES):
+                self.few_edges[edge] = (
+                    self.binning.edges[edge] if edge < self.binning.edges.shape[0] else NAN
+                )
+            self.bin_ids[bin] = id + 1
+        return id
 
     cdef int32_t within_limit(self, int32_t id) noexcept:
         if self.values.live > self.most_values and is_zero(self.values.slots[id].tally.count):
@@ -186,6 +207,7 @@ cdef class Variable:
             and self.values.order[self.values.slots[id].position] == id
         ):
             self.values.release(id)
+            memset(self.bin_ids, 0, sizeof(self.bin_ids))
 
     cdef void discard_all_unused(self) noexcept:
         cdef int32_t position

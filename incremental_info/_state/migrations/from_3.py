@@ -13,6 +13,7 @@ _SIZES_OF_DISPERSIONS = (256, 512, 1024, 2048, 4096, 8192)
 _ROWS_IN_A_BLOCK_OF_BIRTHS = 250
 # In standard deviations of a block: about that of the best mean of 50.
 _BIAS_OF_A_BASELINE = 0.4
+_NEVER, _FIRST_BIN, _TARGET = 2**62, 1 << 29, ("incremental_info", "target")
 
 
 def _array(state: Any) -> np.ndarray:
@@ -209,26 +210,69 @@ def _emitter(pipeline: State, settings: State) -> State:
     }
 
 
+def _variable(name: Any, values: dict[int, Any]) -> State:
+    return {
+        "name": name,
+        "values": {id: (value, 1, 0) for id, value in values.items()},
+        "with_target": (),
+        "rows": 0,
+        "suspicion": (0, 0, False, False),
+    }
+
+
 def _feature(feature: State) -> State:
-    """Labels had their codes in order, after the bins. Every feature counts as one of the first."""
-    edges, (vector, bracket, _) = feature["binner"]["edges"], feature["name"].rpartition("[")
-    first = 1 if edges is None else len(edges) + 2
-    return feature | {
-        "since": 0,
-        "vector": vector if bracket else None,
-        "labels": [(label, code) for code, label in enumerate(feature["labels"], first)],
-        "only_code": feature["first_code"],
-        "repeats": None,
+    """A code was its value's id plus 1. The bins came first, and then the labels."""
+    edges = feature["binner"]["edges"]
+    bins = range(_FIRST_BIN, _FIRST_BIN + (0 if edges is None else len(edges) + 1))
+    values = dict(enumerate([*bins, *feature["labels"]]))
+    if feature["varied_at"] == _NEVER:
+        values = {id: value for id, value in values.items() if id + 1 == feature["first_code"]}
+    return _variable(feature["name"], values)
+
+
+def _encoder(coder: State) -> State:
+    """Every feature that had bins counts as one of the first."""
+    features, vectors = {each["name"]: each for each in coder["features"]}, dict[str, list[int]]()
+    for slot, name in enumerate(features):
+        if "[" in name:
+            vectors.setdefault(name.rpartition("[")[0], []).append(slot)
+    bins = {name: each["binner"]["edges"] for name, each in features.items()}
+    bins = {name: edges if edges is None else (-1, edges) for name, edges in bins.items()}
+    for name, saved in coder["waiting"].items():
+        numbers = np.frombuffer(saved["numbers"], "<f8")
+        if len(numbers := numbers[~np.isnan(numbers)]):
+            bins[name] = -1, None, numbers.tolist()
+    past = {x: (y["varied_at"] < _NEVER, 1, 0, y["varied_at"]) for x, y in features.items()}
+    slots = [*map(_feature, features.values())]
+    counts = {"rows": 0, "target": _variable(_TARGET, {}), "slots": slots}
+    return {
+        **{"clock": 0, "origin": 0, "scale": 1.0, "late": 0},
+        "counts": counts | {"spare_slots": (), "joints": (), "held": ()},
+        "bins": bins,
+        "left_out": dict.fromkeys(coder["left_out"], "it holds ids or times"),
+        "kinds": coder["kinds"],
+        "first": [*features] if coder["has_begun"] else None,
+        "aliases": {name: each["binner"]["aliases"] for name, each in features.items()},
+        "vectors": vectors,
+        "past": past | {_TARGET: (False, 1, 0, _NEVER)},
     }
 
 
-def _inputs(inputs: State, row: int) -> State:
-    coder = inputs["coder"]
-    waiting = {
-        x: {"first_row": row, "vector": None, "values": y} for x, y in coder["waiting"].items()
+def _with_sparse_codes(state: Any) -> Any:
+    """Each sample of rows without labels, wherever it is, had a matrix of codes."""
+    if not isinstance(state, dict):
+        return state
+    if state.keys() != {"labels", "arrays"} or "cell" in state["labels"]:
+        return {key: _with_sparse_codes(each) for key, each in state.items()}
+    arrays, length = dict(state["arrays"]), len(_array(state["arrays"]["predicted_at"]))
+    matrix = _array(arrays.pop("codes")) if "codes" in arrays else np.zeros((length, 0), int)
+    rows, slots = np.nonzero(matrix)
+    codes = {
+        "offsets": rows.searchsorted(np.arange(length + 1)).astype("<i8").tobytes(),
+        "values": ("<u4", (slots << 18 | matrix[rows, slots]).astype("<u4").tobytes()),
+        "keys": None,
     }
-    features = [*map(_feature, coder["features"])]
-    return {**inputs, "coder": {**coder, "features": features, "waiting": waiting}}
+    return {**state, "arrays": arrays, "codes": codes}
 
 
 def _gate(gate: State) -> State:
@@ -264,7 +308,9 @@ def _monitor(state: State) -> State:
             parts["segments"].setdefault("failing", {})[each["subject"]] = group
     recorder = {**pipeline["recorder"], "first_clock": None}
     if inputs := pipeline.get("inputs"):
-        pipeline = {**pipeline, "inputs": _inputs(inputs, pipeline["received"])}
+        inputs = _with_sparse_codes(inputs) | {"encoder": _encoder(inputs["coder"])}
+        pipeline = {**pipeline, "inputs": inputs}
+    parts |= {x: _with_sparse_codes(parts[x]) for x in ("profiles", "retrains") if x in parts}
     return {
         **state,
         "gate": _gate(state["gate"]),

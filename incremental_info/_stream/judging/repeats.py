@@ -8,6 +8,7 @@ import numpy as np
 from msgspec import Struct, field
 
 from incremental_info._data.types import Array
+from incremental_info._stream.samples import Coded
 
 # A row is a repeat if its vector has come twice among this many rows before it.
 _ROWS = 100
@@ -22,10 +23,10 @@ class Repeats(Struct):
 
     hashes: np.ndarray = field(default_factory=lambda: np.empty(0, np.int64))
 
-    def among(self, codes: Array, places: list[int]) -> Array:
-        """`places` are the columns of the embedding."""
-        columns = places[:: -(-len(places) // len(_FACTORS))]
-        hashes = np.append(self.hashes, codes[:, columns] @ _FACTORS[: len(columns)])
+    def among(self, rows: Coded, slots: Array) -> Array:
+        """`slots` are those of the embedding's dimensions."""
+        codes = rows.matrix(slots[:: -(-len(slots) // len(_FACTORS))])
+        hashes = np.append(self.hashes, codes @ _FACTORS[: codes.shape[1]])
         self.hashes, order = hashes[-2 * _ROWS :], np.argsort(hashes, kind="stable")
         has_come = np.zeros((2, len(hashes)), bool)
         for times in (1, 2):

@@ -181,11 +181,11 @@ class Challengers(Part[ChallengerState]):
             window = window.take(np.flatnonzero(has_label(window.column((name,)))))
         if not (rows := window) or (champion := rows.ami()) is None:
             return None, NO_DIFFERENCE
-        score, half_width = rows.with_labels({CLUSTER: rows.labels[name,]}).ami() or 0, None
+        own = rows.with_labels({CLUSTER: rows.labels[name,]})
+        score, half_width = own.ami() or 0, None
         if (count := min(_BLOCKS, len(rows) // _FEWEST_IN_A_BLOCK)) >= _FEWEST_BLOCKS:
             blocks = np.arange(len(rows)) * count // len(rows)
-            gains = rows.amis_of_parts(blocks, (name,)) - rows.amis_of_parts(blocks)
-            spread = rows.mean(gains, rows.predicted_at[-1:].repeat(count)).std(ddof=1)
+            spread = (own.amis_of_parts(blocks) - rows.amis_of_parts(blocks)).std(ddof=1)
             half_width = float(stdtrit(count - 1, 0.975) * spread / np.sqrt(count))
         return score, with_interval(score - champion, half_width)
 

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from msgspec import Struct, field
 
-from incremental_info._data.embeddings import SHORTEST_EMBEDDING
+from incremental_info._core.selection.codes import SLOT_SHIFT
 from incremental_info._data.types import Integers
-from incremental_info._profiling.coder import FIRST_ROWS, describable, embeddings_among
 from incremental_info._profiling.describing import Trait, largest_by_name, traits_of
+from incremental_info._profiling.encoder import FIRST_ROWS
 from incremental_info._reports.text import in_words, percent, printable
 from incremental_info._stream.batch import Batch, Evidence
 from incremental_info._stream.curve import FEATURES, Curve
@@ -29,6 +29,8 @@ _STRETCH, _FIRST_STRETCH_END, _STRETCHES_APART = 500, 500, 5000
 _SHARE_LOST, _LEAST_AMI = 0.3, 0.02
 _MOST_NAMED, _MOST_DESCRIBED_ROWS, _MOST_DESCRIBED_VALUES = 3, 20_000, 10**6
 _MOST_COMPARED = 16
+# A feature that came late describes nothing unless this many rows have it.
+_FEWEST_FOR_A_TRAIT = 5
 
 
 class ProfileState(Struct):
@@ -44,7 +46,8 @@ class ProfileState(Struct):
 
 def _values(rows: Coded) -> dict[Any, int]:
     """Of the first features, as others may join later."""
-    return rows.cube(range(min(len(rows.features), _MOST_COMPARED))).true.counts()
+    slots = range(min(len(rows.encoder.first), _MOST_COMPARED))
+    return rows.encoder.decoded(rows.matrix(slots)).counts()
 
 
 def _newest_version(rows: Coded) -> Coded:
@@ -77,6 +80,11 @@ class Profiles(Part[ProfileState]):
             saved.judge.forget_slices()
         if self.settings.has_the_features_of(then):
             self._use(saved)
+            if isinstance(recent := saved.judge.stream.blocks.recent, Coded):
+                recent.encoder = self._inputs.state.encoder
+
+    def free_codes(self) -> None:
+        self._inputs.free_codes(self.state.judge.stream.blocks.recent)
 
     def _models(self) -> dict[Curve, Hashable]:
         rivals = self.settings.challengers if self.settings.is_judged_by_features else ()
@@ -94,9 +102,9 @@ class Profiles(Part[ProfileState]):
         usual = np.array(earlier[-1])
         losses = usual - rows.amis()[: len(usual)].clip(0)
         stopped = np.flatnonzero((losses > _SHARE_LOST * usual) & (usual > _LEAST_AMI))
-        named = set(describable(rows.features, has_text=bool(self.settings.text)))
+        nameless = rows.encoder.nameless(rows.last_row, has_text=bool(self.settings.text))
         order = stopped[np.argsort(-losses[stopped])].tolist()
-        found = (rows.features[x].name if x in named else rows.features[x].vector for x in order)
+        found = map(nameless.get, order, rows.encoder.names(order))
         names = [*map(printable, dict.fromkeys(found))]
         text = (
             f"The clusters no longer differ as much in {in_words(names or [''], _MOST_NAMED + 1)}."
@@ -148,9 +156,8 @@ class Profiles(Part[ProfileState]):
         unused: list[Hashable] = [(name,) for name in settings.challengers]
         sample = new.sample.with_labels(dict.fromkeys(unused + [GROUP] * settings.labelled))
         stamps = new.stamps
-        first = [each for each in sample.features if not each.since]
-        for places in list(embeddings_among(first, SHORTEST_EMBEDDING).values())[:1]:
-            if (is_repeat := self.state.repeats.among(sample.codes, places)).any():
+        for slots in list(sample.encoder.embeddings(FIRST_ROWS).values())[:1]:
+            if (is_repeat := self.state.repeats.among(sample, slots)).any():
                 sample, stamps = sample.take(kept := np.flatnonzero(~is_repeat)), stamps.take(kept)
         self._known = sample.after(self.state.judge.stream.blocks.recent)
         self._learn_usual(self._known, len(sample))
@@ -191,12 +198,15 @@ class Profiles(Part[ProfileState]):
         return len(self._inputs.window() or ())
 
     def _traits_of(self, rows: Coded, most: int) -> dict[Hashable, list[Trait]]:
-        (varied,) = rows.varied(rows.predicted_at[-1:])
-        places = [
-            x for x in describable(rows.features, has_text=bool(self.settings.text)) if varied[x]
-        ]
-        rows = rows.latest(min(_MOST_DESCRIBED_ROWS, _MOST_DESCRIBED_VALUES // max(1, len(places))))
-        return traits_of(rows.cube(places), most) if places else {}
+        nameless = rows.encoder.nameless(rows.last_row, has_text=bool(self.settings.text))
+        slots = np.setdiff1d(rows.counted, [*nameless])
+        if not len(slots):
+            return {}
+        width = max(1, min(len(slots), len(rows.codes.values) // len(rows)))
+        rows = rows.latest(min(_MOST_DESCRIBED_ROWS, _MOST_DESCRIBED_VALUES // width))
+        counts = np.bincount(rows.codes.values >> SLOT_SHIFT, minlength=slots.max() + 1)
+        slots = slots[(counts[slots] >= _FEWEST_FOR_A_TRAIT) | (slots < len(rows.encoder.first))]
+        return traits_of(rows.cube(slots), most) if len(slots) else {}
 
     def profiles(self) -> dict[str, Any]:
         """The share and the traits of each of the latest version's largest clusters."""

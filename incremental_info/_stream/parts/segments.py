@@ -126,8 +126,7 @@ class Segments(Part[SegmentState]):
         if not (rows := self._inputs.window(of_groups=True)):
             return {}
         codes, labels = rows.column(GROUP)
-        amis = rows.amis_of_parts(codes)
-        means = rows.mean(amis, rows.predicted_at[-1:].repeat(len(amis))).tolist()
+        means = rows.amis_of_parts(codes).tolist()
         return {
             labels[x]: None if np.isnan(means[x]) else means[x] for x in np.unique(codes).tolist()
         }

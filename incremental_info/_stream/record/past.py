@@ -119,7 +119,7 @@ class Past:
     def _group_scores(self, cube: Cube, board: Scoreboard) -> dict[Hashable, tuple[float, Scores]]:
         if not self._settings.is_judged_by_features:
             return cube.group_scores(board)
-        amis = cube.feature_amis(features_that_count(cube, self._inputs.state.coder.varied()))
+        amis = cube.feature_amis(features_that_count(cube, self._inputs.counted()))
         sizes = cube._replace(true=cube.groups).group_scores(board)
         return {key: (total, x | {FEATURES.text: amis[key]}) for key, (total, x) in sizes.items()}
 
@@ -174,7 +174,7 @@ class Past:
         )
         if (found := self._comparisons.pop(key, None)) is None:
             now, baseline = self.periods.cube(periods), self.periods.cube(quiet) if quiet else None
-            features = self._inputs.state.coder.varied(periods[-1].last_row)
+            features = self._inputs.counted(periods[-1].last_row)
             found = BaselineComparison(
                 self._settings,
                 now,

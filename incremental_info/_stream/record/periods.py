@@ -122,7 +122,7 @@ def _runs_of_cells(sample: Pairs | Coded) -> Iterator[tuple[slice, Column]]:
         return
     for part, places in sample.by_features_known(MOST_FEATURES):
         if places:
-            yield part, joined(sample.take(part).cube(places)[:4])
+            yield part, sample.take(part).cells(places)
 
 
 def _cells_of(sample: Pairs) -> Column:
