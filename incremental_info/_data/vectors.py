@@ -11,7 +11,8 @@ from incremental_info._core.base.counting import gather_runs
 from incremental_info._data.columns import Column, as_column, chained, library_of, relabelled
 from incremental_info._data.types import Array, Integers, State
 
-_LIST_IN_TEXT = re.compile(r"\s*\[[^\[\]]*\]\s*")
+# NumPy 2 writes the numbers in a list as np.float32(0.5).
+_NUMPY_NUMBER = re.compile(r"np\.\w+\(([^)]*)\)")
 _ARROW_LISTS = ("list", "large_list", "fixed_size_list")
 
 
@@ -21,6 +22,15 @@ def offsets_of(lengths: Sequence[int] | Array) -> Integers:
 
 def is_list(value: object) -> bool:
     return isinstance(value, list | tuple) or (isinstance(value, np.ndarray) and value.ndim == 1)
+
+
+def list_in_text(text: object) -> list[str] | None:
+    """The items of [1, 2, 3] or [1 2 3]; none where there is no text; None for other text."""
+    if not (isinstance(text, str) and (text := text.strip())):
+        return []
+    if text[0] + text[-1] != "[]" or "[" in (inner := text[1:-1]) or "]" in inner:
+        return None
+    return (_NUMPY_NUMBER.sub(r"\1", inner) if "(" in inner else inner).replace(",", " ").split()
 
 
 def shortened_error(name: Hashable) -> str:
@@ -84,10 +94,9 @@ class Vectors(NamedTuple):
     @classmethod
     def of_texts(cls, name: Hashable, texts: Sequence[Any]) -> Self | None:
         """From lists as a CSV has them. A row without text has no vector."""
-        written = [text if isinstance(text, str) and text.strip() else "[]" for text in texts]
-        if not all(map(_LIST_IN_TEXT.fullmatch, written)):
+        rows = [each for text in texts if (each := list_in_text(text)) is not None]
+        if len(rows) < len(texts):
             return None
-        rows = [text.strip()[1:-1].replace(",", " ").split() for text in written]
         if any("..." in row for row in rows):
             raise ValueError(shortened_error(name))
         try:

@@ -8,7 +8,6 @@ import pyarrow as pa
 
 from incremental_info._data.frames import check_feature_count, element_name
 from incremental_info._data.types import Array, Floats
-from incremental_info._data.vectors import shortened_error
 from incremental_info._reading.blocks import Field, InputError, shown
 
 
@@ -104,31 +103,3 @@ def element_fields(name: str, lists: Any) -> dict[str, Field]:
 
 def no_values(length: int) -> Field:
     return Field(np.zeros(length, np.int32), pa.nulls(1, pa.string()))
-
-
-def lists_in_text(name: str, field: Field) -> tuple[Any, dict[int, str]] | None:
-    """Each row's list, if most are written as [1, 2, 3]; and what is wrong with other values."""
-    if field.values.type != pa.string():
-        return None
-    if not any(text.lstrip().startswith("[") for text in field.values[:8].to_pylist() if text):
-        return None
-    import pyarrow.compute as compute
-
-    texts = compute.utf8_trim_whitespace(field.values)
-    is_list = compute.match_substring_regex(texts, r"^(\[[^\[\]]*\]|)$").to_pylist()
-    if 2 * is_list.count(False) > len(is_list):
-        return None
-    problems = {
-        at: "this is no list, as the others are" for at, x in enumerate(is_list) if x is False
-    }
-    is_short = compute.match_substring_regex(texts, r"[\s,]\.\.\.[\s,]").to_pylist()
-    problems |= {at: shortened_error(name) for at, each in enumerate(is_short) if each}
-    # NumPy 2 writes the numbers in a list as np.float32(0.5).
-    texts = compute.replace_substring_regex(texts, r"np\.\w+\(([^)]*)\)", r"\1")
-    texts = compute.utf8_trim(texts, "[] \n")
-    lists = compute.split_pattern_regex(texts, r"[,\s]+")
-    is_empty = [not each for each in compute.binary_length(texts).to_pylist()]
-    codes = np.where(
-        np.isin(field.codes, [*problems, *np.flatnonzero(is_empty)]), len(lists), field.codes
-    )
-    return pa.concat_arrays([lists, pa.nulls(1, lists.type)]).take(as_arrow(codes)), problems

@@ -3,14 +3,22 @@
 import csv
 import io
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import cache
+from itertools import pairwise
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
-from incremental_info._reading.arrays import each_as_floats, field_of, field_of_text, texts_of
+from incremental_info._reading.arrays import (
+    as_arrow,
+    each_as_floats,
+    field_of,
+    field_of_text,
+    texts_of,
+)
 from incremental_info._reading.blocks import (
     NOT_UTF8,
     Block,
@@ -31,6 +39,7 @@ MOST_LINES_IN_FIELD = 20
 # With fewer rows for each value, as ids have, the bytes are quicker to search than the values.
 _ROWS_FOR_A_VALUE = 100
 _MEASUREMENT = re.compile(rb"-?\d+\.\d{3,}([eE][+-]?\d+)?\r?")
+_BAD_BYTE, _NO_CHARACTER = re.compile("[\udc80-\udcff]"), "\uffff"
 OPEN_QUOTE = "a quote opens here and its field never closes: close it, or remove the row"
 
 
@@ -73,7 +82,7 @@ class Delimited:
         return end
 
     def parse(self, data: bytes, first_line: int) -> Block:
-        block = self._parse_at_once(data, first_line)
+        block = self._block(data, first_line)
         for name in self._may_be_missing.intersection(block.fields):
             self._blank_missing_words(block, name, data)
         block.blank_rows = lambda: len(self._blank_row.findall(data)) if self._width > 1 else 0
@@ -95,15 +104,12 @@ class Delimited:
         if not (words := sorted(self._words.intersection(texts := texts_of(values)))):
             return
         if any(f'"{word}"'.encode() in data for word in words):
-            # Quotes tripled are quotes kept, and nothing else is read from this copy.
-            quoted = re.compile(
-                b'(?<!")"(?:%b)"(?!")' % b"|".join(re.escape(x.encode()) for x in words)
-            )
-            marked = self._parse_at_once(quoted.sub(rb'""\g<0>""', data), 0).fields[name]
-            is_bare = np.array([text in words for text in texts_of(marked.values)])[marked.codes]
+            spellings = [x for x, y in zip(values.to_pylist(), texts, strict=True) if y in words]
+            marked = self._block(data, 0, spellings).fields[name]
+            is_bare = np.array([x is None for x in marked.values.to_pylist()])[marked.codes]
         else:
             is_bare = np.array([text in words for text in texts])[codes]
-        if len(is_bare) == block.length and is_bare.any():
+        if is_bare.any():
             block.missing_words[name] = [str(texts[code]) for code in np.unique(codes[is_bare])]
             used, codes = np.unique(np.where(is_bare, -1, codes), return_inverse=True)
             kept = field_of_text([None if code < 0 else texts[code] for code in used.tolist()])
@@ -115,27 +121,43 @@ class Delimited:
         places = self._places.items() if len(first) == self._width else ()
         return {name for name, place in places if _MEASUREMENT.fullmatch(first[place])}
 
-    def _parse_at_once(self, data: bytes, first_line: int) -> Block:
+    def _table(self, data: bytes, options: Any, on_bad_row: Any = None) -> Any:
         names = [str(place) for place in range(self._width)]
-        wanted = [names[place] for place in set(self._places.values())]
+        return pa.csv.read_csv(
+            pa.py_buffer(data),
+            pa.csv.ReadOptions(use_threads=False, block_size=len(data) + 1, column_names=names),
+            pa.csv.ParseOptions(
+                delimiter=self._separator,
+                newlines_in_values=b'"' in data,
+                invalid_row_handler=on_bad_row,
+            ),
+            options,
+        )
+
+    def _block(self, data: bytes, first_line: int, nulls: Sequence[str] = ()) -> Block:
+        """`nulls` are the words that, without quotes, stand for no value."""
         # As text, since inference would merge 01, 1 and 1.0.
-        types = dict.fromkeys(wanted, pa.dictionary(pa.int32(), pa.string()))
+        types = dict.fromkeys(
+            map(str, self._places.values()), pa.dictionary(pa.int32(), pa.string())
+        )
         measurements = self._measurements(data)
-        types |= {names[self._places[name]]: pa.string() for name in measurements}
+        types |= {str(self._places[name]): pa.string() for name in measurements}
+        options = pa.csv.ConvertOptions(
+            include_columns=[*types],
+            column_types=types,
+            null_values=nulls,
+            strings_can_be_null=bool(nulls),
+            quoted_strings_can_be_null=False,
+        )
         try:
-            table = pa.csv.read_csv(
-                pa.py_buffer(data),
-                pa.csv.ReadOptions(use_threads=False, block_size=len(data) + 1, column_names=names),
-                pa.csv.ParseOptions(delimiter=self._separator, newlines_in_values=b'"' in data),
-                pa.csv.ConvertOptions(include_columns=wanted, column_types=types),
-            )
+            table, faults = self._table(data, options), list[Fault]()
+            lines = cache(lambda: self._lines(data, first_line, table.num_rows))
         except pa.ArrowInvalid:
-            return self._parse_row_by_row(data, first_line)
-        lines = cache(lambda: self._lines_of_rows(data, first_line, table.num_rows))
-        columns = dict(zip(wanted, table.columns, strict=True))
-        block = Block(table.num_rows, {}, lambda row: lines()[row], size=len(data))
+            table, own_lines, faults = self._table_around_faults(data, first_line, options)
+            lines = cache(lambda: own_lines)
+        block = Block(table.num_rows, {}, lambda row: lines()[row], faults, size=len(data))
         block.decimal_comma, each_row = self._separator != ",", np.arange(table.num_rows)
-        texts = {name: columns[names[place]] for name, place in self._places.items()}
+        texts = {name: table[str(place)] for name, place in self._places.items()}
         plain = {x: y.chunk(0) for x, y in texts.items() if x in measurements and y.num_chunks == 1}
         for name, column in texts.items():
             block.fields[name] = Field(each_row, plain[name]) if name in plain else field_of(column)
@@ -143,43 +165,43 @@ class Delimited:
             block.parsed[name, "plain"] = numbers
         return block
 
-    def _rows(self, data: bytes, first_line: int) -> Iterator[tuple[int, list[str]]]:
-        text = io.StringIO(data.decode(errors="surrogateescape"), newline="")
-        reader, line = csv.reader(text, delimiter=self._separator), first_line
-        for row in reader:
-            if len(row) == self._width or "".join(row).strip():
-                yield line, row
-            line = first_line + reader.line_num
+    def _lines(self, data: bytes, first_line: int, records: int) -> Sequence[int]:
+        """The first line of each record. Arrow numbers the records, and passes over empty lines."""
+        if records == count_lines(data):
+            return range(first_line, first_line + records)
+        text = io.StringIO(data.decode(errors="replace"), newline="")
+        reader = csv.reader(text, delimiter=self._separator)
+        ends = [(0, False), *((reader.line_num, bool(row)) for row in reader)]
+        return [first_line + start for (start, _), (_, is_record) in pairwise(ends) if is_record]
 
-    def _lines_of_rows(self, data: bytes, first_line: int, rows: int) -> Sequence[int]:
-        if rows == count_lines(data):
-            return range(first_line, first_line + rows)
-        return [line for line, _ in self._rows(data, first_line)]
-
-    def _parse_row_by_row(self, data: bytes, first_line: int) -> Block:
-        """Arrow stops at the first bad row, and does not know its line."""
-        rows, lines, faults = [], [], []
-        for line, row in self._rows(data, first_line):
-            if not self._least_width <= len(row) <= self._width:
+    def _table_around_faults(
+        self, data: bytes, first_line: int, options: Any
+    ) -> tuple[Any, list[int], list[Fault]]:
+        """The rows that can be read, their lines, and what is wrong with the others."""
+        text = _BAD_BYTE.sub(_NO_CHARACTER, data.decode(errors="surrogateescape")).encode()
+        odd, faults, short = dict[int, Any](), [], {}
+        table = self._table(text, options, lambda x: odd.setdefault(x.number - 1, x) and "skip")
+        lines = self._lines(text, first_line, table.num_rows + len(odd))
+        for number, (_, fields, _, row) in odd.items():
+            if not row.strip(f'{self._separator}" \t'):
+                continue
+            if self._least_width <= fields < self._width:
+                short[lines[number]] = row + self._separator * (self._width - fields) + "\n"
+            else:
                 problem = (
-                    f"the row has {len(row)} fields and the header {self._width}: mend or remove "
+                    f"the row has {fields} fields and the header {self._width}: mend or remove "
                     f"it, and quote any value that holds {self._separator!r}"
                 )
-                faults.append(Fault(line, problem))
-            elif any(re.search("[\udc80-\udcff]", row[p]) for p in self._places.values()):
-                faults.append(Fault(line, NOT_UTF8))
-            else:
-                rows.append(row)
-                lines.append(line)
-        fields = {
-            name: field_of_text([row[place] for row in rows])
-            for name, place in self._places.items()
-        }
-        return Block(
-            len(rows),
-            fields,
-            lines.__getitem__,
-            faults,
-            size=len(data),
-            decimal_comma=self._separator != ",",
+                faults.append(Fault(lines[number], problem))
+        table = pa.concat_tables(
+            [table, self._table(f"{''.join(short.values())}\n".encode(), options)]
         )
+        own = np.append(np.delete(lines, [*odd]), [*short]).astype(np.int64)
+        is_bad = np.zeros(len(own), bool)
+        for codes, values in map(field_of, table.columns) if text != data else ():
+            is_bad |= np.array([_NO_CHARACTER in (x or "") for x in values.to_pylist()], bool)[
+                codes
+            ]
+        faults += [Fault(line, NOT_UTF8) for line in own[is_bad].tolist()]
+        kept = (order := own.argsort())[~is_bad[order]]
+        return table.take(as_arrow(kept)), own[kept].tolist(), sorted(faults)

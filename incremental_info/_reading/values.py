@@ -12,8 +12,8 @@ from incremental_info._data.columns import Column, relabelled
 from incremental_info._data.embeddings import EmbeddingCheck
 from incremental_info._data.mixed_column import MixedColumn
 from incremental_info._data.types import Array, Floats
-from incremental_info._data.vectors import Vectors
-from incremental_info._reading.arrays import as_arrow, lists_in_text, no_values, texts_of
+from incremental_info._data.vectors import Vectors, list_in_text, shortened_error
+from incremental_info._reading.arrays import as_arrow, no_values, texts_of
 from incremental_info._reading.blocks import Block, Fault, Field, InputError, shown
 from incremental_info._reading.guessing.numbers import first_doubt, parse_numbers
 
@@ -49,11 +49,22 @@ def read_lists(block: Block, name: str) -> Any:
 
     A row whose text is no such list gets a fault, once.
     """
-    if name in block.vectors or (found := lists_in_text(name, block.fields[name])) is None:
+    codes, values = block.fields[name]
+    first = values[:8].to_pylist() if values.type == pa.string() else []
+    if name in block.vectors or not any(x.lstrip().startswith("[") for x in first if x):
         return None
-    lists, problems = found
+    found = [*map(list_in_text, values.to_pylist())]
+    if 2 * found.count(None) > len(found):
+        return None
+    problems = {
+        code: "this is no list, as the others are" if each is None else shortened_error(name)
+        for code, each in enumerate(found)
+        if each is None or "..." in each
+    }
     is_bad = add_faults(block, name, problems, np.ones(block.length, bool), "bad_vector")
     block.parsed[name, "unreadable"] = is_bad
+    usable = [None if code in problems else each for code, each in enumerate(found)]
+    lists = pa.array(usable, pa.list_(pa.string())).take(as_arrow(codes))
     try:
         vectors = Vectors.of_arrow(lists.cast(pa.list_(pa.float64())))
     except pa.ArrowInvalid:
