@@ -12,7 +12,7 @@ Importing this loads NumPy and the engine alone; the submodules load what they n
 
 from incremental_info._bins import Bins
 from incremental_info._cluster_profiles import ClusterProfiles
-from incremental_info._comparing import compare
+from incremental_info._comparison.models import compare
 from incremental_info._groups import Grouped
 from incremental_info._measures.error_bars import Estimate
 from incremental_info._tables import Contingency, Counts

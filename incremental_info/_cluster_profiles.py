@@ -14,7 +14,6 @@ from incremental_info._core.selection.profiles import (
     cells_of_variable,
 )
 from incremental_info._core.selection.variable import Variable
-from incremental_info._cube import Cube
 from incremental_info._data.columns import as_column, library_of
 from incremental_info._data.frames import (
     MOST_FEATURES,
@@ -26,6 +25,7 @@ from incremental_info._data.frames import (
 )
 from incremental_info._data.samples import is_count
 from incremental_info._data.types import State, Time, Times, Values, Weights
+from incremental_info._keyed.cube import Cube
 from incremental_info._profiling.encoder import FEATURE_BINS, BinningRules
 from incremental_info._profiling.learner import Learner
 from incremental_info._profiling.survey import checked_kinds

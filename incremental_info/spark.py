@@ -16,11 +16,11 @@ except ModuleNotFoundError as error:
     raise ImportError("incremental_info.spark needs its extra: pip install '.[spark]'") from error
 
 from incremental_info._core.base.arguments import END_SECOND, FIRST_SECOND
-from incremental_info._cube import Cube
 from incremental_info._data.columns import as_column, joined
 from incremental_info._data.frames import check_feature_count
 from incremental_info._data.mixed_column import NO_NUMBER, MixedColumn
 from incremental_info._groups import Grouped
+from incremental_info._keyed.cube import Cube
 from incremental_info._measures.registry import PAIR_MEASURES, find_measures
 from incremental_info._profiling.binner import Binner
 from incremental_info._profiling.encoder import FEATURE_BINS, BinningRules

@@ -1,6 +1,7 @@
 """Imports point one way, and every module has its place."""
 
 import ast
+import functools
 import graphlib
 import re
 from pathlib import Path
@@ -8,62 +9,31 @@ from pathlib import Path
 import incremental_info
 
 PACKAGE = Path(incremental_info.__file__).parent
-PARTS = (
-    "scores",
-    "quality",
-    "clusters",
-    "columns",
-    "segments",
-    "challengers",
-    "profiles",
-    "retrains",
-    "unassigned",
-    "texts",
-    "topics",
-)
-# From the bottom up. A module may import from its own part, and from the rows before its own.
-LAYERS = [
-    ["_core.base"],
-    ["_core.tables"],
-    ["_core.measures"],
-    ["_core.detectors"],
-    ["_core.selection"],
-    ["_data"],
-    ["_bins", "_windows", "_measures"],
-    ["_reports.text"],
-    ["_state"],
-    ["_reports"],
-    ["_tables"],
-    ["_groups", "_means", "_river"],
-    ["_cube"],
-    ["_renumbering"],
-    ["_comparing", "_differences", "_profiling"],
-    ["_cluster_profiles"],
-    ["batch", "metrics", "stats", "drift", "feature_selection", "spark"],
-    ["sklearn", "_stream.curve", "_stream.findings"],
-    ["_stream.version_tables", "_stream.samples", "_stream.matching", "_stream.losses"],
-    ["_stream.rule", "_stream.timeline"],
-    ["_stream.settings", "_stream.batch"],
-    ["_stream.versions", "_stream.succession"],
-    ["_stream.intake", "_stream.inputs"],
-    ["_stream.alarms", "_stream.judging"],
-    ["_stream.parts.part", "_stream.parts.first_window", "_stream.parts.score_tables"],
-    ["_stream.parts.column"],
-    [f"_stream.parts.{name}" for name in PARTS],
-    ["_stream.record"],
-    ["_stream.pipeline"],
-    ["_stream.stream"],
-    ["_serving"],
-    ["monitor"],
-    ["_reading"],
-    ["_sources"],
-    ["_watch"],
-    ["_cli"],
-    ["__main__"],
-]
-ROW_OF = {part: row for row, parts in enumerate(LAYERS) for part in parts}
-# These only gather names, or check that the core is built.
-FRONT_DOORS = {"", "_core", "_stream", "_stream.parts"}
+# From the bottom up. A module may import from its own layer, and from those before it.
+LAYERS = {
+    "compiled core": ["_core"],
+    "columns of data": ["_data"],
+    "tables": ["_bins", "_windows", "_measures", "_reports", "_state", "_tables", "_groups"],
+    "built on tables": ["_keyed", "_comparison", "_profiling", "_cluster_profiles", "_means"],
+    "library": [
+        "_river",
+        "batch",
+        "metrics",
+        "stats",
+        "drift",
+        "feature_selection",
+        "spark",
+        "sklearn",
+    ],
+    "a stream's types": ["_stream"],
+    "intake and tests": ["_stream.intake", "_stream.alarms", "_stream.judging"],
+    "parts": ["_stream.parts"],
+    "pipeline": ["_stream.record", "_stream.pipeline", "_stream.stream"],
+    "monitor": ["_serving", "monitor"],
+    "input": ["_reading", "_sources"],
+    "commands": ["_watch", "_cli", "__main__"],
+}
+LAYER_OF = {package: layer for layer, each in enumerate(LAYERS.values()) for package in each}
 
 
 def name_of(path):
@@ -75,8 +45,9 @@ SOURCES = [path for path in PACKAGE.rglob("*") if path.suffix in (".py", ".pyx",
 MODULES = {name_of(path) for path in SOURCES}
 
 
-def part_of(module):
-    return next((part for part in ROW_OF if f"{module}.".startswith(f"{part}.")), None)
+def package_of(module):
+    """The innermost that is listed."""
+    return max((x for x in LAYER_OF if f"{module}.".startswith(f"{x}.")), key=len, default=None)
 
 
 def import_statements(path):
@@ -100,6 +71,7 @@ def imported_by(path):
                 yield ".".join(parts if ".".join(parts) in MODULES else parts[:-1])
 
 
+@functools.cache
 def graph():
     imports = {module: set() for module in MODULES}
     for path in SOURCES:
@@ -108,7 +80,7 @@ def graph():
 
 
 def test_every_module_is_in_a_layer_and_every_layer_is_in_use():
-    assert {part_of(module) for module in MODULES - FRONT_DOORS} == set(ROW_OF)
+    assert {package_of(module) for module in MODULES - {""}} == set(LAYER_OF)
 
 
 def test_imports_point_down():
@@ -116,12 +88,17 @@ def test_imports_point_down():
         (module, target)
         for module, targets in graph().items()
         for target in targets
-        if module not in FRONT_DOORS
+        if module  # The package itself only gathers names.
         and (module, target) != ("_cli", "")  # For the version.
-        and part_of(target) != part_of(module)
-        and ROW_OF.get(part_of(target), len(LAYERS)) >= ROW_OF[part_of(module)]
+        and LAYER_OF.get(package_of(target), len(LAYERS)) > LAYER_OF[package_of(module)]
     ]
     assert wrong == []
+
+
+def test_the_parts_of_a_stream_do_not_know_one_another():
+    parts = {module for module in MODULES if module.startswith("_stream.parts.")}
+    shared = {target for module in parts for target in graph()[module] & parts}
+    assert shared == {f"_stream.parts.{name}" for name in ("part", "column", "first_window")}
 
 
 def test_only_its_serving_looks_inside_a_stream():
@@ -130,11 +107,11 @@ def test_only_its_serving_looks_inside_a_stream():
     assert used == {"_stream.settings", "_stream.stream"}
 
 
-def test_no_test_imports_a_benchmark():
+def test_no_test_imports_a_benchmark_or_another_test():
     statements = (
         x for path in Path(__file__).parent.rglob("*.py") for x in import_statements(path)
     )
-    assert [x for x in map(ast.unparse, statements) if " benchmarks" in x] == []
+    assert [x for x in map(ast.unparse, statements) if re.search(r" benchmarks|\btest_", x)] == []
 
 
 def test_there_is_no_cycle():

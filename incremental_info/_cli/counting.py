@@ -1,24 +1,21 @@
 """Counts the rows of `score` for one column of predictions."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from incremental_info._cli.audit import Audit
 from incremental_info._cli.features import Features
-from incremental_info._cli.models import AnyTable, Tables
+from incremental_info._cli.models import Tables
 from incremental_info._cli.texts import TextSample
 from incremental_info._data.columns import Column, joined
-from incremental_info._data.recent_labels import RecentLabels
 from incremental_info._data.rows import Rows, has_label
 from incremental_info._data.samples import Samples
 from incremental_info._data.types import Array
-from incremental_info._data.vectors import Vectors
-from incremental_info._groups import Grouped
+from incremental_info._keyed.table import KeyedTable
 from incremental_info._measures.dependence import ROWS_JUDGED
 from incremental_info._reading.blocks import InputError, shown
-from incremental_info._tables import Contingency
 from incremental_info._windows import Fading, Sliding, Window
 
 _ROWS_FOR_FADING = 1000
@@ -39,16 +36,28 @@ class Counting(NamedTuple):
     features: Features | None
     text: str | None = None
 
-    def table(self, samples_a_row: int = 1) -> AnyTable:
+    @property
+    def packs_rows(self) -> bool:
+        """Whether a window holds sparse rows whole, and not a sample for each feature."""
+        return bool(self.window and self.features and self.features.are_sparse)
+
+    def table(self, samples_a_row: int = 1, *, keeps_order: bool = False) -> KeyedTable:
         window = self.window
         if isinstance(window, Sliding) and isinstance(window.size, int):
             window = Sliding(min(window.size * samples_a_row, 2**53))
-        return Grouped(window) if self.by else Contingency(window)
+        return KeyedTable.empty(
+            window,
+            has_groups=bool(self.by),
+            has_versions=bool(self.version),
+            rows_in_order=ROWS_JUDGED * keeps_order,
+        )
 
-    def table_of_features(self) -> AnyTable | None:
+    def table_of_features(self) -> KeyedTable | None:
         """AMI needs whole counts, so the latest rows stand for a window that fades."""
         window = Sliding(_ROWS_FOR_FADING) if isinstance(self.window, Fading) else self.window
-        return self._replace(window=window).table(self.features.count) if self.features else None
+        if not self.features:
+            return None
+        return self._replace(window=window).table(1 if self.packs_rows else self.features.count)
 
 
 class Model:
@@ -68,12 +77,10 @@ class Model:
         counting, is_challenger = self._counting, self._is_challenger
         is_paired = is_challenger and counting.is_labelled
         self.tables = Tables(
-            counting.table(),
+            counting.table(keeps_order=counting.keeps_order),
             with_noise=counting.table() if counting.noise else None,
-            recent=RecentLabels(ROWS_JUDGED) if counting.keeps_order else None,
             features=counting.table_of_features(),
-            beside=counting.table() if is_paired else None,
-            recent_beside=RecentLabels(ROWS_JUDGED) if is_paired else None,
+            beside=counting.table(keeps_order=True) if is_paired else None,
             champions_features=counting.table_of_features()
             if is_challenger and not is_paired
             else None,
@@ -85,9 +92,8 @@ class Model:
         return pred.matches(self._counting.noise.__contains__)
 
     def _samples(self, rows: Rows, pred: Column, weights: Array | None) -> Samples:
-        by, version = self._counting.by, self._counting.version
-        keys = [rows.features[by].labels()] if by else []
-        pred = joined([rows.features[version].labels(), pred]) if version else pred
+        names = filter(None, (self._counting.by, self._counting.version))
+        keys = [rows.features[name].labels() for name in names]
         return Samples([*keys, rows.true, pred], weights, rows.times)
 
     def samples_of(self, rows: Rows) -> tuple[Samples, Samples, Column]:
@@ -109,13 +115,6 @@ class Model:
             pred,
         )
 
-    def _add_beside(self, rows: Rows, pred: Column, weights: Array | None) -> None:
-        tables = self.tables
-        weights = ~self._is_noise(rows.pred) * (1.0 if weights is None else weights)
-        samples = self._samples(rows, joined([rows.pred, pred]), weights)
-        _add(tables.beside, samples, tables.recent_beside)
-        tables.weights += weights.sum(), weights @ weights
-
     def _check_versions(self, name: str, rows: Rows) -> None:
         """A version of a row or two scores 1, whatever it predicts."""
         self._versions.update(rows.features[name].labels().counts())
@@ -133,12 +132,16 @@ class Model:
         self.rows += int(has_label(pred).sum())
         if version := self._counting.version:
             self._check_versions(version, rows)
-        _add(tables.counted, samples, tables.recent)
-        _add(tables.with_noise, with_noise)
-        if tables.beside is not None:
-            self._add_beside(rows, pred, samples.weights)
+        tables.counted.add(samples)
+        if tables.with_noise:
+            tables.with_noise.add(with_noise)
+        if tables.beside:
+            weights = ~self._is_noise(rows.pred) * (
+                1.0 if samples.weights is None else samples.weights
+            )
+            tables.beside.add(self._samples(rows, joined([rows.pred, pred]), weights))
         if self.audit:
-            self.audit.add(samples)
+            self.audit.add(tables.counted.as_stored(samples))
         if tables.texts:
             self._add_texts(tables.texts, rows, pred, samples.weights)
 
@@ -159,29 +162,17 @@ class Model:
             clusters = [f"{cluster} of {version}" for cluster, version in pairs]
         texts.add(listed(counting.by), clusters, listed(counting.text))
 
-    def add_features(self, rows: Rows, codes: Vectors, features: Features) -> None:
-        own = self.samples_of(rows)[0]
-        with_values = features.repeated if self._counting.window else features.summed
-        _add(self.tables.features, with_values(own, codes, -2))
-        if self.tables.champions_features is not None:
-            champions = self._samples(rows, rows.pred, own.weights)
-            _add(self.tables.champions_features, with_values(champions, codes, -2))
+    def add_features(self, rows: Rows, with_values: Callable[[Samples], Samples]) -> None:
+        """Each row that has weight counts once."""
+        (own, _, pred), tables = self.samples_of(rows), self.tables
+        weights = None if own.weights is None else (own.weights > 0).astype(float)
+        for table, clusters in ((tables.features, pred), (tables.champions_features, rows.pred)):
+            if table:
+                table.add(with_values(self._samples(rows, clusters, weights)))
 
     def move_clock(self, time: int) -> None:
         for table in vars(self.tables).values():
-            if isinstance(table, AnyTable) and table._timed:
+            if isinstance(table, KeyedTable):
                 table._move_clock(time)
         if self.audit:
             self.audit.move_clock(time)
-
-
-def _add(table: AnyTable | None, samples: Samples, recent: RecentLabels | None = None) -> None:
-    if table is not None:
-        table._add_samples(samples if table._timed else samples._replace(times=None))
-    if recent is not None:
-        counted = (
-            np.arange(samples.length)
-            if samples.weights is None
-            else np.flatnonzero(samples.weights)
-        )
-        recent.add(joined(samples.take(counted[-ROWS_JUDGED:]).columns()))

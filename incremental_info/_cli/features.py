@@ -1,19 +1,27 @@
 """`--features`: rows as pairs of a feature and its value, under bins that a sample has set."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import chain
+from itertools import chain, pairwise
+from typing import Any
 
 import numpy as np
 
 from incremental_info._cli.notices import notice_text_among_numbers
 from incremental_info._cli.output import notice
 from incremental_info._core.selection.codes import as_matrix
-from incremental_info._data.columns import Column, Source, joined, part_of, parts_of_labels
+from incremental_info._data.columns import (
+    Column,
+    Source,
+    as_column,
+    joined,
+    part_of,
+    parts_of_labels,
+)
 from incremental_info._data.frames import check_feature_count, named_by
 from incremental_info._data.rows import Rows
 from incremental_info._data.samples import Samples
 from incremental_info._data.types import Array
-from incremental_info._data.vectors import Vectors
+from incremental_info._data.vectors import Vectors, offsets_of
 from incremental_info._profiling.encoder import FIRST_ROWS
 from incremental_info._profiling.row_encoder import RowEncoder
 from incremental_info._reading.blocks import Block, InputError, listed
@@ -24,8 +32,10 @@ from incremental_info._sources.profiles import refuse_bad_vectors
 # A file's bins come from all over it, by so many rows and values at most; a pipe's from its start.
 _MOST_SAMPLED_ROWS, _MOST_SAMPLED_VALUES, _FIRST_OF_A_PIPE = 200_000, 10**7, 10_000
 _MOST_ROWS_AT_A_TIME, _VALUES_AT_A_TIME = 1 << 14, 1 << 21
-# A feature counts if the sample has this many of its values, or has it in a quarter of its rows.
-_FEWEST_VALUES = 10
+# A feature counts if the sample has it in one of this many rows, within these bounds.
+_ROWS_FOR_A_VALUE, _FEWEST_VALUES, _ENOUGH_VALUES = 200, 5, 50
+# Rows are sparse if they have under this share of the features.
+_SPARSE_SHARE = 1 / 8
 
 Read = tuple[Rows, Array]
 
@@ -64,8 +74,9 @@ class Features:
             max([len(values), *(x.vectors.lengths.max() for x in values.values() if x.vectors)])
         )
         self._encoder = encoder = RowEncoder(kinds)
-        encoder.fit(values, min(_FEWEST_VALUES, rows.length // 4))
-        encoder.encode(values, np.arange(rows.length), takes_new=False)
+        fewest = min(max(rows.length // _ROWS_FOR_A_VALUE, _FEWEST_VALUES), _ENOUGH_VALUES)
+        encoder.fit(values, min(fewest, rows.length // 4))
+        codes = encoder.encode(values, np.arange(rows.length), takes_new=False)
         if left_out := [str(name) for name, found in encoder.types.items() if found.objection]:
             notice(
                 f"left out {listed(left_out)} as ids or times; "
@@ -73,6 +84,7 @@ class Features:
             )
         self._slots = encoder.counted(rows.length)
         self.count, self._last_row = len(self._slots), rows.length
+        self.are_sparse = len(codes.values) < _SPARSE_SHARE * self.count * rows.length
         self.hidden = {*encoder.names([*encoder.nameless(0, has_text=bool(columns.text))])}
         if not self.count:
             raise InputError("none of the --features varies, other than ids and times")
@@ -82,35 +94,48 @@ class Features:
             if texts.keys() - {None}:
                 notice_text_among_numbers(str(name), [x for x in texts if x is not None])
 
-    def codes(self, rows: Rows, *, are_repeated: bool) -> Iterator[tuple[slice, Vectors]]:
-        """For a few rows at a time. Each part must be used before the next is asked for."""
-        step = _VALUES_AT_A_TIME // (self.count if are_repeated else max(1, rows.values_a_row))
-        step = max(1, min(_MOST_ROWS_AT_A_TIME, step))
-        for part in (slice(at, at + step) for at in range(0, rows.length, step)):
-            own = rows.take(part)
-            numbers = np.full(own.length, self._last_row)
-            yield part, self._encoder.encode(own.features, numbers, takes_new=False)
+    def _codes(self, rows: Rows) -> Vectors:
+        numbers = np.full(rows.length, self._last_row)
+        return self._encoder.encode(rows.features, numbers, takes_new=False)
+
+    def parts(self, rows: Rows) -> Iterator[tuple[Rows, Vectors]]:
+        """A few rows at a time, with codes that hold until the next are asked for."""
+        step = max(1, min(_MOST_ROWS_AT_A_TIME, _VALUES_AT_A_TIME // max(1, rows.values_a_row)))
+        for start in range(0, rows.length, step):
+            yield (own := rows.take(slice(start, start + step))), self._codes(own)
             self._encoder.keep_only(np.empty(0, np.uint32))
 
-    def repeated(self, samples: Samples, codes: Vectors, place: int) -> Samples:
-        """Each sample once for each feature, whose values stand at `place` among the variables."""
+    def repeated(self, samples: Samples, codes: Vectors) -> Samples:
+        """Each sample once for each feature, whose value takes the place of the class."""
         again = np.repeat(np.arange(samples.length), self.count)
         sources: list[Source] = [part_of(each, again) for each in samples.sources]
-        sources[place] = self._encoder.decoded(as_matrix(codes.offsets, codes.values, self._slots))
-        weights = None if samples.weights is None else (samples.weights[again] > 0).astype(float)
+        sources[-2] = self._encoder.decoded(as_matrix(codes.offsets, codes.values, self._slots))
+        weights = None if samples.weights is None else samples.weights[again]
         return Samples(sources, weights, None if samples.times is None else samples.times[again])
 
-    def summed(self, samples: Samples, codes: Vectors, place: int) -> Samples:
+    def summed(self, samples: Samples, codes: Vectors) -> Samples:
         """The same counts in no order, at a cost that follows the values that are present."""
-        if samples.weights is not None:
-            samples, codes = samples.take(kept := np.flatnonzero(samples.weights)), codes.take(kept)
-        others = samples.columns()
-        del others[place]
-        owners = joined(others)
-        own, values, weights = self._encoder.cells(codes, owners.codes, self._slots)
-        sources: list[Source] = [*parts_of_labels(Column(own, owners.labels), len(others))]
-        sources.insert(place % len(samples.sources), values)
-        return Samples(sources, weights)
+        *keys, _, pred = samples.columns()
+        owners = joined([*keys, pred])
+        own, values, weights = self._encoder.cells(
+            codes, owners.codes, self._slots, samples.weights
+        )
+        *keys, pred = parts_of_labels(Column(own, owners.labels), len(keys) + 1)
+        return Samples([*keys, values, pred], weights)
+
+    def packed(self, rows: Rows) -> Column:
+        """Each row's codes as one label, so that a window or a block can hold it as one sample."""
+        offsets, values, _ = self._codes(rows)
+        data = values.tobytes()
+        return as_column([data[x:y] for x, y in pairwise((values.itemsize * offsets).tolist())])
+
+    def unpacked(self, samples: Samples) -> Samples:
+        """`summed`, for samples whose classes are packed rows."""
+        rows: list[Any] = samples.columns()[-2].listed()
+        values = np.frombuffer(b"".join(rows), np.uint32)
+        return self.summed(
+            samples, Vectors(offsets_of([*map(len, rows)]) // values.itemsize, values)
+        )
 
 
 def with_features(

@@ -1,25 +1,22 @@
 """The counts behind `score` and `merge`, and the readings that they give."""
 
-from collections import defaultdict
-from collections.abc import Collection, Hashable, Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
+from dataclasses import asdict, dataclass
 from typing import Any, NamedTuple, Self
 
-import numpy as np
-
 from incremental_info._cli.texts import TextSample
-from incremental_info._cube import Cube
-from incremental_info._data.columns import Column, as_column, joined, parts_of_labels
-from incremental_info._data.recent_labels import RecentLabels
-from incremental_info._data.types import Floats, State
-from incremental_info._differences import (
+from incremental_info._comparison.differences import (
     NO_DIFFERENCE,
-    difference,
-    independent_rows,
-    ranking_measure,
+    differences,
     with_interval,
 )
+from incremental_info._core.tables.readers import Total
+from incremental_info._data.columns import Column, joined, parts_of_labels
+from incremental_info._data.samples import Samples
+from incremental_info._data.types import State
 from incremental_info._groups import Grouped
+from incremental_info._keyed.cube import Cube
+from incremental_info._keyed.table import KeyedTable, Storage
 from incremental_info._measures.error_bars import TOO_FEW_ROWS
 from incremental_info._measures.registry import FEATURE_AMI, PAIR_MEASURES
 from incremental_info._reading.blocks import plain_name
@@ -28,7 +25,6 @@ from incremental_info._reports.text import printable
 from incremental_info._state import saving
 from incremental_info._tables import Contingency
 
-AnyTable = Contingency | Grouped
 Reading = dict[str, Any]
 
 _MODELS = "Models"
@@ -64,7 +60,7 @@ class Origin(NamedTuple):
 
 
 class Saved(NamedTuple):
-    table: AnyTable
+    table: Storage
     # None if the library saved it, or an earlier release.
     origin: Origin | None
 
@@ -80,7 +76,7 @@ def to_bytes(models: Mapping[str, Saved]) -> bytes:
 
 def from_bytes(data: bytes) -> dict[str, Saved]:
     """A lone model has the name ""."""
-    kinds: dict[str, type[AnyTable]] = {each._KIND: each for each in (Contingency, Grouped)}
+    kinds: dict[str, type[Storage]] = {each._KIND: each for each in (Contingency, Grouped)}
     kind, state = saving.unpack_any(data, [*kinds, _MODELS])
     states = state if kind == _MODELS else {"": (kind, state)}
     with saving.refusing_damage():
@@ -92,21 +88,17 @@ def from_bytes(data: bytes) -> dict[str, Saved]:
 
 @dataclass
 class Tables:
-    """Those of one model. Where there are versions, a cluster is a version and a number."""
+    """Those of one model."""
 
-    counted: AnyTable
+    counted: KeyedTable
     # This also holds the rows that were left out.
-    with_noise: AnyTable | None = None
-    # The latest rows in order, as tuples of any group, the class and the cluster.
-    recent: RecentLabels | None = None
+    with_noise: KeyedTable | None = None
     # Each feature's values by cluster.
-    features: AnyTable | None = None
-    # For a challenger, on the rows that both predicted: the classes by both predictions, with the
-    # sums of the weights and of their squares; or else the champion's features.
-    beside: AnyTable | None = None
-    recent_beside: RecentLabels | None = None
-    weights: Floats = field(default_factory=lambda: np.zeros(2))
-    champions_features: AnyTable | None = None
+    features: KeyedTable | None = None
+    # For a challenger, on the rows that both predicted: the classes by both predictions, or else
+    # the champion's features.
+    beside: KeyedTable | None = None
+    champions_features: KeyedTable | None = None
     texts: TextSample | None = None
 
 
@@ -132,22 +124,18 @@ class Readout(NamedTuple):
     # The measures that get an interval.
     intervals: Sequence[str] = ()
     explains: bool = False
-    has_versions: bool = False
     is_labelled: bool = True
     # The features that describe no cluster: the dimensions of embeddings.
     hidden: Collection[Hashable] = ()
+    # Where the tables of features hold packed rows.
+    unpacked: Callable[[Samples], Samples] | None = None
 
-    def _cube(self, table: AnyTable) -> Cube:
-        return Cube.of(table, has_versions=self.has_versions)
-
-    def _in_order(self, recent: RecentLabels | None) -> dict[Hashable, Column]:
-        """The version, class and cluster of each group's rows, or of all under None."""
-        rows: defaultdict[Hashable, list[Hashable]] = defaultdict(list)
-        listed: list[Any] = recent.contents()[0].listed() if recent else []
-        for *keys, true, pred in listed:
-            version, pred = pred if self.has_versions else (None, pred)
-            rows[keys[0] if keys else None].append((version, true, pred))
-        return {key: as_column(each) for key, each in rows.items()}
+    def _cube_of_features(self, table: KeyedTable) -> Cube:
+        cube = table.cube()
+        if self.unpacked is None:
+            return cube
+        cells = self.unpacked(Samples([*cube[:4]], cube.weights))
+        return Cube(*cells.columns(), cells.weights)  # type: ignore[arg-type, call-arg]
 
     def _interval(self, cube: Cube, name: str, recent: Column | None) -> dict[str, Any]:
         own = {key: x for key, x in self.options.items() if key == PAIR_MEASURES[name].option}
@@ -163,18 +151,8 @@ class Readout(NamedTuple):
             return {**_NO_INTERVAL, "doubt": str(error).partition(":")[0]}
         return {key: x for key, x in asdict(estimate).items() if key != "score"} | {"doubt": doubt}
 
-    def _scores(self, counted: AnyTable) -> list[tuple[Hashable, float, Any]]:
-        if self.has_versions and counted.total:
-            found = [
-                (key, *each) for key, each in self._cube(counted).group_scores(self.board).items()
-            ]
-            return sorted(found, key=lambda each: self.board.badness(each[2]))
-        if isinstance(counted, Contingency):
-            return [(None, counted.total, self.board.read(counted))]
-        return [*self.board.read_groups(counted)]
-
     def _add_details(self, readings: dict[Hashable, Reading], tables: Tables) -> None:
-        cubes, in_order = self._cube(tables.counted).by_group(), self._in_order(tables.recent)
+        cubes, in_order = tables.counted.cube().by_group(), tables.counted.in_order()
         for key, reading in readings.items():
             cube = cubes.get(key) or Cube.of_cells(())
             if names := [name for name in self.intervals if name in reading["scores"]]:
@@ -188,10 +166,13 @@ class Readout(NamedTuple):
                 }
 
     def _add_features(
-        self, readings: dict[Hashable, Reading], tables: Tables, table: AnyTable
+        self, readings: dict[Hashable, Reading], tables: Tables, table: KeyedTable
     ) -> None:
-        amis, rival = (cube := self._cube(table)).feature_amis(), tables.champions_features
-        champions = None if rival is None else self._cube(rival).feature_amis()
+        amis, rival = (
+            (cube := self._cube_of_features(table)).feature_amis(),
+            tables.champions_features,
+        )
+        champions = None if rival is None else self._cube_of_features(rival).feature_amis()
         cubes = cube.by_group() if self.explains else {}
         for key, reading in readings.items():
             reading["scores"] = {**reading["scores"], FEATURE_AMI.name: amis.get(key)}
@@ -204,31 +185,16 @@ class Readout(NamedTuple):
             if self.explains:
                 reading["profiles"] = _profiles(cubes[key], self.hidden) if key in cubes else {}
 
-    def _add_differences(
-        self, readings: dict[Hashable, Reading], tables: Tables, beside: AnyTable
-    ) -> None:
-        cubes, in_order = self._cube(beside).by_group(), self._in_order(tables.recent_beside)
-        for key, reading in readings.items():
-            cube = cubes.get(key) or Cube.of_cells(())
-            rows = independent_rows(cube, tables.weights[0], tables.weights[1], beside.window)
-            measure = ranking_measure(self.board, cube)
-            reading |= difference(cube, measure, self.options, rows, in_order.get(key))
-
     def readings(self, tables: Tables) -> list[Reading]:
         """One, or one for each group; worst first."""
-        found, with_noise = self._scores(tables.counted), tables.with_noise
-        totals: dict[Hashable, float] = {}
-        if isinstance(with_noise, Grouped):
-            columns, scored = with_noise.scores([]), {key for key, _, _ in found}
-            totals = dict(zip(columns["group"], columns["total"].tolist(), strict=True))
-            found += [(x, 0.0, dict.fromkeys(self.board.names)) for x in totals if x not in scored]
-        elif with_noise is not None:
-            totals = {None: with_noise.total}
+        found, with_noise = tables.counted.group_scores(self.board), tables.with_noise
+        totals = with_noise.read_each(Total()) if with_noise else {}
+        found |= {x: (0.0, dict.fromkeys(self.board.names)) for x in totals if x not in found}
         readings: dict[Hashable, Reading] = {}
-        for key, total, scores in found:
-            reading = readings[key] = {"group": key} if isinstance(tables.counted, Grouped) else {}
+        for key, (total, scores) in found.items():
+            reading = readings[key] = {"group": key} if tables.counted.has_groups else {}
             reading["total"] = total
-            if with_noise is not None:
+            if with_noise:
                 reading["coverage"] = min(1.0, total / totals[key]) if totals.get(key) else None
             reading["scores"] = scores
         if self.is_labelled and (self.intervals or self.explains):
@@ -239,8 +205,10 @@ class Readout(NamedTuple):
             summaries = tables.texts.summaries()
             for key, reading in readings.items():
                 reading["summaries"] = summaries.get(key, {})
-        if tables.beside is not None:
-            self._add_differences(readings, tables, tables.beside)
+        if tables.beside:
+            gains = differences(tables.beside, self.board, self.options)
+            for key, reading in readings.items():
+                reading |= gains.get(key, NO_DIFFERENCE)
         if self.is_labelled:
             return list(readings.values())
         return sorted(readings.values(), key=lambda x: x["scores"][FEATURE_AMI.name] or 0)

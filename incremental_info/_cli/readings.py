@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from incremental_info._cli.output import cell_text, print_csv, print_json, print_table
-from incremental_info._differences import KEYS as DIFFERENCES
+from incremental_info._comparison.differences import KEYS as DIFFERENCES
 from incremental_info._reports.scoreboard import Scoreboard
 from incremental_info._reports.text import local_time, percent, printable
 

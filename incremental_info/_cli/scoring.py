@@ -3,10 +3,11 @@
 import sys
 from collections.abc import Sequence
 from datetime import timedelta
+from functools import partial
 
 import numpy as np
 
-from incremental_info._cli.counting import Model
+from incremental_info._cli.counting import Counting, Model
 from incremental_info._cli.features import Features
 from incremental_info._cli.models import Reading, Readout
 from incremental_info._cli.output import notice
@@ -15,7 +16,6 @@ from incremental_info._cli.readings import ScorePrinter
 from incremental_info._core.base.windowed import NEVER
 from incremental_info._data.rows import Rows
 from incremental_info._data.types import Array
-from incremental_info._groups import Grouped
 from incremental_info._reading.blocks import listed
 from incremental_info._windows import Sliding
 
@@ -30,11 +30,11 @@ class Run:
         printer: ScorePrinter,
         every: int | timedelta | None,
         zone: str | None,
-        features: Features | None,
+        counting: Counting,
         *,
         each_period_alone: bool,
     ) -> None:
-        self._each_period_alone, self._features = each_period_alone, features
+        self._each_period_alone, self._counting = each_period_alone, counting
         self.models, self._readout, self._printer = models, readout, printer
         self._every, self._zone = every, zone
         # The rows that some model could score, and all the rows.
@@ -81,11 +81,8 @@ class Run:
                     part = part.where(~is_belated) if self._each_period_alone else part
             for model in self.models:
                 model.add(part)
-            if features := self._features:
-                has_window = self.models[0].tables.counted.window is not None
-                for some, codes in features.codes(part, are_repeated=has_window):
-                    for model in self.models:
-                        model.add_features(part.take(some), codes, features)
+            if self._counting.features:
+                self._add_features(part, self._counting.features)
             done, self._usable = done + size, self._usable + size
             if places is not None:
                 self._read = read_before + int(places[done - 1]) + 1
@@ -94,10 +91,21 @@ class Run:
         self._read = read_before + len(usable)
         sys.stdout.flush()
 
+    def _add_features(self, rows: Rows, features: Features) -> None:
+        if self._counting.packs_rows:
+            packed = rows._replace(true=features.packed(rows))
+            for model in self.models:
+                model.add_features(packed, lambda samples: samples)
+            return
+        with_values = features.repeated if self._counting.window else features.summed
+        for own, codes in features.parts(rows):
+            for model in self.models:
+                model.add_features(own, partial(with_values, codes=codes))
+
     def _readings_of(self, model: Model) -> list[Reading]:
         start: Reading = {"time": self._period[0] / 1e6} if self._period else {}
         start |= {"rows": model.rows, "skipped": self._read - model.rows}
-        if len(self.models) > 1 or isinstance(model.tables.counted, Grouped):
+        if len(self.models) > 1 or model.tables.counted.has_groups:
             start["model"] = model.name
         return [start | each for each in self._readout.readings(model.tables)]
 
@@ -110,7 +118,7 @@ class Run:
         )
 
     def finish(self) -> None:
-        window = self.models[0].tables.counted.window
+        window = self._counting.window
         if self._period and isinstance(window, Sliding) and window.size == self._every:
             self._clock = self._period[1] - 1  # The last period is scored alone, like the others.
         if self._printed != (self._usable, self._read):
@@ -134,5 +142,5 @@ class Run:
                 notice(
                     f"{of}no prediction is {listed(sorted(model.unseen_noise))}, as --noise has it"
                 )
-            if isinstance(model.tables.counted, Grouped) and not len(model.tables.counted):
+            if model.tables.counted.has_groups and not model.tables.counted.total:
                 notice(f"{of}no group has any weight now, so there are no scores")

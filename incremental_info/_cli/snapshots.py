@@ -7,7 +7,7 @@ import click
 
 from incremental_info._cli.output import print_csv, print_json
 from incremental_info._cli.readings import ScorePrinter, shown_measures
-from incremental_info._differences import KEYS as DIFFERENCES
+from incremental_info._comparison.differences import KEYS as DIFFERENCES
 from incremental_info._measures.registry import FEATURE_AMI
 from incremental_info._reports.text import local_time
 from incremental_info._stream.settings import Settings

@@ -8,10 +8,10 @@ from typing import Any, NamedTuple, TypeGuard
 import numpy as np
 from scipy.special import rel_entr
 
-from incremental_info._cube import Cube
 from incremental_info._data.columns import parts_of_labels, places_by_label
 from incremental_info._data.frames import by_name
 from incremental_info._data.types import Array
+from incremental_info._keyed.cube import Cube
 from incremental_info._reports.text import distinct_names, printable
 
 # A trait must carry so many nats in all of a cluster's rows, or it could be chance.

@@ -188,17 +188,22 @@ class RowEncoder(Encoder):
         return [x for x in dict.fromkeys([*self.left_out, *names]) if x not in self.first]
 
     def cells(
-        self, codes: Vectors, owners: Array, slots: Integers
+        self, codes: Vectors, owners: Array, slots: Integers, weights: Floats | None = None
     ) -> tuple[Integers, Column, Floats]:
         """How many rows of each owner have each value of these features, or none.
 
         Gives the owner, the value and the count of each cell, in O(codes + owners x features).
         """
         (place_of := np.full(len(self.counted_from), -1))[slots] = np.arange(len(slots))
-        is_kept, sizes = place_of[codes.values >> SLOT_SHIFT] >= 0, np.bincount(owners)
+        is_kept, sizes = place_of[codes.values >> SLOT_SHIFT] >= 0, np.bincount(owners, weights)
         keys = owners.astype(np.int64).repeat(codes.lengths) << 32 | codes.values
         numbers, cells = number_words(keys[is_kept].view(np.uint64))
-        (own, values), counts = np.divmod(cells.view(np.int64), 2**32), np.bincount(numbers)
+        (own, values), counts = (
+            np.divmod(cells.view(np.int64), 2**32),
+            np.bincount(
+                numbers, None if weights is None else weights.repeat(codes.lengths)[is_kept]
+            ),
+        )
         missing = np.tile(sizes[:, None], len(slots))
         np.subtract.at(missing, (own, place_of[values >> SLOT_SHIFT]), counts)
         lacking, places = np.nonzero(missing > 0)

@@ -6,10 +6,10 @@ from collections.abc import Callable
 from dataclasses import asdict
 from typing import Any, NamedTuple
 
-from incremental_info._cube import Cube
+from incremental_info._comparison.differences import KEYS as DIFFERENCES
+from incremental_info._comparison.differences import ranking_measure
 from incremental_info._data.columns import joined, relabelled
-from incremental_info._differences import KEYS as DIFFERENCES
-from incremental_info._differences import ranking_measure
+from incremental_info._keyed.cube import Cube
 from incremental_info._measures.blame import FEWEST_TO_JUDGE
 from incremental_info._measures.meanings import MEANINGS, short_name
 from incremental_info._measures.registry import FEATURE_AMI, SCORES, Measure
@@ -53,7 +53,7 @@ class LockedStream(NamedTuple):
         if not self.settings.labelled:
             return Cube.of_cells(())
         if self.periods is None:
-            return self.pipeline.part(Scores).state.tables.cube()
+            return self.pipeline.part(Scores).state.table.cube()
         return self.pipeline.past.cube(self.periods).without_groups()
 
     def board(self, measure: Measure) -> Scoreboard:
@@ -80,7 +80,7 @@ class LockedStream(NamedTuple):
         if measure == FEATURE_AMI:
             return pipeline.part(Profiles).score()
         if self.settings.labelled:
-            return pipeline.part(Scores).state.tables.read(self.board(measure))[measure.name]
+            return pipeline.part(Scores).state.table.scores(self.board(measure))[measure.name]
         return pipeline.part(Clusters).counts()["cluster_entropy"]  # type: ignore[no-any-return]
 
     def headline(self) -> dict[str, Any]:
@@ -114,7 +114,7 @@ def _interval(held: LockedStream) -> dict[str, Any]:
     """Of the window's AMI, where it has one that can be trusted."""
     if not held.settings.labelled or held.score(held.judged_by) is None:
         return {}
-    table = held.pipeline.part(Scores).state.tables.lone_table()
+    table = held.pipeline.part(Scores).state.table.lone_table()
     if table is None:
         return {"doubt": "the mean of the model's versions"}
     if table._cell_count() > _MOST_CELLS:

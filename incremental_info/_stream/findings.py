@@ -69,6 +69,8 @@ class AlarmFinding(NamedTuple):
 class Topic(Struct):
     """A new topic: its share of the recent rows, its clusters and its words."""
 
+    # The embedding that it is in.
+    column: str
     # Of the latest rows.
     share: float
     # Where its rows land, commonest first, and whether those hold most of them.
@@ -92,6 +94,8 @@ class Details(Struct):
     remark: str = ""
     # The version that is to blame.
     version: str | None = None
+    # Whether it is about that version alone, and not the whole stream.
+    is_of_a_version: bool = False
     # Where a further drop began.
     worsened: int | None = None
     # Those of a slice, as the snapshot has them. Each is in a list, which is empty for "all".
@@ -113,6 +117,8 @@ class ConcernFinding(NamedTuple):
     subject: str | None
     # None once it is over.
     details: Details | None
+    # Whether it comes from the features of a stream that is judged by its labels.
+    beside_labels: bool = False
 
 
 class BaselineFinding(NamedTuple):

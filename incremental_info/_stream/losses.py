@@ -4,10 +4,10 @@ from collections.abc import Hashable, Mapping
 
 import numpy as np
 
-from incremental_info._cube import Cube
 from incremental_info._data.columns import Column
 from incremental_info._data.numbers import steady
 from incremental_info._data.types import Floats
+from incremental_info._keyed.cube import Cube
 from incremental_info._measures.fit import GroupComparison, against_other_groups, fits, paired
 
 # A group is taken to have so many more rows that lose nothing, so that a few cannot put it first.

@@ -4,8 +4,8 @@ from collections.abc import Hashable
 
 import numpy as np
 
-from incremental_info._cube import Cube
 from incremental_info._data.columns import chained
+from incremental_info._keyed.cube import Cube
 from incremental_info._measures.matching import matched_cells
 
 # How alike two clusters must be, from -1 to 1.

@@ -16,7 +16,6 @@ from incremental_info._core.detectors.blocks import (
 from incremental_info._core.detectors.slices import pointwise_information
 from incremental_info._core.selection.code_scores import amis_of_sets
 from incremental_info._core.selection.codes import NEVER_COUNTED, SLOT_SHIFT, as_matrix
-from incremental_info._cube import Cube
 from incremental_info._data.columns import (
     Column,
     chained,
@@ -29,6 +28,7 @@ from incremental_info._data.columns import (
 from incremental_info._data.embeddings import SHORTEST_EMBEDDING
 from incremental_info._data.types import Array, Floats, Integers, State
 from incremental_info._data.vectors import Vectors
+from incremental_info._keyed.cube import Cube
 from incremental_info._measures.fit import fits, paired, sum_of_own
 from incremental_info._profiling.row_encoder import RowEncoder
 from incremental_info._state.structs import from_state, to_state

@@ -121,11 +121,6 @@ class Stream:
         with self.reading() as pipeline:
             pipeline.part(DriftColumns).start_from(references)
 
-    def references(self) -> dict[str, Reference]:
-        with self.reading() as pipeline:
-            columns = pipeline.part(DriftColumns).state.by_name
-            return {name: each.reference for name, each in columns.items() if each.reference}
-
     def start_from_samples(self, samples: Mapping[str, MixedColumn]) -> None:
         """A relation gets a reference if both its columns have a sample, of the same rows."""
         for name, sources in self.settings.watched.items():

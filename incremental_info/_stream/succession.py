@@ -7,9 +7,9 @@ import numpy as np
 from msgspec import Struct, field
 
 from incremental_info._data.types import Array
+from incremental_info._keyed.table import MOST_VERSIONS
 from incremental_info._stream.batch import Evidence
 from incremental_info._stream.samples import Sample
-from incremental_info._stream.version_tables import MOST_VERSIONS
 
 _ROWS_KEPT, _VERSIONS_WITH_ROWS = 1000, 20
 

@@ -11,8 +11,8 @@ from incremental_info._core.tables.table import Reader
 from incremental_info._data.columns import Column
 from incremental_info._data.samples import Samples
 from incremental_info._data.types import Array, Floats, Integers
+from incremental_info._keyed.table import KeyedTable
 from incremental_info._stream.curve import Curve
-from incremental_info._stream.version_tables import VersionTables
 from incremental_info._tables import BaseTable
 
 _SAMPLE_COUNT, _NOTHING = SampleCount(), np.empty(0)
@@ -117,7 +117,7 @@ class Timeline:
 
     def feed(
         self,
-        table: BaseTable | VersionTables,
+        table: BaseTable | KeyedTable,
         variables: Sequence[Column],
         stamps: Stamps,
         readers: Mapping[Curve, Reader],

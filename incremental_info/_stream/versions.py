@@ -13,12 +13,12 @@ from incremental_info._core.detectors.numbering import SLOTS, find_changes
 from incremental_info._core.selection.codes import SLOT_SHIFT
 from incremental_info._data.columns import Column, constant, joined, relabelled
 from incremental_info._data.types import Array, Integers
+from incremental_info._keyed.table import MOST_VERSIONS, POOL
 from incremental_info._stream.batch import Evidence, Predictions
 from incremental_info._stream.findings import WarningFinding
 from incremental_info._stream.samples import CELL, CLUSTER, GROUP, VERSION, Coded, Pairs
 from incremental_info._stream.settings import Settings
 from incremental_info._stream.timeline import Timeline
-from incremental_info._stream.version_tables import MOST_VERSIONS, POOL
 
 # The detectors follow one version, until it has been absent for so many rows.
 ROWS_ABSENT = 100

@@ -1,6 +1,7 @@
 """`--state`: a monitor and its sources' positions, in one file."""
 
 import time
+import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -17,11 +18,14 @@ from incremental_info._state.lock import locked
 from incremental_info._state.structs import from_state, to_state
 from incremental_info._stream.settings import Settings
 from incremental_info._stream.stream import Stream
-from incremental_info._watch.references import ReferenceFile, checksum
 
 _LEAST_SECONDS = 1.0
 # However large the state, saving takes this share of the time at most.
 _SHARE_OF_THE_TIME = 0.1
+
+
+def _checksum(name: str, reference: Reference) -> int:
+    return zlib.crc32(ascii([(name, sorted(map(str, reference.counts.items())))]).encode())
 
 
 class Reading(Struct):
@@ -94,18 +98,9 @@ class Checkpoint:
         }
         return next((option for option, is_other in differs.items() if is_other), None)
 
-    def _has_the_reference(self, state: State, kept: list[str], file: ReferenceFile | None) -> bool:
-        if state["joint_checksum"] is None:
-            return all(state["checksums"].get(name) == self._checksums.get(name) for name in kept)
-        saved = Stream.from_state(state["monitor"]).references()
-        joint = state["joint_checksum"]
-        return file.may_have_checksum(joint, saved) if file else joint == checksum({})
-
-    def load(
-        self, references: Mapping[str, Reference], file: ReferenceFile | None, notice: Notice
-    ) -> Resumed | None:
+    def load(self, references: Mapping[str, Reference], notice: Notice) -> Resumed | None:
         """Restore what still applies."""
-        self._checksums = {name: checksum({name: x.counts}) for name, x in references.items()}
+        self._checksums = {name: _checksum(name, x) for name, x in references.items()}
         if not self.path.exists():
             return None
         try:
@@ -114,7 +109,8 @@ class Checkpoint:
                 then = Stream.settings_in(state["monitor"])
                 kept = self._settings.watched_as_in(then)
                 obstacle = self._obstacle(then, from_state(Reading, state["reading"]))
-                if not obstacle and not self._has_the_reference(state, kept, file):
+                known = self._checksums if state["checksums"] is None else state["checksums"]
+                if not obstacle and any(known.get(x) != self._checksums.get(x) for x in kept):
                     obstacle = "--reference"
                 if not obstacle:
                     stream = Stream(self._settings, state["monitor"])
@@ -126,6 +122,8 @@ class Checkpoint:
                 f"{self.path} was saved with another {obstacle}: "
                 "use the same settings, or name another --state"
             )
+        if state["checksums"] is None and references:
+            notice("the state does not say which --reference it had, and goes on with its own copy")
         if dropped := [name for name in then.watched if name not in kept]:
             notice(f"the saved drift of {listed(dropped)} no longer applies, and is dropped")
         if gone := [name for name in then.side_labels if name not in self._settings.side_labels]:
@@ -142,7 +140,6 @@ class Checkpoint:
         state = {
             "reading": to_state(self._reading),
             "checksums": self._checksums,
-            "joint_checksum": None,
             "monitor": stream.to_state(),
             "progress": to_state(progress),
         }

@@ -1,7 +1,7 @@
 """All that one run of `watch` is to do, and the wiring that starts it."""
 
 from collections.abc import Callable, Collection, Iterator
-from contextlib import ExitStack, contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -68,15 +68,11 @@ def reader_for(job: Job, notice: Notice) -> RowReader:
 def _stream(
     job: Job, checkpoint: Checkpoint | None, notice: Notice
 ) -> tuple[Stream, Progress | None]:
-    with ExitStack() as stack:
-        rows = (
-            stack.enter_context(opened([job.reference], job.encoding, is_read_twice=True))
-            if job.reference
-            else None
-        )
-        file = ReferenceFile(rows, job.columns, job.settings) if rows else None
-        references = file.references(notice) if file else {}
-        resumed = checkpoint and checkpoint.load(references, file, notice)
+    references = {}
+    if job.reference:
+        with opened([job.reference], job.encoding, is_read_twice=True) as rows:
+            references = ReferenceFile(rows, job.columns, job.settings).references(notice)
+    resumed = checkpoint and checkpoint.load(references, notice)
     stream, progress, kept = resumed or (Stream(job.settings), None, [])
     stream.start_from({name: each for name, each in references.items() if name not in kept})
     return stream, progress

@@ -1,7 +1,6 @@
 """`--reference`: what each watched column is compared with."""
 
-import zlib
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
@@ -15,13 +14,8 @@ from incremental_info._reading.rows import Columns
 from incremental_info._reading.values import labels_of, mixed_column_of, weights_of
 from incremental_info._sources.files import refuse_faults
 from incremental_info._sources.parts import Input
-from incremental_info._sources.profiles import blocks_of_numbers, count_columns, is_binned
+from incremental_info._sources.profiles import blocks_of_numbers
 from incremental_info._stream.settings import Settings
-
-
-def checksum(counts: Mapping[str, Mapping[Hashable, float]]) -> int:
-    listing = sorted((name, sorted(map(str, each.items()))) for name, each in counts.items())
-    return zlib.crc32(ascii(listing).encode())
 
 
 class ReferenceFile:
@@ -89,14 +83,3 @@ class ReferenceFile:
                 )
             )
         return found.by_name
-
-    def may_have_checksum(self, saved_checksum: int, saved: Mapping[str, Reference]) -> bool:
-        """Format 1 has one checksum, of the file's unweighted counts in the bins of the day."""
-        binners = {name: each.profile.binner for name, each in saved.items()}
-        profiles = count_columns(
-            blocks_of_numbers(self._source, self._request, is_binned(binners)), binners
-        ).profiles
-        found = {name: profile.counts for name, profile in profiles.items() if profile.counts}
-        # After a reset those bins are gone, and the file no longer matters.
-        was_reset = checksum({name: saved[name].counts for name in found}) != saved_checksum
-        return checksum(found) == saved_checksum or (was_reset and saved_checksum != checksum({}))

@@ -26,6 +26,27 @@ def path(frame, tmp_path):
     return path
 
 
+@pytest.mark.parametrize("window", [None, 500])
+def test_sparse_rows_score_as_their_columns_do(tmp_path, window):
+    random = np.random.default_rng(0)
+    topics, sites = random.integers(5, size=3000), np.arange(3000) % 2
+    words = 20 * topics[:, None] + random.integers(20, size=(3000, 3))
+    rows = [
+        {"c": topic, "coarse": topic // 2, "site": site, "bag": dict.fromkeys(map(str, own), 1)}
+        for topic, site, own in zip(topics.tolist(), sites.tolist(), words, strict=True)
+    ]
+    (path := tmp_path / "rows.jsonl").write_text("".join(json.dumps(x) + "\n" for x in rows))
+    has = (words[:, :, None] == np.arange(100)).any(1)
+    flags = path, "--pred", "c", "--pred", "coarse", "--features", "bag"
+    for each in readings("score", *flags, "--by", "site", *["--window", window] * bool(window)):
+        own = np.flatnonzero(sites == int(each["group"]))[-(window or 3000) :]
+        expected = batch.feature_ami_score(has[own], topics[own] // (1 + (each["model"] != "c")))
+        assert each["scores"]["feature_ami"] == pytest.approx(expected)
+    assert readings("compare", *flags)[0]["score"] == pytest.approx(
+        batch.feature_ami_score(has, topics)
+    )
+
+
 def test_names_patterns_and_lists_in_every_format_give_one_score(frame, path, tmp_path):
     expected = pytest.approx(batch.feature_ami_score(FEATURES, CLUSTERS))
     lists = pd.DataFrame({"c": CLUSTERS, "e": FEATURES.tolist()})

@@ -96,7 +96,7 @@ def test_late_labels_are_joined():
     ]:
         monitor.update(true, pred, id=key)
     snapshot = monitor.snapshot()
-    assert monitor._stream._pipeline.part(Scores).state.tables.table.cells() == {
+    assert monitor._stream._pipeline.part(Scores).state.table.storage.cells() == {
         ("a", "new"): 1,
         ("b", "p"): 1,
         ("c", "r"): 4,

@@ -300,6 +300,18 @@ def test_a_small_version_that_breaks_later_is_a_concern_from_then_on(k, cuts):
     assert 35_000 < event["concern"]["began"] < 43_000 < event["row"] + 3000
 
 
+def test_the_features_do_not_end_what_the_labels_hold_against_a_version():
+    """The canary is wrong for good, but it fits the features again once they follow it."""
+    random, rows = np.random.default_rng(0), np.arange(40_000)
+    true, is_canary = random.integers(5, size=40_000), random.random(40_000) < 0.1
+    pred = np.where(is_canary & (rows >= 10_000), np.roll(true, 1), true)
+    x = np.where(rows >= 20_000, pred, true) + random.normal(0, 0.2, 40_000)
+    columns = {"v": np.where(is_canary, "canary", "main"), "x": x}
+    monitor = fed(true, pred, columns=columns, model_version="v", features=["x"])
+    texts = [each["text"] for each in monitor.snapshot()["verdict"]["concerns"]]
+    assert any(text.startswith("The quality of version canary dropped") for text in texts)
+
+
 @pytest.mark.parametrize("window", [ii.Sliding(500), ii.Sliding(timedelta(minutes=1))])
 @pytest.mark.slow
 def test_an_id_for_a_version_is_a_warning_in_a_short_window_too(window):

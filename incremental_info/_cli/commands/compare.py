@@ -9,7 +9,7 @@ from incremental_info._cli import options
 from incremental_info._cli.features import with_features
 from incremental_info._cli.labels_apart import label_table, labelled_blocks
 from incremental_info._cli.output import notice, print_csv, print_json, print_table, with_progress
-from incremental_info._comparing import MAY_MISS, SPARSE, Comparison, new_comparison
+from incremental_info._comparison.models import MAY_MISS, SPARSE, Comparison, new_comparison
 from incremental_info._data.rows import has_label
 from incremental_info._data.samples import Samples
 from incremental_info._measures.registry import FEATURE_AMI, SCORES, Measure, checked_choice
@@ -128,7 +128,7 @@ def compare(
         blocks = with_progress(labelled_blocks(source, reader, table), source, True)
         inputs, read = with_features(map(reader.read, blocks), source, reader, kinds, is_live=False)
         comparison = new_comparison(
-            block, names, measure.name, _BLOCKS, _LEVEL, own, inputs.count if inputs else 0
+            block, names, measure.name, _BLOCKS, _LEVEL, own, inputs and inputs.unpacked
         )
         for rows, usable in read:
             sides = [rows.pred, *(rows.features[name].labels() for name in names[1:])]
@@ -136,14 +136,8 @@ def compare(
             is_noise = is_complete & np.any(
                 [each.matches(noise.__contains__) for each in sides], axis=0
             )
-            samples = Samples([rows.true, *sides]).take(
-                np.flatnonzero(is_kept := is_complete & ~is_noise)
-            )
-            if inputs:
-                for some, codes in inputs.codes(rows.where(is_kept), are_repeated=True):
-                    comparison.add(inputs.repeated(samples.take(some), codes, 0))
-            else:
-                comparison.add(samples)
+            classes = inputs.packed(rows) if inputs else rows.true
+            comparison.add(Samples([classes, *sides]).take(np.flatnonzero(is_complete & ~is_noise)))
             skipped += len(usable) - int(is_complete.sum())
             noisy += int(is_noise.sum())
     reader.finish()

@@ -13,6 +13,7 @@ from incremental_info._cli.output import notice
 from incremental_info._cli.readings import ScorePrinter, shown_measures
 from incremental_info._core.tables.export import export_labels
 from incremental_info._groups import Grouped
+from incremental_info._keyed.table import KeyedTable
 from incremental_info._reading.guessing.lookalikes import Lookalikes
 from incremental_info._reports.scoreboard import Scoreboard
 from incremental_info._state.atomic_write import write_atomically
@@ -101,16 +102,12 @@ def merge(
     board = Scoreboard(measures, settings, first.window)
     is_wide = len(models) > 1 or isinstance(first, Grouped)
     shown = shown_measures(board, measures, form, is_wide=is_wide)
-    readout = Readout(
-        board,
-        settings,
-        shown if interval else [],
-        explain,
-        _has_versions(next(iter(models.values()))),
-    )
+    readout = Readout(board, settings, shown if interval else [], explain)
+    has_versions = _has_versions(next(iter(models.values())))
+    tables = {x: Tables(KeyedTable(y.table, has_versions=has_versions)) for x, y in models.items()}
     readings = [
-        [({"model": name} if name else {}) | each for each in readout.readings(Tables(counted))]
-        for name, (counted, _) in models.items()
+        [({"model": name} if name else {}) | each for each in readout.readings(own)]
+        for name, own in tables.items()
     ]
     if save:
         write_atomically(save, saved.to_bytes(models))
@@ -120,5 +117,5 @@ def merge(
         return
     for option, labels in zip(("--true", "--pred"), export_labels(first), strict=True):
         Lookalikes(option, notice).see([str(label) for label in labels])
-    if "nmi" in board.names and not readout.has_versions:
+    if "nmi" in board.names and not has_versions:
         notice_chance(first)

@@ -13,13 +13,14 @@ from incremental_info._cli import options
 from incremental_info._cli.counting import Counting, Model
 from incremental_info._cli.features import Read, with_features
 from incremental_info._cli.labels_apart import label_table, labelled_blocks
-from incremental_info._cli.models import Origin, Readout, Saved, Tables
+from incremental_info._cli.models import Origin, Readout, Saved
 from incremental_info._cli.notices import notice_chance, notice_flattered_groups
 from incremental_info._cli.output import notice, with_progress
 from incremental_info._cli.periods import Months, is_calendar_window, longest, months_of
 from incremental_info._cli.plot import Curves, plot_path, write_plot
 from incremental_info._cli.readings import ScorePrinter, shown_measures
 from incremental_info._cli.scoring import Run
+from incremental_info._keyed.table import KeyedTable
 from incremental_info._measures.registry import FEATURE_AMI
 from incremental_info._reading.blocks import Block, plain_name
 from incremental_info._reading.rows import Columns, RowReader, name_of_groups
@@ -41,8 +42,8 @@ def _read(blocks: Iterator[Block], reader: RowReader) -> Iterator[Read]:
 def _check(models: list[Model], readout: Readout) -> None:
     difference = 0.0
     for model in models:
-        readings = Readout(readout.board, readout.options).readings(Tables(model.tables.counted))
-        scores = {reading.get("group"): reading["scores"] for reading in readings}
+        pooled = KeyedTable(model.tables.counted.storage, has_versions=False)
+        scores = {key: each for key, (_, each) in pooled.group_scores(readout.board).items()}
         difference = max(
             difference, model.audit.check(scores, readout.options) if model.audit else 0
         )
@@ -147,7 +148,7 @@ def score(
     board = Scoreboard(measures if true else ["entropy_pred"], settings, window)
     shown = shown_measures(board, measures, form, is_wide=is_wide) if true else []
     with_intervals = shown[: 1 if form == "table" and is_wide else None] if interval else []
-    readout = Readout(board, settings, with_intervals, explain, bool(model_version), bool(true))
+    readout = Readout(board, settings, with_intervals, explain, bool(true))
     noise, shown = (
         tuple(label.strip() for label in noise),
         shown + [FEATURE_AMI.name] * bool(features),
@@ -189,10 +190,12 @@ def score(
             inputs,
             text,
         )
-        readout = readout._replace(hidden=inputs.hidden if inputs else ())
+        if inputs:
+            unpacked = inputs.unpacked if counting.packs_rows else None
+            readout = readout._replace(hidden=inputs.hidden, unpacked=unpacked)
         models = [Model(name, counting, is_challenger=name != pred[0]) for name in pred]
         run = Run(
-            models, readout, printer, every, time_format.zone, inputs, each_period_alone=alone
+            models, readout, printer, every, time_format.zone, counting, each_period_alone=alone
         )
         try:
             for rows, usable in read:
@@ -205,7 +208,7 @@ def score(
     reader.finish()
     run.finish()
     for model in models if "nmi" in board.names and not model_version else ():
-        if isinstance(counted := model.tables.counted, Contingency):
+        if isinstance(counted := model.tables.counted.storage, Contingency):
             notice_chance(counted)
         elif board.headline.name == "nmi" and model is models[0]:
             notice_flattered_groups(counted)
@@ -214,7 +217,7 @@ def score(
     if save and true:
         tables = {
             x.name: Saved(
-                x.tables.counted, Origin.of(true, x.name, by, weight, noise, model_version)
+                x.tables.counted.storage, Origin.of(true, x.name, by, weight, noise, model_version)
             )
             for x in models
         }

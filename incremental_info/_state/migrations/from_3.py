@@ -1,5 +1,6 @@
 """Format 3 to format 4. A state that came from format 2 lacks many keys, which start afresh."""
 
+import zlib
 from collections.abc import Callable
 from typing import Any
 
@@ -73,7 +74,7 @@ def _versions(succession: State, block: int, scale: int) -> State:
     tests = {
         name: {
             "chart": {"level": scale * each["should_reach"] / 2},
-            "details": _drop(each["worse_from"]),
+            "details": _drop(each["worse_from"]) | {"is_of_a_version": True},
         }
         for name, each in worse.items()
     }
@@ -129,6 +130,55 @@ def _column(column: State, alarms: list[State]) -> State:
     return column | {"test": {**distance, "details": _details(distance["trouble"])}}
 
 
+def _keyed(storage: State, *, has_versions: bool, **others: Any) -> State:
+    return {
+        "is_grouped": "keys" in storage,
+        "storage": storage,
+        "has_versions": has_versions,
+        "is_by_version": False,
+        "timed": bool(storage["window"] and storage["window"]["timed"]),
+        "recent": None,
+        "weights": (0, 0),
+        **others,
+    }
+
+
+def _by_version(state: State | None) -> State | None:
+    return state and _keyed(
+        state["tables"], has_versions=True, is_by_version=True, timed=state["timed"]
+    )
+
+
+def _traced(state: State) -> State:
+    return _by_version(state.get("by_version")) or _keyed(state["table"], has_versions=False)
+
+
+def _challenger(state: State, *, has_versions: bool) -> State:
+    """The table by both predictions was made at the first labelled row."""
+    agreement = state["agreement"]
+    empty = agreement | {"labels": ((), ()), "cells": b"", "samples": b"", "late": 0}
+    recent = state.get("recent") or {"most": 5000, "labels": (), "codes": b"", "numbers": b""}
+    others = {"recent": recent, "weights": state.get("weights", (0, 0))}
+    return state | {
+        "scored": _traced(state["scored"]),
+        "agreement": _keyed(agreement, has_versions=has_versions),
+        "beside": _keyed(state.get("beside") or empty, has_versions=True, **others),
+    }
+
+
+def _with_keyed_tables(parts: State, *, has_versions: bool) -> None:
+    if (scores := parts.get("scores")) and scores["tables"]["table"]:
+        scores["table"] = _traced(scores["tables"])
+        scores["for_rules"] = _by_version(scores.get("for_rules"))
+    if segments := parts.get("segments"):
+        segments["groups"] = _keyed(segments["groups"], has_versions=has_versions)
+    parts["clusters"]["by_version"] = _by_version(parts["clusters"].get("by_version"))
+    parts["challengers"]["by_name"] = {
+        name: _challenger(each, has_versions=has_versions)
+        for name, each in parts["challengers"]["by_name"].items()
+    }
+
+
 def _parts(pipeline: State, *, is_labelled: bool) -> State:
     parts = {name: dict(part) for name, part in pipeline["parts"].items()}
     for name, evidence in (("quality", "by_labels"), ("profiles", "by_features")):
@@ -145,7 +195,7 @@ def _parts(pipeline: State, *, is_labelled: bool) -> State:
     return parts
 
 
-def _tracked(standing: State, segments: dict[str, Any]) -> State:
+def _tracked(standing: State, segments: dict[str, Any], *, is_labelled: bool) -> State:
     kind, subject, details = standing["kind"], standing["column"], _details(standing["trouble"])
     assert details is not None
     if kind == "segment":
@@ -153,10 +203,12 @@ def _tracked(standing: State, segments: dict[str, Any]) -> State:
         subject, details["segment"] = repr(((key,), ())), [plain_key(key)]
     elif standing["until"] is not None:
         subject = None
+    details["is_of_a_version"] = kind == "quality_fell" and str(subject).startswith("version ")
     return {
         "kind": kind,
         "subject": subject,
         "details": details,
+        "beside_labels": is_labelled and kind != "drift" and subject == "feature_ami",
         "began_time": standing["began_time"],
         "is_confirmed": True,
         "review_at": standing["until"],
@@ -193,7 +245,9 @@ def _emitter(pipeline: State, settings: State) -> State:
     if not (verdict := teller.get("verdict")):
         return emitter
     segments = {repr(key): key for key in pipeline["parts"]["segments"]["judge"]["places"]}
-    tracked = [_tracked(each, segments) for each in verdict["standing"]]
+    tracked = [
+        _tracked(each, segments, is_labelled=settings["labelled"]) for each in verdict["standing"]
+    ]
     tracked.sort(key=lambda each: _GRAVEST_FIRST.index(each["kind"]))
     incidents = [
         _incident(each, pipeline["received"]) for each in tracked[:1] if verdict["gravest"]
@@ -306,6 +360,7 @@ def _monitor(state: State) -> State:
     for each in emitter.get("concerns", {}).get("tracked", ()):
         for group in each["details"].get("segment", ()):
             parts["segments"].setdefault("failing", {})[each["subject"]] = group
+    _with_keyed_tables(parts, has_versions=bool(settings.get("model_version")))
     recorder = {**pipeline["recorder"], "first_clock": None}
     if inputs := pipeline.get("inputs"):
         inputs = _with_sparse_codes(inputs) | {"encoder": _encoder(inputs["coder"])}
@@ -320,7 +375,10 @@ def _monitor(state: State) -> State:
 
 
 def _checkpoint(state: State) -> State:
-    return {**state, "monitor": _monitor(state["monitor"])}
+    """Format 1 had one checksum of all columns, in bins that are no longer made."""
+    joint, of_no_reference = state["joint_checksum"], zlib.crc32(b"[]")
+    checksums = state["checksums"] if joint in (None, of_no_reference) else None
+    return {**state, "checksums": checksums, "monitor": _monitor(state["monitor"])}
 
 
 STEPS: dict[str, Callable[[State], State]] = {"Monitor": _monitor, "Checkpoint": _checkpoint}

@@ -11,10 +11,10 @@ import numpy as np
 from msgspec import field
 from msgspec.structs import replace
 
-from incremental_info._cube import Cube
 from incremental_info._data.columns import Column
 from incremental_info._data.recent_labels import RecentLabels
 from incremental_info._data.types import Integers
+from incremental_info._keyed.cube import Cube
 from incremental_info._stream.alarms.detector import AlarmDetector, DetectorState
 from incremental_info._stream.alarms.movers import Tally, moves, with_moved_pairs
 from incremental_info._stream.alarms.structure import class_changes, renumbering

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from incremental_info._cube import Cube
 from incremental_info._data.columns import Column, chained
 from incremental_info._data.types import Floats
+from incremental_info._keyed.cube import Cube
 from incremental_info._reports.text import printable
 from incremental_info._stream.matching import carried_on
 

@@ -9,6 +9,7 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from incremental_info._data.columns import places_by_label
+from incremental_info._keyed.table import POOL
 from incremental_info._reports.text import printable
 from incremental_info._stream.findings import ConcernFinding, Details
 from incremental_info._stream.judging.blocks import Blocks
@@ -21,7 +22,6 @@ from incremental_info._stream.judging.chart import (
     onset,
 )
 from incremental_info._stream.samples import VERSION, Sample
-from incremental_info._stream.version_tables import POOL
 
 # A small drop must last, as retrains and the seasons move a score by as much.
 _SHARP, _LASTING = Allowance(share=0.18, blocks=1.5), Allowance(share=0.06, blocks=55)
@@ -181,7 +181,7 @@ class VersionTests(Struct):
                 continue
             elif signal == "drop":
                 test.details = test.describe(f"The quality of {subject} dropped", drop[0])
-                test.details.version = printable(name)
+                test.details.version, test.details.is_of_a_version = printable(name), True
             yield test.finding(block, baseline, subject)
         blocks.trim()
 

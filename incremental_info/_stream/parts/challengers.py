@@ -1,35 +1,29 @@
 """The scores of the models that challenge a stream's own."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
-from msgspec import Struct, field
+from msgspec import Struct
 
-from incremental_info._core.tables.readers import OrNan, SampleCount
-from incremental_info._cube import Cube
-from incremental_info._data.columns import chained, constant, joined
-from incremental_info._data.recent_labels import RecentLabels
-from incremental_info._data.rows import has_label
-from incremental_info._differences import (
+from incremental_info._comparison.differences import (
     NO_DIFFERENCE,
-    difference,
-    independent_rows,
-    ranking_measure,
+    differences,
     with_interval,
 )
+from incremental_info._core.tables.readers import OrNan, SampleCount
+from incremental_info._data.columns import chained, constant, joined
+from incremental_info._data.rows import has_label
+from incremental_info._keyed.table import KeyedTable
 from incremental_info._measures.registry import make_readers
 from incremental_info._reports.scoreboard import Scoreboard
 from incremental_info._stream.batch import Batch, Predictions
 from incremental_info._stream.curve import FEATURES, Curve, Gauge
 from incremental_info._stream.findings import Finding
 from incremental_info._stream.parts.part import Part
-from incremental_info._stream.parts.score_tables import ScoreTables
 from incremental_info._stream.samples import CLUSTER
 from incremental_info._stream.settings import Settings
 from incremental_info._stream.timeline import Stamps, Timeline
-from incremental_info._stream.version_tables import VersionTables
-from incremental_info._tables import Contingency
 from incremental_info._windows import Fading
 
 _ROWS_IN_ORDER = 5000
@@ -41,15 +35,21 @@ class Challenger(Struct):
     """One challenger's tables."""
 
     # Against the true labels, and against the champion's predictions.
-    scored: ScoreTables
-    agreement: Contingency
+    scored: KeyedTable
+    agreement: KeyedTable
+    # Each class by both predictions.
+    beside: KeyedTable
     # The first row that brought its prediction apart from the champion's.
     apart_from: int | None = None
-    # Each class by its version and both predictions; and the latest of those rows, in order.
-    beside: Contingency | None = None
-    recent: RecentLabels = field(default_factory=lambda: RecentLabels(_ROWS_IN_ORDER))
-    # The sums of the shared rows' weights and of their squares.
-    weights: tuple[float, float] = (0.0, 0.0)
+
+    @classmethod
+    def of(cls, settings: Settings) -> "Challenger":
+        window, has_versions = settings.window, bool(settings.model_version)
+        return cls(
+            KeyedTable.traced(window, has_versions=has_versions),
+            KeyedTable.empty(window, has_versions=has_versions),
+            KeyedTable.empty(window, has_versions=True, rows_in_order=_ROWS_IN_ORDER),
+        )
 
 
 class ChallengerState(Struct):
@@ -99,12 +99,7 @@ class Challengers(Part[ChallengerState]):
 
     def _start(self) -> None:
         settings, window = self.settings, self.settings.window
-        self.state = ChallengerState(
-            {
-                x: Challenger(ScoreTables.of(settings), Contingency(window))
-                for x in settings.challengers
-            }
-        )
+        self.state = ChallengerState({x: Challenger.of(settings) for x in settings.challengers})
         measures = ["nmi"] if isinstance(window, Fading) else ["nmi", "ari"]
         self._agreement_board = Scoreboard(measures, settings.options, window, lenient=True)
         ((self._measure, reader),) = make_readers(
@@ -121,18 +116,12 @@ class Challengers(Part[ChallengerState]):
             rows.side_labels[name],
             rows.versions if self.settings.model_version else None,
         )
-        each.scored.feed(timeline, rows, own, {Curve(self._measure, model=name): self._reader})
-        each.beside = Contingency(self.settings.window) if each.beside is None else each.beside
-        versions, both = versions or constant(None, len(own.codes)), joined([rows.pred, own])
-        timeline.feed(each.beside, [rows.true, joined([versions, both])], rows.stamps, {})
-        shared = np.flatnonzero(weights := rows.stamps.all_weights())
-        each.recent.add(
-            joined([x.take(shared[-_ROWS_IN_ORDER:]) for x in (versions, rows.true, both)])
+        readers = {Curve(self._measure, model=name): self._reader}
+        timeline.feed(
+            each.scored, each.scored.variables(rows.true, own, versions), rows.stamps, readers
         )
-        each.weights = (
-            each.weights[0] + float(weights.sum()),
-            each.weights[1] + float(weights @ weights),
-        )
+        variables = each.beside.variables(rows.true, joined([rows.pred, own]), versions)
+        timeline.feed(each.beside, variables, rows.stamps, {})
 
     def add(self, batch: Batch) -> Iterable[Finding]:
         for name, each in self.state.by_name.items():
@@ -140,12 +129,8 @@ class Challengers(Part[ChallengerState]):
             if met and each.apart_from is None and len(met.predicted_at):
                 each.apart_from = int(met.stamps.rows[0])
             rows = _own_rows(name, batch.predicted, met, each.apart_from, self.settings)
-            own = (
-                joined([rows.versions, rows.side_labels[name]])
-                if rows.versions
-                else rows.side_labels[name]
-            )
-            batch.timeline.feed(each.agreement, [rows.pred, own], rows.stamps, {})
+            variables = each.agreement.variables(rows.pred, rows.side_labels[name], rows.versions)
+            batch.timeline.feed(each.agreement, variables, rows.stamps, {})
             if self.settings.labelled:
                 met = met and met.where(has_label(met.true))
                 self._score(
@@ -156,22 +141,8 @@ class Challengers(Part[ChallengerState]):
                 )
         return ()
 
-    def _tables(self) -> Iterable[Contingency | VersionTables]:
-        owned = ((x.scored.in_use, x.agreement, x.beside) for x in self.state.by_name.values())
-        return [table for tables in owned for table in tables if table is not None]
-
-    def _agreement(self, each: Challenger, board: Scoreboard) -> Mapping[str, float | None]:
-        if self.settings.model_version:
-            return Cube.of(each.agreement, has_versions=True).scores(board)
-        return board.read(each.agreement)
-
-    def _by_labels(self, each: Challenger) -> dict[str, float | None]:
-        if each.beside is None:
-            return NO_DIFFERENCE
-        cube, settings = Cube.of(each.beside, has_versions=True), self.settings
-        rows = independent_rows(cube, *each.weights, settings.window)
-        measure = ranking_measure(settings.board, cube)
-        return difference(cube, measure, settings.options, rows, each.recent.contents()[0])
+    def _tables(self) -> Iterable[KeyedTable]:
+        return [y for x in self.state.by_name.values() for y in (x.scored, x.agreement, x.beside)]
 
     def _by_features(self, name: str) -> tuple[float | None, dict[str, float | None]]:
         """Its score, and its difference."""
@@ -192,14 +163,16 @@ class Challengers(Part[ChallengerState]):
     def _entry(self, name: str, each: Challenger) -> dict[str, Any]:
         settings, (score, gain) = self.settings, self._by_features(name)
         if settings.labelled:
-            total, scores = each.scored.in_use.total, each.scored.read(settings.board)
-            gain = self._by_labels(each)
+            total, scores = each.scored.total, each.scored.scores(settings.board)
+            gain = differences(each.beside, settings.board, settings.options).get(
+                None, NO_DIFFERENCE
+            )
         else:
-            total, scores = each.agreement.total, self._agreement(each, settings.board)
+            total, scores = each.agreement.total, each.agreement.scores(settings.board)
         return {
             "total": total,
             "scores": {**scores, **({FEATURES.text: score} if settings.features else {})},
-            "agreement": {"nmi": None, "ari": None, **self._agreement(each, self._agreement_board)},
+            "agreement": {"nmi": None, "ari": None, **each.agreement.scores(self._agreement_board)},
             **gain,
         }
 
@@ -212,10 +185,10 @@ class Challengers(Part[ChallengerState]):
             values = {"weight": entry["total"], **entry["scores"]}
             values |= {f"agreement_{x}": value for x, value in entry["agreement"].items()}
             if wanted not in values and self.settings.labelled:
-                values |= each.scored.read(
+                values |= each.scored.scores(
                     Scoreboard([wanted], self.settings.options, None, lenient=True)
                 )
-            found[name,] = values.get(wanted), SampleCount()(each.agreement)
+            found[name,] = values.get(wanted), each.agreement.read_each(SampleCount())[None]
         return found
 
     def summary(self) -> dict[str, Any]:

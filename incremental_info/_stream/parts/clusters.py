@@ -8,6 +8,7 @@ from msgspec import Struct, field
 
 from incremental_info._core.base.windowed import NEVER
 from incremental_info._core.tables.readers import LabelCount, OrNan, Total
+from incremental_info._keyed.table import KeyedTable
 from incremental_info._reports.text import printable
 from incremental_info._stream.batch import Batch, Predictions
 from incremental_info._stream.curve import CLUSTER_ENTROPY, CLUSTERS, NEW_CLUSTERS, TOTAL, Curve
@@ -15,7 +16,6 @@ from incremental_info._stream.findings import ConcernFinding, Details, Finding
 from incremental_info._stream.judging.births import Births
 from incremental_info._stream.parts.part import Part
 from incremental_info._stream.settings import Settings
-from incremental_info._stream.version_tables import VersionTables
 from incremental_info._tables import Counts
 
 # A run of one cluster is a collapse at this length, and at this many times the longest before it.
@@ -42,7 +42,7 @@ class ClusterState(Struct):
     has_collapsed: bool = False
     births: Births = field(default_factory=Births)
     # Where there are versions, this takes the place of the counts.
-    by_version: VersionTables | None = None
+    by_version: KeyedTable | None = None
     clock: int = NEVER
 
 
@@ -53,7 +53,11 @@ class Clusters(Part[ClusterState]):
 
     def _start(self) -> None:
         settings = self.settings
-        by_version = VersionTables(settings.window) if settings.model_version else None
+        by_version = (
+            KeyedTable.traced(settings.window, has_versions=True)
+            if settings.model_version
+            else None
+        )
         self.state = ClusterState(Counts(settings.window), by_version=by_version)
         self._entropy = OrNan(self.state.counts._reader("entropy", {"base": settings.base}))
         self._readers = {CLUSTERS: LabelCount(), CLUSTER_ENTROPY: self._entropy}
@@ -68,7 +72,7 @@ class Clusters(Part[ClusterState]):
         saved.births.known = saved.births.known or dict.fromkeys(saved.counts.cells())
 
     @property
-    def _table(self) -> Counts | VersionTables:
+    def _table(self) -> Counts | KeyedTable:
         return self.state.counts if self.state.by_version is None else self.state.by_version
 
     def _count_births(self, batch: Batch, rows: Predictions) -> list[Finding]:
@@ -142,7 +146,7 @@ class Clusters(Part[ClusterState]):
 
     def counts(self) -> dict[str, Any]:
         state, table, span = self.state, self._table, self.settings.span
-        read = table.mean if isinstance(table, VersionTables) else lambda reader: reader(table)
+        read = table.mean if isinstance(table, KeyedTable) else lambda reader: reader(table)
         end = np.array([state.clock if self.settings.period else state.births.rows])
         found = {
             "clusters": round(read(LabelCount())) if table.total else 0,

@@ -7,13 +7,13 @@ from msgspec import Struct
 
 from incremental_info._core.base.windowed import Windowed
 from incremental_info._data.types import State
+from incremental_info._keyed.table import KeyedTable
 from incremental_info._state.structs import from_state, to_state
 from incremental_info._stream.batch import Batch
 from incremental_info._stream.curve import Curve, Gauge
 from incremental_info._stream.findings import Alarm, Finding
 from incremental_info._stream.inputs import Inputs
 from incremental_info._stream.settings import Settings
-from incremental_info._stream.version_tables import VersionTables
 
 PartState = TypeVar("PartState", bound=Struct)
 
@@ -44,7 +44,7 @@ class Part(Generic[PartState]):
     def annotate(self, batch: Batch) -> None:
         """Add to what any part has found, once all have had the batch."""
 
-    def _tables(self) -> Iterable[Windowed | VersionTables]:
+    def _tables(self) -> Iterable[Windowed | KeyedTable]:
         return ()
 
     def move_clock(self, time: int) -> None:

@@ -13,7 +13,7 @@ from incremental_info._profiling.encoder import FIRST_ROWS
 from incremental_info._reports.text import in_words, percent, printable
 from incremental_info._stream.batch import Batch, Evidence
 from incremental_info._stream.curve import FEATURES, Curve
-from incremental_info._stream.findings import AlarmFinding, BaselineFinding, Finding
+from incremental_info._stream.findings import AlarmFinding, BaselineFinding, ConcernFinding, Finding
 from incremental_info._stream.judging.inputs import inputs_have_moved
 from incremental_info._stream.judging.judge import Judge, JudgeState
 from incremental_info._stream.judging.repeats import Repeats
@@ -161,10 +161,17 @@ class Profiles(Part[ProfileState]):
                 sample, stamps = sample.take(kept := np.flatnonzero(~is_repeat)), stamps.take(kept)
         self._known = sample.after(self.state.judge.stream.blocks.recent)
         self._learn_usual(self._known, len(sample))
-        findings = self._judge.add(sample, stamps)
+        findings = self._marked(self._judge.add(sample, stamps))
         if self.state.first_values is None:
             self.state.first_values = _values(self._known.take(slice(FIRST_ROWS)))
         return [x for x in findings if not isinstance(x, BaselineFinding) or self._has_learned(x)]
+
+    def _marked(self, findings: list[Finding]) -> list[Finding]:
+        """So that the features never end a concern that the labels have raised."""
+        return [
+            x._replace(beside_labels=self.settings.labelled) if isinstance(x, ConcernFinding) else x
+            for x in findings
+        ]
 
     def _has_learned(self, rise: BaselineFinding) -> bool:
         """Where there are labels, they alone set the baseline of the comparison."""
@@ -185,7 +192,7 @@ class Profiles(Part[ProfileState]):
         findings, is_at_chance = self._judge.reset(row), self.state.judge.chance.is_at_chance
         self._start()
         self.state.judge.chance.is_at_chance = is_at_chance or None
-        return findings
+        return self._marked(findings)
 
     def waits_for(self) -> str | None:
         return None if self.settings.labelled else self._judge.waits_for(has_labels=False)

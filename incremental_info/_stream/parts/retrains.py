@@ -6,6 +6,7 @@ from typing import Any
 from msgspec import Struct, field
 
 from incremental_info._data.columns import places_by_label
+from incremental_info._keyed.table import POOL
 from incremental_info._reports.scoreboard import Scoreboard
 from incremental_info._reports.text import in_words, printable
 from incremental_info._stream.alarms.structure import renumbering
@@ -21,7 +22,6 @@ from incremental_info._stream.parts.part import Part
 from incremental_info._stream.samples import GROUP, VERSION, Coded, Sample
 from incremental_info._stream.settings import Settings
 from incremental_info._stream.succession import BatchPosition, VersionHistory, VersionRows
-from incremental_info._stream.version_tables import POOL
 
 # A version is reported after so many rows; one that only the rows suggest, after the second.
 _ENOUGH, _ENOUGH_IF_UNNAMED = 500, 300

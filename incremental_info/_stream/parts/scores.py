@@ -8,16 +8,14 @@ from msgspec import Struct, field
 
 from incremental_info._core.tables.readers import OrNan, Total
 from incremental_info._core.tables.table import Reader
+from incremental_info._keyed.table import KeyedTable
 from incremental_info._measures.registry import make_readers
 from incremental_info._stream.batch import Batch
 from incremental_info._stream.curve import TOTAL, Curve
 from incremental_info._stream.findings import Finding
 from incremental_info._stream.parts.part import Part
-from incremental_info._stream.parts.score_tables import ScoreTables
 from incremental_info._stream.settings import Settings
 from incremental_info._stream.timeline import Readings, Timeline
-from incremental_info._stream.version_tables import VersionTables
-from incremental_info._tables import Contingency
 
 # Past this many classes times clusters, the history has a costly measure only now and then,
 # unless it was named: every so many rows in a short window, and else every so many.
@@ -26,12 +24,12 @@ _SHORT_WINDOW, _ROWS_APART, _MOST_ROWS_APART = 20_000, 2000, 20_000
 
 
 class ScoreState(Struct):
-    """The window's tables."""
+    """The window's counts."""
 
-    tables: ScoreTables
+    table: KeyedTable
     # For rules alone, so that a renumbering fires none: the same rows, by the versions that
     # sudden changes of the table suggest.
-    for_rules: VersionTables | None = None
+    for_rules: KeyedTable | None = None
     # The latest value of each measure that is read only now and then.
     spared: dict[str, float] = field(default_factory=dict)
 
@@ -54,14 +52,15 @@ class Scores(Part[ScoreState]):
                 self._readers[Curve(each.name)] = OrNan(reader, _MOST_PAIRS)
                 if each.name in settings.board.names:
                     self._spared[Curve(each.name, model="")] = OrNan(reader)
-        self._adopt(ScoreState(ScoreTables.of(settings)), settings)
+        table = KeyedTable.traced(settings.window, has_versions=bool(settings.model_version))
+        self._adopt(ScoreState(table), settings)
 
     def _adopt(self, saved: ScoreState, then: Settings) -> None:
         settings, self.state = self.settings, saved
         if settings.model_version or not any(rule.curve.is_of_pairs for rule in settings.rules):
             saved.for_rules = None
         elif saved.for_rules is None:
-            saved.for_rules = VersionTables(settings.window)
+            saved.for_rules = KeyedTable.traced(settings.window, has_versions=True)
 
     def curves(self) -> Iterable[Curve]:
         board = self.settings.board
@@ -87,12 +86,12 @@ class Scores(Part[ScoreState]):
             is_unread = np.isnan(values) & (history.values[TOTAL] > 0)
             values[is_unread] = found[sparse.stops.searchsorted(history.stops[is_unread], "right")]
 
-    def _read_for_rules(self, batch: Batch, tables: VersionTables) -> None:
+    def _read_for_rules(self, batch: Batch, tables: KeyedTable) -> None:
         """Tables that began later than the window, as for a rule that is new, are not used."""
         plain = [x for x in batch.timeline.readings[1:] if next(iter(x.values)).is_of_pairs]
         own = [Readings.of(next(iter(each.values)), each.stops) for each in plain]
         rows = batch.scored
-        variables = [*filter(None, [rows.versions]), rows.true, rows.pred]
+        variables = tables.variables(rows.true, rows.pred, rows.versions)
         batch.timeline.reading_only(own).feed(tables, variables, rows.stamps, self._readers)
         for ours, theirs in zip(own, plain, strict=True):
             is_complete = np.isclose(ours.samples, theirs.samples, rtol=1e-3)
@@ -102,18 +101,21 @@ class Scores(Part[ScoreState]):
     def add(self, batch: Batch) -> Iterable[Finding]:
         timeline, rows, state = batch.timeline, batch.scored, self.state
         sparse = self._sparse_readings(timeline)
-        state.tables.feed(timeline, rows, rows.pred, self._readers | self._spared, [sparse])
+        variables = state.table.variables(rows.true, rows.pred, rows.versions)
+        timeline.feed(
+            state.table, variables, rows.stamps, self._readers | self._spared, own=[sparse]
+        )
         self._fill_history(timeline.readings[0], sparse)
         if state.for_rules is not None:
             self._read_for_rules(batch, state.for_rules)
         return ()
 
-    def _tables(self) -> Iterable[Contingency | VersionTables]:
-        return [x for x in (self.state.tables.in_use, self.state.for_rules) if x is not None]
+    def _tables(self) -> Iterable[KeyedTable]:
+        return [x for x in (self.state.table, self.state.for_rules) if x is not None]
 
     def counts(self) -> dict[str, Any]:
-        table = self.state.tables.in_use
+        table = self.state.table
         return {"total": table.total, "late": table.late}
 
     def summary(self) -> dict[str, Any]:
-        return {"scores": self.state.tables.read(self.settings.board)}
+        return {"scores": self.state.table.scores(self.settings.board)}

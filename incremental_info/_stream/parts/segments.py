@@ -2,17 +2,17 @@
 
 import logging
 from collections.abc import Hashable, Iterable
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from msgspec import Struct, field
 
 from incremental_info._core.tables.readers import SampleCount
-from incremental_info._cube import Cube, Scores
-from incremental_info._data.columns import Column, joined
+from incremental_info._data.columns import Column
 from incremental_info._data.rows import no_labels
 from incremental_info._data.samples import Samples
 from incremental_info._groups import Grouped
+from incremental_info._keyed.table import KeyedTable
 from incremental_info._measures.fit import against_other_groups, paired
 from incremental_info._reports.scoreboard import Scoreboard
 from incremental_info._reports.text import plain_key, printable
@@ -44,8 +44,7 @@ class GroupActivity(Struct, array_like=True):
 class SegmentState(Struct):
     """The table and the activity of each group."""
 
-    # Where there are versions, a cluster is a pair of a version and its own number.
-    groups: Grouped
+    groups: KeyedTable
     seen: dict[Any, GroupActivity] = field(default_factory=dict)
     # The group of each failing slice that has one, as the snapshot names it.
     failing: dict[str, Any] = field(default_factory=dict)
@@ -57,14 +56,21 @@ class Segments(Part[SegmentState]):
     name = "segments"
 
     def _start(self) -> None:
-        self._adopt(SegmentState(Grouped(self.settings.window)), self.settings)
+        window, has_versions = self.settings.window, bool(self.settings.model_version)
+        groups = KeyedTable.empty(window, has_groups=True, has_versions=has_versions)
+        self._adopt(SegmentState(groups), self.settings)
         self._has_told = False
 
     def _adopt(self, saved: SegmentState, then: Settings) -> None:
         if then.by == self.settings.by:
-            self.state, saved.groups._most_groups, saved.groups._pool = saved, MOST_GROUPS, _POOL
+            self.state = saved
+            self._keys._most_groups, self._keys._pool = MOST_GROUPS, _POOL
             if not (self.settings.labelled or self.settings.has_the_features_of(then)):
                 saved.failing = {}
+
+    @property
+    def _keys(self) -> Grouped:
+        return cast(Grouped, self.state.groups.storage)
 
     def _note(self, batch: Batch, rows: Predictions, keys: Column) -> None:
         timeline, seen = batch.timeline, self.state.seen
@@ -81,22 +87,17 @@ class Segments(Part[SegmentState]):
             each.last_row, each.rows = last, each.rows + count
             each.last_time = time if timeline.has_times else None
         if len(seen) > 2 * MOST_GROUPS:
-            self.state.seen = {key: seen[key] for key in self.state.groups if key in seen}
+            self.state.seen = {key: seen[key] for key in self._keys if key in seen}
 
     def add(self, batch: Batch) -> Iterable[Finding]:
         settings, rows, groups = self.settings, batch.scored, self.state.groups
         if not (by := settings.by):
             return ()
         true = rows.true if settings.labelled else no_labels(len(rows.predicted_at))
-        pred = (
-            joined([rows.versions, rows.pred])
-            if settings.model_version and rows.versions
-            else rows.pred
-        )
-        times = rows.stamps.times if groups._timed else None
-        groups._add_samples(Samples([rows.side_labels[by], true, pred], rows.stamps.weights, times))
+        variables = groups.variables(true, rows.pred, rows.versions, rows.side_labels[by])
+        groups.add(Samples(variables, rows.stamps.weights, rows.stamps.times))
         self._note(batch, rows := rows.with_weight(), rows.side_labels[by])
-        if not self._has_told and _POOL in groups:
+        if not self._has_told and _POOL in self._keys:
             self._has_told = True
             text = "Note: %r has over %s groups, so the rest are pooled as %s."
             _LOG.warning(text, printable(by), f"{MOST_GROUPS:,}", _POOL[0])
@@ -107,20 +108,12 @@ class Segments(Part[SegmentState]):
                     self.state.failing[each.subject] = group
         return ()
 
-    def _tables(self) -> Iterable[Grouped]:
+    def _tables(self) -> Iterable[KeyedTable]:
         return [self.state.groups]
 
     def reset(self, row: int) -> Iterable[Finding]:
         self.state.failing = {}
         return ()
-
-    def _cube(self) -> Cube:
-        return Cube.of(self.state.groups, has_versions=bool(self.settings.model_version))
-
-    def _scores(self, board: Scoreboard) -> dict[Hashable, tuple[float, Scores]]:
-        if self.settings.model_version:
-            return self._cube().group_scores(board)
-        return {key: (total, x) for key, total, x in board.read_groups(self.state.groups)}
 
     def _feature_amis(self) -> dict[Hashable, float | None]:
         if not (rows := self._inputs.window(of_groups=True)):
@@ -133,8 +126,7 @@ class Segments(Part[SegmentState]):
 
     def _rows(self) -> dict[Hashable, float]:
         """Behind each group's scores, whatever they weigh."""
-        keys, (counts,) = self.state.groups._read([SampleCount()], 0)
-        found, span = dict(zip(keys, counts.tolist(), strict=True)), self.settings.span
+        found, span = self.state.groups.read_each(SampleCount()), self.settings.span
         if isinstance(self.settings.window, Sliding):
             return found
         most = span.length / np.log(2) if span and not span.timed else np.inf
@@ -143,7 +135,7 @@ class Segments(Part[SegmentState]):
 
     def _losses(self, rows: dict[Hashable, float]) -> dict[Hashable, float]:
         if self.settings.labelled:
-            return losses_of_cube(self._cube(), rows)
+            return losses_of_cube(self.state.groups.cube(), rows)
         if not (own := self._inputs.window(of_groups=True)):
             return {}
         kinds, ones = paired(own.column(VERSION).codes, own.kinds), np.ones(len(own))
@@ -157,7 +149,9 @@ class Segments(Part[SegmentState]):
         failing = set(map(repr, self.state.failing.values()))
         last_exported = max(firsts[:_FIRST_EXPORTED], default=0)
         large = max(_FEWEST_EXPORTED, _SHARE_EXPORTED * sum(x.rows for x in seen.values()))
-        for number, (key, (total, scores)) in enumerate(self._scores(board).items()):
+        for number, (key, (total, scores)) in enumerate(
+            self.state.groups.group_scores(board).items()
+        ):
             own = seen.get(key)
             is_exported = (
                 own.first_row <= last_exported or own.rows >= large
@@ -168,7 +162,7 @@ class Segments(Part[SegmentState]):
                 {
                     "group": _POOL[0] if key == _POOL else plain_key(key),
                     "total": total,
-                    "scores": scores
+                    "scores": dict(scores)
                     | ({FEATURES.text: amis.get(key)} if self.settings.features else {}),
                     "loss": losses.get(key),
                     "rows": round(rows[key]),
@@ -184,7 +178,7 @@ class Segments(Part[SegmentState]):
 
     def gauge(self, curve: Curve) -> Gauge | None:
         if curve.owners != "group":
-            return {(): (len(self.state.groups), 0)} if curve == GROUPS else None
+            return {(): (len(self._keys), 0)} if curve == GROUPS else None
         name, rows, settings = curve.quantity, self._rows(), self.settings
         values: Any
         if name == "loss":
@@ -195,7 +189,8 @@ class Segments(Part[SegmentState]):
             board = Scoreboard(
                 [] if name == "weight" else [name], settings.options, None, lenient=True
             )
-            values = {x: y.get(name, total) for x, (total, y) in self._scores(board).items()}
+            found = self.state.groups.group_scores(board).items()
+            values = {key: scores.get(name, total) for key, (total, scores) in found}
         return {(key,): (value, rows.get(key, 0)) for key, value in values.items()}
 
     def summary(self) -> dict[str, Any]:

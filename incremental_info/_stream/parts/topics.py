@@ -123,7 +123,7 @@ def _first_row(is_member: Array, rows: list[int]) -> int:
 
 
 def _topic(
-    found: TrackedTopic, vectors: Array, block: VectorBlock, reference: ReferenceRows
+    name: str, found: TrackedTopic, vectors: Array, block: VectorBlock, reference: ReferenceRows
 ) -> Topic:
     is_member = found.ball.has(vectors)
     members = np.flatnonzero(is_member).tolist()
@@ -133,6 +133,7 @@ def _topic(
     core = vectors[found.ball.has(vectors, in_the_core=True)]
     ((_, copies),) = Counter(row.tobytes() for row in core).most_common(1)
     topic = Topic(
+        column=name,
         share=round(topics.share_of(found.ball, vectors, reference), 3),
         clusters=[*map(plain_key, clusters)],
         are_most=bool(before[len(clusters)] > 0.5),
@@ -194,7 +195,7 @@ class Topics(Part[TopicState]):
                 found.number = found.number or self.state.topics
                 found.ball = topics.widened(found.ball, vectors, reference)
                 search.present.append(found)
-                topic = _topic(found, vectors, block, reference)
+                topic = _topic(name, found, vectors, block, reference)
                 details = Details("", found.began, found.began, topic=topic)
             if found.number:
                 yield ConcernFinding(block.rows[-1], "new_topic", f"{name} {found.number}", details)

@@ -10,10 +10,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from incremental_info._cube import Cube
 from incremental_info._data.columns import Column, joined, relabelled
 from incremental_info._data.numbers import steady
 from incremental_info._data.types import Array, Floats
+from incremental_info._keyed.cube import Cube
 from incremental_info._measures.fit import fits, paired, sum_of_own
 from incremental_info._reports.text import percent, plain_key, printable
 from incremental_info._stream.matching import carried_on
@@ -238,6 +238,7 @@ def causes_of(
                 "weight": steady(weight * parts.rows[places].sum()),
                 "loss": round(float(parts.loss[places].sum()), 4),
                 "text": f"{subject}, where {figures}",
+                "figures": figures,
             }
         )
     return sorted(causes, key=lambda cause: (-cause["loss"], cause["text"]))

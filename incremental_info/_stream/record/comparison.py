@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from incremental_info._cube import Cube
 from incremental_info._data.columns import chained
+from incremental_info._keyed.cube import Cube
 from incremental_info._reports.scoreboard import Scoreboard
 from incremental_info._reports.text import plain_key, printable
 from incremental_info._stream.alarms.structure import ClassChanges, class_changes

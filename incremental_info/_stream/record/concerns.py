@@ -30,6 +30,7 @@ class TrackedConcern(Struct):
     subject: str | None
     details: Details
     began_time: float | None
+    beside_labels: bool = False
     is_confirmed: bool = False
     # The row at which the comparison is next asked, if it is.
     review_at: int | None = None
@@ -39,10 +40,6 @@ class TrackedConcern(Struct):
     @property
     def is_of_a_class(self) -> bool:
         return self.kind == "segment" and not self.details.segment
-
-    @property
-    def is_of_a_version(self) -> bool:
-        return (self.subject or "").startswith("version ")
 
     @property
     def group_and_label(self) -> tuple[Any, Any]:
@@ -59,7 +56,7 @@ class TrackedConcern(Struct):
         if self is other or self.kind != other.kind:
             return False
         if self.kind == "quality_fell":
-            return not self.is_of_a_version and other.is_of_a_version
+            return not self.details.is_of_a_version and other.details.is_of_a_version
         own, its = self.details, other.details
         is_a_part = bool(its.segment and its.label) and not (own.segment and own.label)
         if other.is_a_change and (own.segment, own.label) == (its.segment, its.label):
@@ -103,9 +100,14 @@ class Concerns:
     def __init__(self, settings: Settings, state: ConcernState, past: Past) -> None:
         self._settings, self.state, self._past = settings, state, past
 
-    def _find(self, kind: str, subject: str | None) -> TrackedConcern | None:
+    def _find(self, finding: ConcernFinding) -> TrackedConcern | None:
+        wanted = finding.kind, finding.subject, finding.beside_labels
         for each in self.state.tracked:
-            if ("changed" if each.is_a_change else each.kind, each.subject) == (kind, subject):
+            if (
+                "changed" if each.is_a_change else each.kind,
+                each.subject,
+                each.beside_labels,
+            ) == wanted:
                 return each
         return None
 
@@ -113,12 +115,14 @@ class Concerns:
         return (concern.kind, concern.subject) == ("drift", self._settings.prediction)
 
     def take(self, finding: ConcernFinding, time_of: Dating) -> None:
-        row, kind, subject, details = finding
-        old, tracked = self._find(kind, subject), self.state.tracked
+        row, kind, subject, details, beside_labels = finding
+        old, tracked = self._find(finding), self.state.tracked
         if details is None:
             self.state.tracked = [each for each in tracked if each is not old]
             return
-        new = TrackedConcern(kind, subject, details, time_of(details.began), review_at=row)
+        new = TrackedConcern(
+            kind, subject, details, time_of(details.began), beside_labels, review_at=row
+        )
         if self._settings.labelled and self.is_of_predictions(new):
             return  # The score says whether such a shift matters.
         if kind in OF_THE_MODEL and (old is None or details.since != old.details.since):
@@ -213,5 +217,5 @@ class Concerns:
             for each in self.state.tracked
             if (has_the_groups or each.kind != "segment")
             and (has_the_features or each.kind == "drift" or each.subject != features)
-            and (has_the_features or each.kind != "new_topic")
+            and (has_the_features or not (each.kind == "new_topic" or each.beside_labels))
         ]

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from incremental_info._cube import Cube, Scores
+from incremental_info._keyed.cube import Cube, Scores
 from incremental_info._reports.scoreboard import Scoreboard
 from incremental_info._reports.text import plain_key
 from incremental_info._stream.curve import FEATURES
@@ -198,7 +198,8 @@ class Past:
 
     def causes(self, periods: Sequence[Period]) -> list[dict[str, Any]]:
         found = self.comparison_of(periods)
-        return [dict(each) for each in found.causes] if found else []
+        causes = found.causes if found else []
+        return [{key: x for key, x in each.items() if key != "figures"} for each in causes]
 
     def explain(self, periods: Sequence[Period]) -> dict[str, Any]:
         cube, (start, end) = self.cube(periods), self.ends_of(periods)

@@ -10,10 +10,10 @@ from msgspec import Struct, field
 from msgspec.structs import astuple
 
 from incremental_info._core.base.counting import sum_by_code
-from incremental_info._cube import Cube
 from incremental_info._data.columns import Column, as_column, joined, parts_of_labels
 from incremental_info._data.thinning import borders_to_keep
 from incremental_info._data.types import Array, Floats, Integers
+from incremental_info._keyed.cube import Cube
 from incremental_info._stream.batch import Batch
 from incremental_info._stream.record.incidents import Incidents
 from incremental_info._stream.samples import GROUP, VERSION, Coded, Pairs

@@ -41,7 +41,7 @@ def _about_a_slice(concern: TrackedConcern, found: BaselineComparison | None) ->
     wanted = concern.group_and_label
     causes = [x for x in (found.causes if found else ()) if x["group"] == wanted[0]]
     if details.label:
-        own = (x["text"].partition(", where ")[2] for x in causes if x["label"] == wanted[1])
+        own = (x["figures"] for x in causes if x["label"] == wanted[1])
         otherwise = "in other segments" if details.segment else "before"
         return [sentence(next(own, f"its rows are clustered worse than {otherwise}"))]
     score, others = found.segment_scores(wanted[0]) if found else (None, None)
@@ -50,17 +50,14 @@ def _about_a_slice(concern: TrackedConcern, found: BaselineComparison | None) ->
     return [f"Its {found.score_name} is {max(0.0, score):.2f}, against {others:.2f} elsewhere."]
 
 
-def _about_the_stream(
-    concern: TrackedConcern, found: BaselineComparison | None, settings: Settings
-) -> list[str]:
+def _about_the_stream(concern: TrackedConcern, found: BaselineComparison | None) -> list[str]:
     details, evidence = concern.details, concern.details.evidence
     # With labels, the comparison knows nothing of the features.
-    is_by_features = (concern.subject or "").startswith("feature") and settings.labelled
-    if found is None or is_by_features:
+    if found is None or concern.beside_labels:
         return [sentence(evidence) if evidence else ""]
     if concern.kind == "quality_fell":
         score, baseline = found.scores
-        if details.version and concern.is_of_a_version:
+        if details.version and details.is_of_a_version:
             score = found.version_score(details.version)
         # Rows that share a time cannot be split at the drop, so its figure may not show yet.
         if score is not None and baseline is not None and score < 0.97 * baseline:
@@ -101,9 +98,9 @@ def concern_text(
         first = f"{subject_of(concern, settings)} has been doing badly since {when}"
         return " ".join([sentence(first), *_about_a_slice(concern, found)])
     first = f"{details.headline} at {when}"
-    if details.version and details.version not in (concern.subject or "").split(" ", 1)[1:]:
+    if details.version and not details.is_of_a_version:
         first += f", {'lately ' * bool(details.worsened)}with version {details.version}"
-    rest = *_about_the_stream(concern, found, settings), details.remark
+    rest = *_about_the_stream(concern, found), details.remark
     return " ".join(filter(None, [sentence(first), *rest]))
 
 

@@ -88,8 +88,7 @@ class Verdict:
             column=concern.subject if concern.kind == "drift" else None,
         )
         if topic := details.topic:
-            worded.column = (concern.subject or "").rpartition(" ")[0]
-            worded.share, worded.clusters = topic.share, topic.clusters
+            worded.column, worded.share, worded.clusters = topic.column, topic.share, topic.clusters
             if self._settings.text:
                 worded.words, worded.examples = topic.words, topic.examples
         return worded

@@ -10,6 +10,13 @@ from typing import Any, NamedTuple, Unpack
 
 import numpy as np
 
+from incremental_info._comparison.renumbering import (
+    FeatureCounter,
+    Pooling,
+    Stretch,
+    feature_ami_of,
+    pooling_of,
+)
 from incremental_info._core.tables import bulk
 from incremental_info._data.cells import Cells
 from incremental_info._data.samples import Samples, is_count
@@ -24,7 +31,6 @@ from incremental_info._measures.error_bars import (
     jackknife_of_mean,
 )
 from incremental_info._measures.registry import SCORES
-from incremental_info._renumbering import Pooling, Stretch, feature_ami_of, pooling_of
 from incremental_info._state.table_state import add_cells, cells_of
 from incremental_info._tables import Contingency
 
@@ -52,9 +58,9 @@ class Comparison(ABC):
         blocks: int,
         level: float,
         options: Mapping[str, object],
-        features: int = 0,
+        features: FeatureCounter | None = None,
     ) -> None:
-        """With so many `features`, each row comes as that many samples of a feature's value."""
+        """With `features`, each row's class stands for the values of its features."""
         if not is_count(blocks) or blocks < 2:
             raise ValueError(f"blocks must be a whole number, 2 or more, not {blocks!r}")
         self._reader: Callable[[Contingency], float] = (
@@ -63,7 +69,7 @@ class Comparison(ABC):
         self._models, self._measure, self._features = models, SCORES[measure], features
         self._fewest_blocks, self._level = int(blocks), checked_level(level)
         self._blocks: list[list[Contingency]] = []
-        self._block_size = _FEWEST_IN_A_BLOCK * max(1, features)
+        self._block_size = _FEWEST_IN_A_BLOCK
         self.rows = 0
         self.is_sparse = False
         # The models whose difference from the first could be due to that bias.
@@ -78,7 +84,8 @@ class Comparison(ABC):
         """The first variable holds the true labels, and the others each model's."""
         true, *predictions = samples.sources
         for table, pred in zip(self._blocks[-1], predictions, strict=True):
-            table._add_samples(Samples([true, pred]))
+            own = Samples([true, pred])
+            table._add_samples(self._features(own) if self._features else own)
         self.rows += samples.length
 
     def add(self, samples: Samples) -> None:
@@ -160,7 +167,7 @@ class PooledComparison(Comparison):
 
     def start_block(self) -> None:
         super().start_block()
-        self._stretches.append(Stretch(self._features))
+        self._stretches.append(Stretch())
 
     def add_to_block(self, samples: Samples) -> None:
         super().add_to_block(samples)
@@ -196,7 +203,7 @@ class PooledComparison(Comparison):
         return Scored(score, np.array(without_each), cells_of(whole))
 
     def _scored_models(self) -> tuple[list[Scored], list[int]]:
-        self.check_rows(self.rows // max(1, self._features))
+        self.check_rows(self.rows)
         if 2 * self._blocks[-1][0].total < self._blocks[0][0].total:
             self._join(len(self._blocks) - 2)  # A stub of a block would be mostly noise.
         sizes = [int(block[0].total) for block in self._blocks]
@@ -222,7 +229,7 @@ class BlockMeanComparison(Comparison):
         if not is_count(block) or block < _FEWEST_IN_A_BLOCK:
             raise ValueError(f"block must be a whole number of rows, 2 or more, not {block!r}")
         super().__init__(*arguments)
-        self._block_rows, self._block_size = int(block), int(block) * max(1, self._features)
+        self._block_size = int(block)
         self._block_scores = [array("d") for _ in self._models]
 
     def add_to_block(self, samples: Samples) -> None:
@@ -236,15 +243,15 @@ class BlockMeanComparison(Comparison):
         del self._blocks[:-1]
 
     def check_rows(self, rows: int) -> None:
-        if rows < 2 * self._block_rows:
+        if rows < 2 * self._block_size:
             raise ValueError(
                 f"{rows:,} rows are too few to compare models on: "
-                f"two blocks of {self._block_rows:,} need {2 * self._block_rows:,}"
+                f"two blocks of {self._block_size:,} need {2 * self._block_size:,}"
             )
 
     def _scored_models(self) -> tuple[list[Scored], list[int]]:
         """Neighbouring blocks may be alike, so runs of them are left out together."""
-        self.check_rows(self.rows // max(1, self._features))
+        self.check_rows(self.rows)
         finished = self._blocks[-2 if self.rows % self._block_size else -1]
         scored = []
         for scores, table in zip(self._block_scores, finished, strict=True):

@@ -1,14 +1,14 @@
 """Whether a model scores far better in short stretches than on its rows pooled."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from incremental_info._cube import Cube
 from incremental_info._data.columns import Column, chained, encoded, part_of
 from incremental_info._data.samples import Samples
 from incremental_info._data.types import Floats
+from incremental_info._keyed.table import KeyedTable
 from incremental_info._measures.error_bars import estimate_by_blocks, jackknife_of_mean
 from incremental_info._measures.registry import SCORES
 from incremental_info._tables import Contingency
@@ -19,6 +19,10 @@ _FEWEST_STRETCHES, _RANDOM_STRETCHES = 5, 100
 # Stretches are far above the pooled rows at the first gap in AMI, as a model that merely learns can
 # reach about half of it. The second is enough if they also reverse a ranking.
 _LARGE_GAP, _SMALL_GAP = 0.1, 0.02
+
+
+# Turns samples whose classes stand for rows of features into counts of those features' values.
+FeatureCounter = Callable[[Samples], Samples]
 
 
 class Pooling(NamedTuple):
@@ -38,10 +42,10 @@ class Pooling(NamedTuple):
 
 
 class Stretch:
-    """The first rows of a block. With so many `features`, a row is that many samples."""
+    """The first rows of a block."""
 
-    def __init__(self, features: int) -> None:
-        self._room = _LENGTHS[-1] * max(1, features)
+    def __init__(self) -> None:
+        self._room = _LENGTHS[-1]
         # The true labels, and then each model's.
         self.columns: list[Column] = []
 
@@ -56,12 +60,15 @@ class Stretch:
 
 
 def feature_ami_of(table: Contingency) -> float:
-    return Cube.of(table).feature_ami() or 0
+    return KeyedTable(table, has_versions=False).cube().feature_ami() or 0
 
 
-def _score_and_weight(true: Column, pred: Column, features: int) -> tuple[float, float]:
+def _score_and_weight(
+    true: Column, pred: Column, features: FeatureCounter | None
+) -> tuple[float, float]:
     """The weight is the room that AMI has above chance, which is none if no label repeats."""
-    (table := Contingency()).update_many(true, pred)
+    samples = Samples([true, pred])
+    (table := Contingency())._add_samples(features(samples) if features else samples)
     if features:
         return feature_ami_of(table), table.total * table.score("entropy_pred")
     entropy = (table.score("entropy_true") + table.score("entropy_pred")) / 2
@@ -70,7 +77,7 @@ def _score_and_weight(true: Column, pred: Column, features: int) -> tuple[float,
 
 
 def _scores_of_heads(
-    true: Sequence[Column], pred: Sequence[Column], length: int, features: int
+    true: Sequence[Column], pred: Sequence[Column], length: int, features: FeatureCounter | None
 ) -> tuple[Floats, Floats]:
     """Of the first so many samples of each pair of columns, where those say anything."""
     head = slice(length)
@@ -84,19 +91,21 @@ def _score_of_random_rows(true: Column, pred: Column, length: int) -> float:
     draws = np.random.default_rng(0).permutation(len(true.codes))[: _RANDOM_STRETCHES * length]
     parts = np.array_split(draws, max(1, len(draws) // length))
     scores, weights = _scores_of_heads(
-        [*map(true.take, parts)], [*map(pred.take, parts)], length, 0
+        [*map(true.take, parts)], [*map(pred.take, parts)], length, None
     )
     return float(np.average(scores, weights=weights)) if len(scores) else 1
 
 
-def pooling_of(stretches: Sequence[Stretch], model: int, features: int) -> Pooling:
+def pooling_of(
+    stretches: Sequence[Stretch], model: int, features: FeatureCounter | None
+) -> Pooling:
     """At the length that shows the widest gap. AMI decides, as chance raises other measures."""
     true, pred = ([each.columns[at] for each in stretches] for at in (0, model + 1))
     whole = chained(true), chained(pred)
     pooled, _ = _score_and_weight(*whole, features)
     found = [Pooling(pooled, pooled, 0)]
     # Without labels, runs of similar rows cannot be thinned, so only long stretches are fair.
-    for length in [_LENGTHS[-1] * features] if features else _LENGTHS:
+    for length in _LENGTHS[-1:] if features else _LENGTHS:
         scores, weights = _scores_of_heads(true, pred, length, features)
         if len(scores) >= _FEWEST_STRETCHES:
             mean, without_each = jackknife_of_mean(scores, weights)

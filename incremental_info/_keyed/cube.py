@@ -26,8 +26,6 @@ from incremental_info._data.types import Array, Floats
 from incremental_info._groups import Grouped
 from incremental_info._measures.blame import FEWEST_TO_JUDGE
 from incremental_info._reports.scoreboard import Scoreboard
-from incremental_info._state.group_state import weighed_group_cells
-from incremental_info._state.table_state import weighed_cells
 from incremental_info._tables import Contingency
 
 Scores = dict[str, float | None]
@@ -75,20 +73,6 @@ class Cube(NamedTuple):
         nothing = constant(None, len(pred.codes))
         weights = np.ones(len(pred.codes)) if weights is None else weights
         return cls(nothing, nothing, true, pred, weights)
-
-    @classmethod
-    def of(cls, table: Contingency | Grouped, *, has_versions: bool = False) -> Self:
-        """With versions, each of the table's clusters is a pair of a version and a cluster."""
-        if isinstance(table, Grouped):
-            (groups, true, pred), weights = weighed_group_cells(table)
-            cube = cls.of_rows(true, pred, weights)._replace(groups=groups)
-        else:
-            cells, unit = weighed_cells(table)
-            cube = cls.of_rows(cells.variables[0], cells.variables[1], cells.weights() * unit)
-        if has_versions:
-            versions, pred = parts_of_labels(cube.pred, 2)
-            cube = cube._replace(versions=versions, pred=pred)
-        return cube.where(cube.weights > 0)
 
     @classmethod
     def of_cells(cls, cells: Iterable[tuple[Hashable, Hashable, float]]) -> Self:

@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 
 from incremental_info._core.tables.table import Reader
-from incremental_info._cube import Cube
 from incremental_info._data.columns import Column, joined, parts_of_labels
 from incremental_info._data.numbers import steady
 from incremental_info._data.types import Floats
+from incremental_info._keyed.cube import Cube
+from incremental_info._keyed.table import KeyedTable
 from incremental_info._measures.dependence import inflation_of_sum
 from incremental_info._measures.registry import PAIR_MEASURES, Measure, make_readers
 from incremental_info._reports.scoreboard import Scoreboard
-from incremental_info._windows import Fading, Window
 
 KEYS = ("difference", "difference_low", "difference_high")
 NO_DIFFERENCE: dict[str, float | None] = dict.fromkeys(KEYS)
@@ -28,12 +28,6 @@ def with_interval(difference: float, half_width: float | None) -> dict[str, floa
         (None, None) if half_width is None else (difference - half_width, difference + half_width)
     )
     return {key: x and steady(x) for key, x in zip(KEYS, (difference, *ends), strict=True)}
-
-
-def independent_rows(cube: Cube, weights: float, squares: float, window: Window) -> float:
-    """How many the cube is worth, from the sums of all its rows' weights and of their squares."""
-    faded = 2 if isinstance(window, Fading) else 1
-    return float(faded * cube.weights.sum() * weights / squares) if squares else 0
 
 
 def ranking_measure(board: Scoreboard, cube: Cube) -> Measure:
@@ -56,12 +50,12 @@ def _score_and_pulls(cube: Cube, reader: Reader, most_cells: int) -> tuple[float
     return score, np.array(pulls)[cells.codes]
 
 
-def difference(
+def _difference(
     cube: Cube,
     measure: Measure,
     options: Mapping[str, object],
     rows: float,
-    recent: Column | None = None,
+    recent: Column | None,
 ) -> dict[str, float | None]:
     """The challenger's score less the champion's, with a 95% interval.
 
@@ -70,7 +64,7 @@ def difference(
     version, the class and that pair.
     """
     is_whole = not (cube.weights % 1).any()
-    if not len(cube.weights) or (measure.needs_whole and not is_whole):
+    if measure.needs_whole and not is_whole:
         return NO_DIFFERENCE
     if not is_whole:
         cube = cube._replace(weights=cube.weights * (max(1, rows) / cube.weights.sum()))
@@ -104,3 +98,14 @@ def difference(
             recent.codes, np.array([pull_of.get(x, 0) for x in recent.labels])
         )
     return with_interval(gain, _DEVIATIONS_FOR_95 * math.sqrt(variance * max(1, total / rows)))
+
+
+def differences(
+    both: KeyedTable, board: Scoreboard, options: Mapping[str, object]
+) -> dict[Hashable, dict[str, float | None]]:
+    """For each group of a table whose clusters are pairs of the champion's and the challenger's."""
+    in_order, found = both.in_order(), {}
+    for key, cube in both.cube().by_group().items():
+        measure, rows = ranking_measure(board, cube), both.independent_rows(cube.weights.sum())
+        found[key] = _difference(cube, measure, options, rows, in_order.get(key))
+    return found

@@ -1,0 +1,1 @@
+"""Whether one model is better than another, and by how much."""

@@ -1,0 +1,1 @@
+"""Counts by segment and version: the live table, and its snapshot."""
