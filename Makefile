@@ -65,7 +65,7 @@ sanitize: $(VENV)/extra-test
 		$(BIN)/python -m pytest -q --capture=sys $(CORE_TESTS)
 
 leaks: $(VENV)/extra-test build
-	$(BIN)/python -m tests.leaks
+	$(BIN)/python -m tests.helpers.leaks
 
 # The tests at the lowest versions that pyproject.toml allows, in an environment of their own.
 lowest:

@@ -4,7 +4,7 @@ import argparse
 import importlib
 import sys
 
-from tests.freshness import stale_modules
+from tests.helpers.freshness import stale_modules
 
 SECTIONS = {
     "targets": [

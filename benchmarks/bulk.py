@@ -12,7 +12,7 @@ import incremental_info as ii
 from benchmarks.harness import at_least, at_most, best_times, duration, row, table
 from benchmarks.per_sample import Empty, own_copy, pairs_of, scored
 from incremental_info import batch
-from tests.streams import agreeing
+from tests.helpers.streams import agreeing
 
 ROWS = 10**7
 

@@ -6,8 +6,8 @@ import numpy as np
 
 import incremental_info as ii
 from benchmarks.harness import best_times, duration, row, table
-from tests.interval_trials import RUNS, coverage, told_apart
-from tests.streams import agreeing
+from tests.helpers.interval_trials import RUNS, coverage, told_apart
+from tests.helpers.streams import agreeing
 
 CASES = list(product((2, 5, 10, 30), (100, 1000, 10_000), (0, 0.5, 0.9, 0.995), (False, True)))
 # Many classes and few errors, so that most cells are never seen.

@@ -1,7 +1,7 @@
 """How often `drift` says "more than chance": where nothing changed, and where something did."""
 
 from benchmarks.harness import row, table
-from tests.chance_trials import kinds, share_of_yes
+from tests.helpers.chance_trials import kinds, share_of_yes
 
 
 def run():

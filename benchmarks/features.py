@@ -13,7 +13,7 @@ import incremental_info as ii
 from benchmarks.harness import at_most, best_times, duration, row, table
 from incremental_info import batch
 from incremental_info.metrics import FeatureAMI
-from tests import stories
+from tests.helpers import stories
 
 TABLES = {
     "Digits": partial(stories.table, "digits"),

@@ -10,7 +10,7 @@ import incremental_info as ii
 from benchmarks.harness import at_most, best_times, duration, row, table
 from benchmarks.per_sample import Empty, own_copy, pairs_of, scored
 from incremental_info.monitor import Monitor
-from tests.streams import agreeing
+from tests.helpers.streams import agreeing
 
 WINDOWS = {"no window": None, "Sliding(1000)": ii.Sliding(1000), "Fading(500)": ii.Fading(500)}
 YEAR = 365 * 86_400

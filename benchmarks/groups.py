@@ -8,7 +8,7 @@ import polars as pl
 import incremental_info as ii
 from benchmarks.growth import bytes_kept, small_groups
 from benchmarks.harness import at_most, best_times, duration, row, table
-from tests.streams import agreeing
+from tests.helpers.streams import agreeing
 
 ROWS, GROUPS = 4 * 10**6, 10**4
 

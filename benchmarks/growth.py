@@ -8,7 +8,7 @@ import numpy as np
 import incremental_info as ii
 from benchmarks.harness import best_times, duration, row, table
 from incremental_info import batch
-from tests.streams import agreeing
+from tests.helpers.streams import agreeing
 
 
 def filled(true, pred, window=None):

@@ -19,8 +19,8 @@ from playwright.sync_api import sync_playwright
 from benchmarks.harness import duration, resident_megabytes, row, table
 from benchmarks.processes import COMMAND, running
 from incremental_info._state.saving import pack
-from tests.monitor.busy_stream import HOUR, MIDNIGHT, busy_monitor, busy_rows
-from tests.streams import agreeing
+from tests.helpers.busy_stream import HOUR, MIDNIGHT, busy_monitor, busy_rows
+from tests.helpers.streams import agreeing
 
 ROWS = 10**7
 OPTIONS = "--true", "y", "--pred", "c", "--window", "10000"

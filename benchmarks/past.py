@@ -9,7 +9,7 @@ import numpy as np
 import incremental_info as ii
 from benchmarks.harness import at_most, best_times, duration, row, table
 from incremental_info.monitor import Monitor
-from tests.streams import agreeing
+from tests.helpers.streams import agreeing
 
 START, DAY = 1_704_067_200, 86_400
 

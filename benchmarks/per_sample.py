@@ -10,7 +10,7 @@ import river.utils
 import incremental_info as ii
 from benchmarks.harness import at_least, at_most, best_times, duration, row, table
 from incremental_info import drift, metrics
-from tests.streams import agreeing
+from tests.helpers.streams import agreeing
 
 SAMPLES = 20_000
 NMI = metrics.NormalizedMutualInfo

@@ -11,7 +11,7 @@ import polars as pl
 
 import incremental_info
 from benchmarks.harness import at_most, best_times, duration, row, table
-from tests.streams import agreeing
+from tests.helpers.streams import agreeing
 
 COMMAND = [sys.executable, "-m", "incremental_info"]
 # A child's own peak: the figure that `wait` gives starts from its parent's size.

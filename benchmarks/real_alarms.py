@@ -12,7 +12,7 @@ from benchmarks.alarms import by_adwin
 from benchmarks.harness import row, table
 from incremental_info import drift
 from incremental_info.monitor import Monitor
-from tests.streams import KINDS, OTHER_KINDS, stream
+from tests.helpers.streams import KINDS, OTHER_KINDS, stream
 
 STEADY, HISTORY, WATCHED = 500_000, 60_000, 20_000
 FLIGHT_COLUMNS = ["origin", "dest", "distance", "dep_delay", "arr_delay", "air_time"]

@@ -14,7 +14,7 @@ import incremental_info as ii
 from benchmarks.harness import row, table
 from benchmarks.real_alarms import flights_in_order
 from incremental_info.monitor import Monitor
-from tests import stories, texts
+from tests.helpers import stories, texts
 
 TABLES, MANY_CLASSES, SEEDS = ("digits", "segments"), ("100 blobs",), range(5)
 VARIANTS = "Labels", "No labels", "Weights", "Late labels", "100 classes"

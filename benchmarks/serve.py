@@ -12,8 +12,8 @@ from urllib.parse import urlsplit
 import polars as pl
 
 from benchmarks.harness import at_most, best_times, duration, resident_megabytes, row, table
-from tests.monitor.watching import COLUMNS, eventually, fetch, watching
-from tests.streams import agreeing
+from tests.helpers.streams import agreeing
+from tests.helpers.watching import COLUMNS, eventually, fetch, watching
 
 BATCH, SENDERS = 1000, (1, 4)
 STREAM = '[streams.{0}]\nsource = "http"\ntrue = "y"\npred = "c"\nstate = "{0}.state"\n'

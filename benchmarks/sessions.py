@@ -7,8 +7,8 @@ import numpy as np
 
 from benchmarks.harness import row, table
 from incremental_info import batch
-from tests.cli.running import readings, write_csv
-from tests.streams import agreeing
+from tests.helpers.running import readings, write_csv
+from tests.helpers.streams import agreeing
 
 ROWS, TRIALS = 5000, 200
 NMI = "--true", "y", "--pred", "c", "--measures", "nmi", "--interval"

@@ -6,7 +6,7 @@ import numpy as np
 
 import incremental_info as ii
 from benchmarks.harness import resident_megabytes, row, table
-from tests.streams import agreeing
+from tests.helpers.streams import agreeing
 
 EXACT = ["nmi", "v_measure", "mutual_info", "variation_of_info", "ari", "q0", "purity"]
 STEP = 10**6

@@ -6,8 +6,8 @@ import polars as pl
 
 from benchmarks.harness import at_most, best_times, duration, row, table
 from incremental_info import spark
-from tests.local_spark import local_session
-from tests.streams import agreeing
+from tests.helpers.local_spark import local_session
+from tests.helpers.streams import agreeing
 
 ROWS = 10**7
 

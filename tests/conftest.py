@@ -11,8 +11,8 @@ import confluent_kafka
 import pytest
 from hypothesis import HealthCheck, settings
 
-from tests.freshness import stale_modules
-from tests.needs import skip_or_fail_in_ci
+from tests.helpers.freshness import stale_modules
+from tests.helpers.needs import skip_or_fail_in_ci
 
 settings.register_profile(
     "seeded",

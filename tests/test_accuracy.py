@@ -8,9 +8,9 @@ from sklearn.metrics import adjusted_mutual_info_score
 
 import incremental_info as ii
 from incremental_info import batch
-from tests import exact
-from tests.strategies import columns, table_of
-from tests.streams import agreeing
+from tests.helpers import exact
+from tests.helpers.strategies import columns, table_of
+from tests.helpers.streams import agreeing
 
 counts = st.integers(2, 20) | st.integers(2, 10**6) | st.integers(10**11, 10**12)
 

@@ -9,9 +9,8 @@ from hypothesis import strategies as st
 from river import base, checks
 
 from incremental_info.drift import AdaptiveDrift
-from tests.streams import KINDS, OTHER_KINDS, stream
-from tests.test_assigned_settings import altered
-from tests.test_saved_state import sealed
+from tests.helpers.damage import altered, sealed
+from tests.helpers.streams import KINDS, OTHER_KINDS, stream
 
 
 def test_steady_streams_of_every_kind_are_quiet():

@@ -12,7 +12,8 @@ from hypothesis import strategies as st
 import incremental_info as ii
 from incremental_info import drift, metrics
 from incremental_info.feature_selection import MutualInfoSelector
-from tests import kept
+from tests.helpers import kept
+from tests.helpers.damage import altered
 
 OTHER_VALUES = {
     "average_method": ["min", "mean"],
@@ -110,16 +111,6 @@ def test_an_impossible_count_of_a_pair_is_refused(whole):
     cells[0] = cells[0][0], whole, 0
     with pytest.raises(ValueError, match="impossible weight"):
         loaded_from(state)
-
-
-def altered(value, path, new):
-    if not (path and isinstance(value, dict | list | tuple) and value):
-        return new
-    keys = list(value) if isinstance(value, dict) else range(len(value))
-    key = keys[path[0] % len(keys)]
-    changed = dict(value) if isinstance(value, dict) else list(value)
-    changed[key] = altered(value[key], path[1:], new)
-    return changed
 
 
 @settings(max_examples=20 * settings().max_examples)

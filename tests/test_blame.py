@@ -10,8 +10,8 @@ from scipy.optimize import linear_sum_assignment
 
 import incremental_info as ii
 from incremental_info import batch, metrics
-from tests.strategies import any_stream, assert_same_scores, columns, streams, table_of
-from tests.streams import agreeing
+from tests.helpers.strategies import any_stream, assert_same_scores, columns, streams, table_of
+from tests.helpers.streams import agreeing
 
 
 @given(any_stream)

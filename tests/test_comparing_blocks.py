@@ -7,7 +7,7 @@ import pytest
 from sklearn.metrics import adjusted_mutual_info_score
 
 import incremental_info as ii
-from tests.cli.running import readings, run, write_csv
+from tests.helpers.running import readings, run, write_csv
 
 
 def noisy(true, share, random, clusters=8):

@@ -15,8 +15,8 @@ from hypothesis import strategies as st
 import incremental_info as ii
 from incremental_info import batch, drift, stats
 from incremental_info._measures.registry import DIVERGENCES
-from tests.strategies import labels, real_weights
-from tests.test_known_values import KNOWN
+from tests.helpers.paths import KNOWN
+from tests.helpers.strategies import labels, real_weights
 
 BATCH = {name: name for name in DIVERGENCES} | {"kl": "kl_divergence", "js": "js_divergence"}
 references = st.dictionaries(labels, st.sampled_from([1, 5, 0.25, 1e-12, 3e9]), min_size=1)
@@ -29,7 +29,7 @@ def by_batch(p, q, **options):
     return {name: getattr(batch, function)(p, q, **options) for name, function in BATCH.items()}
 
 
-def fed(reference, stream, **options):
+def divergence_after(reference, stream, **options):
     divergence = drift.Divergence(reference, **options)
     for sample in stream:
         divergence.update(*sample)
@@ -40,7 +40,9 @@ def fed(reference, stream, **options):
 def test_streaming_equals_batch_at_every_prefix(reference, stream, pseudocount, window, live):
     counts, followed = ii.Counts(window), ii.Counts()
     followed.update_many(list(reference), w=list(reference.values()))
-    divergence = fed(followed if live else reference, [], window=window, pseudocount=pseudocount)
+    divergence = divergence_after(
+        followed if live else reference, [], window=window, pseudocount=pseudocount
+    )
     for label, weight in stream:
         counts.update(label, weight)
         divergence.update(label, weight)
@@ -60,20 +62,20 @@ def test_streaming_equals_batch_at_every_prefix(reference, stream, pseudocount, 
 @given(references, streams, st.lists(st.tuples(labels, real_weights)), pseudocounts, st.randoms())
 def test_history_leaves_no_trace(reference, stream, extra, pseudocount, random):
     options = {"window": None, "pseudocount": pseudocount}
-    worn = fed(reference, extra, **options)
+    worn = divergence_after(reference, extra, **options)
     worn.score("kl")
     for sample in random.sample(stream, len(stream)):
         worn.update(*sample)
     for sample in extra:
         worn.revert(*sample)
-    fresh = fed(dict(reversed(reference.items())), [], **options)
+    fresh = divergence_after(dict(reversed(reference.items())), [], **options)
     fresh.update_many([x for x, _ in stream], [w for _, w in stream])
     assert worn.scores() == fresh.scores() == pickle.loads(pickle.dumps(worn)).scores()
 
 
 @given(references, streams.filter(lambda s: any(w for _, w in s)), pseudocounts)
 def test_contributions_add_up_largest_first(reference, stream, pseudocount):
-    divergence = fed(reference, stream, pseudocount=pseudocount)
+    divergence = divergence_after(reference, stream, pseudocount=pseudocount)
     for name, score in divergence.scores().items():
         terms = list(divergence.contributions(name).values())
         assert terms == sorted(terms, reverse=True)
@@ -91,7 +93,7 @@ def test_against_scipy():
         "hellinger": math.sqrt(1 - np.sqrt(p * q).sum()),
         "total_variation": scipy.spatial.distance.cityblock(p, q) / 2,
     }
-    divergence = fed(dict(enumerate(q)), enumerate(p))
+    divergence = divergence_after(dict(enumerate(q)), enumerate(p))
     assert by_batch(p, q) == pytest.approx(expected, abs=1e-14)
     assert divergence.scores() == pytest.approx(expected, abs=1e-14)
     assert divergence.score("kl", base=2) == pytest.approx(kl(p, q, base=2))
@@ -104,7 +106,10 @@ def test_known_case(case):
     p, q = ({x: n for side, x, n in case["cells"] if side == name} for name in "pq")
     expected = pytest.approx(case["expected"], rel=1e-5 if case["id"] == "js-nan" else 1e-14, abs=0)
     assert getattr(batch, case["metric"])(p, q, **case["kwargs"]) == expected
-    assert fed(q, p.items(), **case["kwargs"]).score(case["metric"].split("_")[0]) == expected
+    assert (
+        divergence_after(q, p.items(), **case["kwargs"]).score(case["metric"].split("_")[0])
+        == expected
+    )
 
 
 @pytest.mark.parametrize(
@@ -130,7 +135,9 @@ def test_gaussian_streams_meet_the_closed_forms():
     shared = -0.5 * math.log(1 - 0.6**2)
 
     entropy, information = stats.DifferentialEntropy(bins), stats.MutualInfo(bins=bins)
-    divergence = fed(Counter(bins(reference)), [], bins=bins, window=None, pseudocount=0.5)
+    divergence = divergence_after(
+        Counter(bins(reference)), [], bins=bins, window=None, pseudocount=0.5
+    )
     entropy.update_many(x)
     information.update_many(x, y)
     divergence.update_many(x + 0.5)
@@ -191,14 +198,16 @@ def test_value_counts_meet_by_label():
 
 
 def test_an_idle_fading_stream_keeps_its_score():
-    divergence = fed({"a": 1, "b": 3}, [("a", 1, 0), ("b", 1, 0)], window=ii.Fading(timedelta(1)))
+    divergence = divergence_after(
+        {"a": 1, "b": 3}, [("a", 1, 0), ("b", 1, 0)], window=ii.Fading(timedelta(1))
+    )
     scores = divergence.scores()
     divergence.advance(2e9)
     assert divergence.scores() == scores
 
 
 def test_an_empty_live_reference_shares_nothing():
-    divergence = fed(ii.Counts(), [("a", 1)])
+    divergence = divergence_after(ii.Counts(), [("a", 1)])
     assert list(divergence.scores().values()) == [math.inf, math.inf, math.log(2), math.inf, 1, 1]
 
 

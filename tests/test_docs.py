@@ -1,6 +1,5 @@
 """Every example and snippet runs. Spark's are in test_spark.py, and CI runs the make targets."""
 
-import doctest
 import os
 import re
 import runpy
@@ -16,30 +15,13 @@ import pytest
 from incremental_info._core.tables import table
 from incremental_info._measures.registry import PAIR_MEASURES
 from incremental_info.monitor import Monitor
-from tests import reference
-from tests.monitor.watching import watching
-from tests.streams import agreeing
+from tests.helpers import reference
+from tests.helpers.paths import ROOT
+from tests.helpers.snippets import blocks, run_snippets
+from tests.helpers.streams import agreeing
+from tests.helpers.watching import watching
 
-ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").rglob("*.md"))]
-
-
-def blocks(page, language):
-    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
-
-
-def run_snippets(text):
-    """A number has to match to the digits shown."""
-
-    class Checker(doctest.OutputChecker):
-        def check_output(self, want, got, flags):
-            digits = (len(number) for number in re.findall(r"\d\.(\d+)", want))
-            shown = re.sub(r"\d+\.\d+", lambda m: f"{float(m[0]):.{next(digits, 9)}f}", got)
-            return super().check_output(want, shown, flags)
-
-    test = doctest.DocTestParser().get_doctest(text, {}, "snippet", None, 0)
-    failed, tried = doctest.DocTestRunner(Checker()).run(test)
-    assert failed == 0 < tried
 
 
 @pytest.mark.parametrize(

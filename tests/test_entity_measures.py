@@ -14,8 +14,8 @@ from sklearn.metrics import pair_confusion_matrix
 import incremental_info as ii
 from incremental_info import batch, metrics
 from incremental_info.monitor import Monitor
-from tests.cli.running import readings, write_csv
-from tests.strategies import any_stream, columns, streams, table_of
+from tests.helpers.running import readings, write_csv
+from tests.helpers.strategies import any_stream, columns, streams, table_of
 
 OF_PAIRS = ["pair_precision", "pair_recall", "pair_f1"]
 OF_ROWS = ["bcubed_precision", "bcubed_recall", "bcubed_f1", "grouping_accuracy"]

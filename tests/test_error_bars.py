@@ -9,8 +9,8 @@ from sklearn import metrics
 
 import incremental_info as ii
 from incremental_info._measures.registry import PAIR_MEASURES
-from tests import interval_trials
-from tests.streams import agreeing
+from tests.helpers import interval_trials
+from tests.helpers.streams import agreeing
 
 ORACLES = {
     "nmi": metrics.normalized_mutual_info_score,

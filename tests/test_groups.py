@@ -17,8 +17,14 @@ from hypothesis import strategies as st
 
 import incremental_info as ii
 from incremental_info._windows import goes_by_time
-from tests.strategies import assert_same_scores, columns, labels, real_weights, whole_weights
-from tests.streams import agreeing
+from tests.helpers.strategies import (
+    assert_same_scores,
+    columns,
+    labels,
+    real_weights,
+    whole_weights,
+)
+from tests.helpers.streams import agreeing
 
 SECONDS = timedelta(seconds=6)
 WINDOWS = [None, ii.Sliding(4), ii.Sliding(SECONDS), ii.Fading(3), ii.Fading(SECONDS)]

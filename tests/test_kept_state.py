@@ -5,16 +5,14 @@ import json
 import pickle
 import pickletools
 import shutil
-from pathlib import Path
 
 import pytest
 
 from incremental_info.monitor import Monitor
-from tests import kept
-from tests.cli import running
-from tests.test_public_surface import public_objects
+from tests.helpers import kept, running
+from tests.helpers.paths import FOLDERS
+from tests.helpers.surface import public_objects
 
-FOLDERS = sorted((Path(__file__).parent / "data").glob("format_*"))
 # Pickles name these, so their classes have to stay importable from them.
 PICKLED_MODULES = {
     "_bins",

@@ -1,8 +1,5 @@
 """Published values, and small inputs on which other libraries have gone wrong."""
 
-import json
-from pathlib import Path
-
 import numpy as np
 import pytest
 import scipy.sparse
@@ -10,10 +7,10 @@ import sklearn.metrics
 
 import incremental_info as ii
 from incremental_info import batch, metrics
-from tests.strategies import columns, table_of
-from tests.streams import agreeing
+from tests.helpers.paths import KNOWN
+from tests.helpers.strategies import columns, table_of
+from tests.helpers.streams import agreeing
 
-KNOWN = json.loads((Path(__file__).parent / "data" / "known_values.json").read_text())
 CLASSES = {
     "mutual_info_score": metrics.MutualInfo,
     "normalized_mutual_info_score": metrics.NormalizedMutualInfo,

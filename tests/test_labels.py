@@ -12,7 +12,7 @@ import pytest
 
 import incremental_info as ii
 from incremental_info import batch
-from tests.streams import agreeing
+from tests.helpers.streams import agreeing
 
 NAN = float("nan")
 MISSING = [None, NAN, np.nan, np.float32("nan"), pd.NA, pd.NaT, np.datetime64("NaT", "s")]

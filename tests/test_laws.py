@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 import incremental_info as ii
 from incremental_info import batch
 from incremental_info._measures.registry import PAIR_MEASURES
-from tests.strategies import (
+from tests.helpers.strategies import (
     any_stream,
     assert_same_scores,
     columns,

@@ -12,7 +12,7 @@ from river import datasets, evaluate, linear_model, preprocessing, utils
 
 import incremental_info as ii
 from incremental_info import batch, metrics
-from tests.test_known_values import KNOWN
+from tests.helpers.paths import KNOWN
 
 RANDOM = np.random.default_rng(0)
 LABELS = RANDOM.integers(3, size=80)

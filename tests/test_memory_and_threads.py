@@ -9,9 +9,9 @@ import numpy as np
 import pytest
 
 import incremental_info as ii
-from tests import leaks
-from tests.strategies import assert_same_scores, table_of
-from tests.streams import agreeing
+from tests.helpers import leaks
+from tests.helpers.strategies import assert_same_scores, table_of
+from tests.helpers.streams import agreeing
 
 
 @pytest.fixture

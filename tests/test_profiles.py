@@ -16,18 +16,7 @@ from sklearn.metrics import adjusted_mutual_info_score
 
 import incremental_info as ii
 from incremental_info import batch, metrics
-
-
-def clustered(rows=1500, seed=0):
-    random = np.random.default_rng(seed)
-    clusters = random.integers(4, size=rows)
-    return random.normal(size=(rows, 3)) + np.outer(clusters, [3, 1, 0]), clusters
-
-
-def by_scikit_learn(features, clusters, sample):
-    edges = np.quantile(sample, [0.2, 0.4, 0.6, 0.8], axis=0).T
-    bins = [np.digitize(column, own) for column, own in zip(features.T, edges, strict=True)]
-    return [adjusted_mutual_info_score(each, clusters) for each in bins]
+from tests.helpers.features import by_scikit_learn, clustered
 
 
 def filled(features, clusters, **settings):

@@ -18,8 +18,8 @@ from incremental_info._profiling import chance
 from incremental_info._profiling.survey import Survey
 from incremental_info.feature_selection import EntropySelector, MutualInfoSelector
 from incremental_info.monitor import Monitor
-from tests import chance_trials as simulation
-from tests.cli.running import readings, run
+from tests.helpers import chance_trials as simulation
+from tests.helpers.running import readings, run
 
 RANDOM = np.random.default_rng(0)
 NOISE = RANDOM.normal(size=4000)

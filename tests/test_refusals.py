@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import incremental_info as ii
-from tests.strategies import table_of
+from tests.helpers.strategies import table_of
 
 WINDOWS = [None, ii.Sliding(5), ii.Sliding(timedelta(seconds=9)), ii.Fading(50)]
 WINDOWS += [ii.Fading(timedelta(seconds=90))]

@@ -30,7 +30,7 @@ from river.feature_selection import SelectKBest
 import incremental_info as ii
 from incremental_info import batch, metrics, stats
 from incremental_info.metrics._base import ClusteringScore
-from tests.streams import agreeing
+from tests.helpers.streams import agreeing
 
 TABLE_METRICS = [kind for kind in ClusteringScore.__subclasses__() if kind is not metrics.Report]
 # How to make each class, and how many variables it takes.
@@ -48,7 +48,7 @@ DATA = [column.tolist() for column in (*agreeing(70, 5), agreeing(70, 2, seed=1)
 MINUTE = timedelta(minutes=1)
 
 
-def fed(instance, arity, rows=slice(None)):
+def after_rows(instance, arity, rows=slice(None)):
     for *sample, t in list(zip(*DATA[:arity], range(0, 700, 10), strict=True))[rows]:
         instance.update(*sample, t=t)
     return instance
@@ -74,13 +74,13 @@ def test_rivers_own_checks(make, arity):
 @every_class
 @pytest.mark.parametrize("window", [ii.Sliding(14), ii.Sliding(timedelta(seconds=140))], ids=repr)
 def test_a_window_survives_clone_pickle_and_copy(make, arity, window):
-    expected = fed(make(), arity, slice(-14, None)).get()
-    used = fed(make(window=window), arity, slice(60))
+    expected = after_rows(make(), arity, slice(-14, None)).get()
+    used = after_rows(make(window=window), arity, slice(60))
     assert used.clone().get() == make().get()
-    assert fed(used.clone(), arity).get() == expected
+    assert after_rows(used.clone(), arity).get() == expected
     copies = pickle.loads(pickle.dumps(used)), copy.deepcopy(used)
     for instance in (*copies, used.clone(include_attributes=True), used):
-        assert fed(instance, arity, slice(60, None)).get() == expected
+        assert after_rows(instance, arity, slice(60, None)).get() == expected
 
 
 @every_class
@@ -92,9 +92,9 @@ def test_bulk_and_trace_equal_the_loop(make, arity, window):
             instance.get()
         return
     instance.update_many(*DATA[:arity], t=times)
-    assert instance.get() == fed(make(window=window), arity).get()
+    assert instance.get() == after_rows(make(window=window), arity).get()
     curve = make(window=window).trace(*DATA[:arity], every=35, t=times)
-    middle = fed(make(window=window), arity, slice(35)).get()
+    middle = after_rows(make(window=window), arity, slice(35)).get()
     if isinstance(curve, dict):
         assert {name: values[0] for name, values in curve.items()} == middle
     else:
@@ -106,7 +106,7 @@ def test_event_time(make, arity):
     instance, sample = make(window=ii.Sliding(MINUTE)), [1] * arity
     with pytest.raises(ValueError, match=r"evaluators.*Sliding\(1000\)"):
         instance.update(*sample)
-    fed(instance, arity).advance(datetime(2024, 1, 1, tzinfo=UTC))
+    after_rows(instance, arity).advance(datetime(2024, 1, 1, tzinfo=UTC))
     assert instance.get() == make().get()
     for _ in range(7):
         instance.update(*sample, t=0)
@@ -121,7 +121,7 @@ def test_rivers_rolling_equals_our_window(name):
         rolling = utils.Rolling(make(), window_size=14)
     for sample in zip(*DATA[:arity], strict=True):
         rolling.update(*sample)
-    assert rolling.get() == fed(make(window=ii.Sliding(14)), arity).get()
+    assert rolling.get() == after_rows(make(window=ii.Sliding(14)), arity).get()
 
 
 @pytest.mark.parametrize("kind", [k for k in TABLE_METRICS if hasattr(river.metrics, k.__name__)])
@@ -179,11 +179,11 @@ def test_a_weight_of_two_throughout_equals_repetition():
 
 def test_block_mean_is_the_mean_of_finished_blocks():
     metric = metrics.BlockMean(metrics.AdjustedRand(), 30)
-    assert fed(metric, 2, slice(20)).get() == pytest.approx(
+    assert after_rows(metric, 2, slice(20)).get() == pytest.approx(
         batch.adjusted_rand_score(DATA[0][:20], DATA[1][:20])
     )
     blocks = [batch.adjusted_rand_score(DATA[0][i : i + 30], DATA[1][i : i + 30]) for i in (0, 30)]
-    assert fed(metric, 2, slice(20, None)).get() == pytest.approx(np.mean(blocks))
+    assert after_rows(metric, 2, slice(20, None)).get() == pytest.approx(np.mean(blocks))
     before = pickle.dumps(metric)
     with pytest.raises(ValueError, match="whole"):
         metric.update_many(*DATA[:2], w=0.3)
@@ -195,10 +195,12 @@ def test_statistics_against_scipy():
         return scipy.stats.entropy(np.unique(np.array(variables), axis=1, return_counts=True)[1])
 
     x, y, z = DATA
-    assert fed(stats.Entropy(), 1).get() == pytest.approx(entropy(x))
-    assert fed(stats.JointEntropy(), 2).get() == pytest.approx(entropy(x, y))
-    assert fed(stats.ConditionalEntropy(), 2).get() == pytest.approx(entropy(x, y) - entropy(y))
-    assert fed(stats.ConditionalMutualInfo(base=2), 3).get() * math.log(2) == pytest.approx(
+    assert after_rows(stats.Entropy(), 1).get() == pytest.approx(entropy(x))
+    assert after_rows(stats.JointEntropy(), 2).get() == pytest.approx(entropy(x, y))
+    assert after_rows(stats.ConditionalEntropy(), 2).get() == pytest.approx(
+        entropy(x, y) - entropy(y)
+    )
+    assert after_rows(stats.ConditionalMutualInfo(base=2), 3).get() * math.log(2) == pytest.approx(
         entropy(x, z) + entropy(y, z) - entropy(x, y, z) - entropy(z)
     )
 
@@ -249,7 +251,7 @@ def test_block_mean_refuses_at_once_a_weight_that_would_jam_it():
 
 @every_class
 def test_a_window_cannot_be_swapped_under_the_counts(make, arity):
-    instance = fed(make(window=ii.Sliding(50)), arity)
+    instance = after_rows(make(window=ii.Sliding(50)), arity)
     with pytest.raises(ValueError, match="another window"):
         instance.clone({"window": ii.Sliding(1)}, include_attributes=True)
     with pytest.raises(AttributeError, match="clone"):
@@ -259,12 +261,12 @@ def test_a_window_cannot_be_swapped_under_the_counts(make, arity):
 
 
 def test_options_changed_later_take_effect():
-    metric = fed(metrics.VBeta(), 2)
+    metric = after_rows(metrics.VBeta(), 2)
     metric.beta = 5
     with pytest.raises(ValueError, match="beta"):
         metric.beta = -1
-    assert metric.get() == copy.deepcopy(metric).get() == fed(metrics.VBeta(5), 2).get()
-    stat = fed(stats.ConditionalMutualInfo(), 3)
+    assert metric.get() == copy.deepcopy(metric).get() == after_rows(metrics.VBeta(5), 2).get()
+    stat = after_rows(stats.ConditionalMutualInfo(), 3)
     bits = stat.clone({"base": 2}, include_attributes=True)
     assert bits.get() == pytest.approx(stat.get() / math.log(2))
     with pytest.raises(ValueError, match="fading_factor"):
@@ -272,9 +274,9 @@ def test_options_changed_later_take_effect():
 
 
 def test_a_metric_compares_itself_with_a_report():
-    report = fed(metrics.Report(["ari", "nmi"]), 2)
+    report = after_rows(metrics.Report(["ari", "nmi"]), 2)
     assert metrics.NormalizedMutualInfo().is_better_than(report)
-    assert not fed(metrics.NormalizedMutualInfo(), 2).is_better_than(report)
+    assert not after_rows(metrics.NormalizedMutualInfo(), 2).is_better_than(report)
 
 
 def test_a_report_ranks_models_in_successive_halving():

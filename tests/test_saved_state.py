@@ -1,5 +1,4 @@
 import pickle
-import zlib
 from datetime import date, timedelta
 from pathlib import Path
 
@@ -10,8 +9,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import incremental_info as ii
-from tests.strategies import assert_same_scores
-from tests.streams import agreeing
+from tests.helpers.damage import sealed
+from tests.helpers.strategies import assert_same_scores
+from tests.helpers.streams import agreeing
 
 KEPT = Path(__file__).parent / "data" / "format_1"
 WINDOWS = {
@@ -57,11 +57,6 @@ def test_kept_files_of_format_1_load(kind, name):
     assert (loaded.window, loaded.late) == (table.window, table.late)
     assert loaded.cells() == pytest.approx(table.cells(), rel=1e-14)
     assert go_on(loaded) == pytest.approx(go_on(table), abs=1e-13)
-
-
-def sealed(body, version=1):
-    data = b"\x89IINFO\r\n" + version.to_bytes(2, "little") + body
-    return data + zlib.crc32(data).to_bytes(4, "little")
 
 
 def test_every_truncation_and_every_altered_byte_is_refused():

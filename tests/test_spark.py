@@ -10,11 +10,12 @@ import pytest
 
 import incremental_info as ii
 from incremental_info import batch
-from tests.local_spark import local_session
-from tests.strategies import table_of
-from tests.streams import agreeing
-from tests.test_docs import ROOT, blocks, run_snippets
-from tests.test_profiles import clustered
+from tests.helpers.features import clustered
+from tests.helpers.local_spark import local_session
+from tests.helpers.paths import ROOT
+from tests.helpers.snippets import blocks, run_snippets
+from tests.helpers.strategies import table_of
+from tests.helpers.streams import agreeing
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*pandas")
 TRUE, PRED = (side.tolist() for side in agreeing(3000, 6))

@@ -13,9 +13,9 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
 
 import incremental_info as ii
-from tests import exact
-from tests.strategies import assert_same_scores, columns, labels, table_of
-from tests.streams import agreeing
+from tests.helpers import exact
+from tests.helpers.strategies import assert_same_scores, columns, labels, table_of
+from tests.helpers.streams import agreeing
 
 TEN_SECONDS = timedelta(seconds=10)
 WINDOWS = [None, ii.Sliding(1), ii.Sliding(6), ii.Sliding(TEN_SECONDS)]

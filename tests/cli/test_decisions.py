@@ -10,8 +10,8 @@ import pytest
 from sklearn.metrics import adjusted_mutual_info_score, normalized_mutual_info_score
 
 import incremental_info as ii
-from tests.cli.running import readings, refusal, run
-from tests.streams import agreeing
+from tests.helpers.running import readings, refusal, run
+from tests.helpers.streams import agreeing
 
 ROWS = 6000
 MIDNIGHT = 1_704_067_200

@@ -7,7 +7,7 @@ import scipy.stats
 
 from incremental_info._bins import Bins
 from incremental_info._profiling.binner import bin_names
-from tests.cli.running import readings, refusal, run, start, strict, write_csv
+from tests.helpers.running import readings, refusal, run, start, strict, write_csv
 
 
 def frame(seed, shift=0.0, rows=2000):

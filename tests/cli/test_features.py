@@ -8,8 +8,8 @@ import pytest
 from sklearn.metrics import normalized_mutual_info_score
 
 from incremental_info import batch
-from tests.cli.running import readings, refusal, run, write_csv
-from tests.test_profiles import by_scikit_learn, clustered
+from tests.helpers.features import by_scikit_learn, clustered
+from tests.helpers.running import readings, refusal, run, write_csv
 
 FEATURES, CLUSTERS = clustered(3000)
 

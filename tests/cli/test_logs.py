@@ -13,8 +13,8 @@ import pytest
 from sklearn.metrics import normalized_mutual_info_score as nmi
 
 import incremental_info as ii
-from tests.cli.running import readings, refusal, run, write_csv
-from tests.streams import agreeing
+from tests.helpers.running import readings, refusal, run, write_csv
+from tests.helpers.streams import agreeing
 
 TRUE, PRED = (side.tolist() for side in agreeing(900, 3))
 TABLE = pa.table({"y": TRUE, "c": PRED})

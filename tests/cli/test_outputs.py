@@ -6,8 +6,8 @@ import os
 import pytest
 
 from incremental_info.monitor import Monitor
-from tests.cli.running import readings, refusal, run, start, write_csv
-from tests.monitor.watching import COLUMNS, fetch
+from tests.helpers.running import readings, refusal, run, start, write_csv
+from tests.helpers.watching import COLUMNS, fetch
 
 WATCH = "watch log.csv --true y --pred c --once"
 SCORE = "score log.csv --true y --pred c"

@@ -18,8 +18,8 @@ from incremental_info._reading.json_lines import JsonLines
 from incremental_info._reading.values import labels_of
 from incremental_info._sources import files
 from incremental_info._sources.parts import opened
-from tests.cli.running import readings, refusal, run, start, write_csv
-from tests.monitor.watching import COLUMNS, watching
+from tests.helpers.running import readings, refusal, run, start, write_csv
+from tests.helpers.watching import COLUMNS, watching
 
 RANDOM = np.random.default_rng(0)
 PRICES = RANDOM.normal(size=40).round(3).tolist()

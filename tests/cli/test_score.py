@@ -20,8 +20,8 @@ import sklearn.metrics
 import incremental_info as ii
 from incremental_info import batch
 from incremental_info._sources import files
-from tests.cli.running import readings, refusal, run, start, strict, write_csv
-from tests.streams import agreeing
+from tests.helpers.running import readings, refusal, run, start, strict, write_csv
+from tests.helpers.streams import agreeing
 
 TRUE, PRED = (side.tolist() for side in agreeing(300, 4))
 ROWS = list(zip(TRUE, PRED, strict=True))

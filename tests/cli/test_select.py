@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from sklearn.datasets import load_digits
 
-from tests.cli.running import readings, refusal, run, write_csv
+from tests.helpers.running import readings, refusal, run, write_csv
 
 
 def test_the_worked_order_on_digits(tmp_path):

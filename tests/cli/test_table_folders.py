@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.cli.running import readings, refusal, write_csv
+from tests.helpers.running import readings, refusal, write_csv
 
 COLUMNS = "--true", "y", "--pred", "c"
 

@@ -6,7 +6,7 @@ import pytest
 from incremental_info import batch
 from incremental_info._stream.settings import PAIRS
 from incremental_info.monitor import Monitor
-from tests.streams import stream
+from tests.helpers.streams import stream
 
 BEFORE, AFTER = 12_000, 9000
 CLASSES = [5, 12, 30, 60]

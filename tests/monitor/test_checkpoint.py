@@ -6,10 +6,10 @@ import shutil
 
 import pytest
 
-from tests import kept
-from tests.cli.running import readings, refusal, strict
-from tests.monitor.watching import COLUMNS, append, eventually, fetch, json_lines, watching
-from tests.test_kept_state import FOLDERS
+from tests.helpers import kept
+from tests.helpers.paths import FOLDERS
+from tests.helpers.running import readings, refusal, strict
+from tests.helpers.watching import COLUMNS, append, eventually, fetch, json_lines, watching
 
 
 def test_a_second_watcher_is_refused_and_a_kill_frees_the_state(log, state):

@@ -7,15 +7,15 @@ import pytest
 
 import incremental_info as ii
 from incremental_info.monitor import Monitor
-from tests.monitor.test_feeding import lasting
-from tests.monitor.test_verdict import clustered
+from tests.helpers.cutting import lasting
+from tests.helpers.streams import clustered
 
 START, YEAR = 1.7e9, 365 * 86_400
 FIVE_MINUTES = ii.Sliding(timedelta(minutes=5))
 TRUE, PRED = clustered((10_000, 1), (10_000, 0), k=5)
 
 
-def fed(times, size=20_000, **settings):
+def monitor_at(times, size=20_000, **settings):
     monitor = Monitor(alerts=["nmi < 0.5 for 10min"], **settings)
     for part in (slice(start, start + size) for start in range(0, 20_000, size)):
         monitor.update_many(TRUE[part], PRED[part], t=times[part])
@@ -33,7 +33,7 @@ def fed(times, size=20_000, **settings):
 def test_the_clock_follows_the_bulk_of_the_rows(first, rows, ahead, window):
     times = START + np.arange(20_000)
     times[first : first + rows] += ahead
-    snapshot = (monitor := fed(times, window=window)).snapshot()
+    snapshot = (monitor := monitor_at(times, window=window)).snapshot()
     assert (snapshot["event_time"], snapshot["warnings"]) == (times[-1], [])
     assert snapshot["skipped"] + snapshot["odd_times"] == rows
     assert " far " in snapshot["problems"][-1]
@@ -46,7 +46,7 @@ def test_the_clock_follows_the_bulk_of_the_rows(first, rows, ahead, window):
 def test_first_rows_from_a_clock_that_was_not_set(rows):
     times = START + np.arange(20_000)
     times[:rows] -= START
-    monitor = fed(times, window=ii.Sliding(1000))
+    monitor = monitor_at(times, window=ii.Sliding(1000))
     assert monitor.snapshot()["odd_times"] == rows
     assert sum(x is not None for x in monitor.history()["curves"]["nmi"]["last"]) > 300
 
@@ -56,7 +56,7 @@ def test_wrong_times_here_and_there_and_real_gaps_however_the_rows_are_cut():
     times = START + np.arange(20_000) + 40_000 * (np.arange(20_000) // 3333)
     times[(is_wrong := random.random(20_000) < 0.02) & (np.arange(20_000) % 3333 > 50)] += YEAR
     times[7000:7100] += 2 * YEAR
-    whole, cut = (fed(times, size, window=FIVE_MINUTES) for size in (20_000, 1667))
+    whole, cut = (monitor_at(times, size, window=FIVE_MINUTES) for size in (20_000, 1667))
     assert (lasting(whole), whole.events(), whole.history()) == (
         lasting(cut),
         cut.events(),
@@ -68,7 +68,7 @@ def test_wrong_times_here_and_there_and_real_gaps_however_the_rows_are_cut():
 
 def test_rows_in_no_order_all_count_where_nothing_goes_by_time():
     times = START + np.random.default_rng(0).uniform(0, YEAR, 20_000)
-    snapshot = fed(times).snapshot()
+    snapshot = monitor_at(times).snapshot()
     assert (snapshot["rows"] + snapshot["held"], snapshot["skipped"]) == (20_000, 0)
 
 
@@ -77,7 +77,7 @@ def test_rows_out_of_order_within_the_window_give_the_table_s_own_score():
     (table := ii.Contingency(window := ii.Sliding(timedelta(days=1)))).update_many(
         TRUE, PRED, t=times
     )
-    assert fed(times, window=window).snapshot()["scores"] == table.scores()
+    assert monitor_at(times, window=window).snapshot()["scores"] == table.scores()
 
 
 def test_no_counter_falls_when_a_row_is_shown_up():

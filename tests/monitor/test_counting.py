@@ -11,7 +11,7 @@ from sklearn.metrics import adjusted_mutual_info_score as ami
 import incremental_info as ii
 from incremental_info import batch, metrics
 from incremental_info.monitor import Monitor
-from tests.monitor.cutting import fed, odd_cuts, results, roughly
+from tests.helpers.cutting import fed, odd_cuts, results, roughly
 
 
 def feature_ami(monitor):

@@ -12,9 +12,9 @@ import incremental_info as ii
 from incremental_info._serving import webhook
 from incremental_info._stream.record import events
 from incremental_info.monitor import Monitor
-from tests.cli.running import refusal, run, start, write_csv
-from tests.monitor.watching import COLUMNS, append, eventually, fetch, watching
-from tests.streams import agreeing
+from tests.helpers.running import refusal, run, start, write_csv
+from tests.helpers.streams import agreeing
+from tests.helpers.watching import COLUMNS, append, eventually, fetch, watching
 
 SECRET = "/hooks/T0K3N"
 

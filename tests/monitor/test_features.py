@@ -7,9 +7,9 @@ import pytest
 
 import incremental_info as ii
 from incremental_info.monitor import Monitor
-from tests import stories
-from tests.monitor.cutting import concerns, fed, odd_cuts, results, roughly, told
-from tests.test_profiles import by_scikit_learn, clustered
+from tests.helpers import stories
+from tests.helpers.cutting import concerns, fed, odd_cuts, results, roughly, told
+from tests.helpers.features import by_scikit_learn, clustered
 
 NAMES = ["a", "b", "c"]
 

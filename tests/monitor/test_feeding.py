@@ -14,17 +14,12 @@ import incremental_info as ii
 from incremental_info import batch
 from incremental_info._stream.parts.column import ColumnDrift
 from incremental_info.monitor import Monitor
-from tests.monitor.cutting import fed, results, roughly
-from tests.monitor.watching import eventually
-from tests.streams import agreeing
+from tests.helpers.cutting import fed, lasting, results, roughly
+from tests.helpers.streams import agreeing
+from tests.helpers.watching import eventually
 
 MINUTE = ii.Sliding(timedelta(minutes=1))
 WINDOWS = [None, ii.Sliding(5), MINUTE, ii.Fading(3), ii.Fading(timedelta(seconds=30))]
-BY_THE_WALL_CLOCK = {"rate", "age", "silence", "status"}
-
-
-def lasting(monitor):
-    return {key: x for key, x in monitor.snapshot().items() if key not in BY_THE_WALL_CLOCK}
 
 
 def in_bulk(monitor, rows):

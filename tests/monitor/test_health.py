@@ -10,9 +10,9 @@ import pytest
 import incremental_info as ii
 from incremental_info._stream.stream import Stream
 from incremental_info.monitor import Monitor
-from tests.cli.running import readings
-from tests.monitor.watching import COLUMNS, append, eventually, json_lines, watching
-from tests.streams import agreeing
+from tests.helpers.running import readings
+from tests.helpers.streams import agreeing
+from tests.helpers.watching import COLUMNS, append, eventually, json_lines, watching
 
 
 def kinds(monitor):

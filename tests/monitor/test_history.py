@@ -11,9 +11,9 @@ import incremental_info as ii
 from incremental_info._cli.plot import Curves
 from incremental_info._data.samples import Samples
 from incremental_info.monitor import Monitor
-from tests.cli.running import strict
-from tests.monitor.watching import fetch
-from tests.streams import agreeing
+from tests.helpers.running import strict
+from tests.helpers.streams import agreeing
+from tests.helpers.watching import fetch
 
 START, HOUR, DAY = 1_704_067_200, 3600, 86_400
 

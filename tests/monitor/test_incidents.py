@@ -11,9 +11,9 @@ from sklearn.metrics import adjusted_mutual_info_score
 
 import incremental_info as ii
 from incremental_info.monitor import Monitor
-from tests import stories
-from tests.cli.running import readings, write_csv
-from tests.monitor.cutting import concerns, fed, odd_cuts, results, roughly, told
+from tests.helpers import stories
+from tests.helpers.cutting import concerns, fed, odd_cuts, results, roughly, told
+from tests.helpers.running import readings, write_csv
 
 
 def good_model(rows, k=8, seed=0):

@@ -10,9 +10,9 @@ from sklearn.metrics import normalized_mutual_info_score as nmi
 
 import incremental_info as ii
 from incremental_info.monitor import Monitor
-from tests.cli.running import readings, run
-from tests.monitor.watching import COLUMNS, append
-from tests.streams import agreeing
+from tests.helpers.running import readings, run
+from tests.helpers.streams import agreeing
+from tests.helpers.watching import COLUMNS, append
 
 
 @pytest.mark.parametrize(

@@ -9,12 +9,12 @@ import numpy as np
 import pytest
 from confluent_kafka.admin import NewPartitions
 
-from tests.cli.running import refusal
-from tests.local_spark import local_session
-from tests.monitor.broker import JARS, PASSWORD, USER, Broker, Topic
-from tests.monitor.watching import COLUMNS, eventually, fetch, json_lines, scores_of, watching
-from tests.needs import skip_or_fail_in_ci
-from tests.test_docs import ROOT
+from tests.helpers.broker import JARS, PASSWORD, USER, Broker, Topic
+from tests.helpers.local_spark import local_session
+from tests.helpers.needs import skip_or_fail_in_ci
+from tests.helpers.paths import ROOT
+from tests.helpers.running import refusal
+from tests.helpers.watching import COLUMNS, eventually, fetch, json_lines, scores_of, watching
 
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("kafka")]
 LATEST = "--kafka-option", "auto.offset.reset=latest"

@@ -8,8 +8,8 @@ from pathlib import Path
 import confluent_kafka
 import pytest
 
-from tests.monitor.watching import COLUMNS, eventually, fetch, watching
-from tests.needs import skip_or_fail_in_ci
+from tests.helpers.needs import skip_or_fail_in_ci
+from tests.helpers.watching import COLUMNS, eventually, fetch, watching
 
 pytestmark = pytest.mark.slow
 FETCH, TOPIC_AUTHORIZATION_FAILED = 1, 29

@@ -14,14 +14,14 @@ from incremental_info._reports.strict_json import strict_json
 from incremental_info._stream.parts.scores import Scores
 from incremental_info._stream.settings import PAIRS
 from incremental_info.monitor import Monitor
-from tests.kept import lasting_part
-from tests.streams import agreeing
+from tests.helpers.kept import lasting_part
+from tests.helpers.streams import agreeing
 
 KEPT = Path(__file__).parents[1] / "data" / "format_1" / "monitor.state"
 MINUTE = ii.Sliding(timedelta(minutes=1))
 
 
-def fed(monitor, *columns):
+def snapshot_after(monitor, *columns):
     for row in zip(*columns, strict=True):
         monitor.update(*row)
     return monitor.snapshot()
@@ -29,7 +29,7 @@ def fed(monitor, *columns):
 
 def test_scores_are_those_of_the_window():
     true, pred = agreeing(5000, 6)
-    snapshot = fed(Monitor(window=ii.Sliding(700)), true, pred)
+    snapshot = snapshot_after(Monitor(window=ii.Sliding(700)), true, pred)
     assert snapshot["scores"] == pytest.approx(batch.scores(true[-700:], pred[-700:]))
     assert (snapshot["rows"], snapshot["total"], snapshot["alarms"]) == (5000, 700, [])
 
@@ -119,7 +119,7 @@ def test_a_join_times_out_by_event_time():
 def test_a_time_from_the_future_does_not_empty_the_window(bad, place, caplog):
     times = [1e9 + n for n in range(50)]
     times.insert(place, bad)
-    snapshot = fed(Monitor(window=MINUTE), [0] * 51, [0] * 51, [1] * 51, times)
+    snapshot = snapshot_after(Monitor(window=MINUTE), [0] * 51, [0] * 51, [1] * 51, times)
     # A first row has been counted by the time that the next shows it up.
     expected = (51, 0, 1, 0) if place == 0 and bad < time.time() else (50, 1, 0, 0)
     assert tuple(snapshot[key] for key in ("total", "skipped", "odd_times", "late")) == expected
@@ -128,7 +128,7 @@ def test_a_time_from_the_future_does_not_empty_the_window(bad, place, caplog):
 
 def test_a_real_gap_is_believed():
     times = [0, 1, 1e5, 1e5 + 1, 3e5, 5e5]
-    snapshot = fed(Monitor(window=MINUTE), [0] * 6, [0] * 6, [1] * 6, times)
+    snapshot = snapshot_after(Monitor(window=MINUTE), [0] * 6, [0] * 6, [1] * 6, times)
     assert (snapshot["rows"], snapshot["skipped"], snapshot["total"]) == (6, 0, 1)
 
 
@@ -156,7 +156,7 @@ def test_a_dead_stream_has_no_scores_and_no_gauges():
 def test_an_alarm_says_what_became_of_the_clusters(change, expected):
     true, pred = agreeing(5000, 4)
     pred[3000:] = change(pred[3000:], np.random.default_rng(1).random(2000) < 0.5)
-    (alarm,) = [a for a in fed(Monitor(), true, pred)["alarms"] if a["column"] == PAIRS]
+    (alarm,) = [a for a in snapshot_after(Monitor(), true, pred)["alarms"] if a["column"] == PAIRS]
     assert 3000 < alarm["row"] < 3300
     assert {key: alarm[key] for key in expected} == expected
     assert alarm["rose"][0]["change"] > 0 > alarm["fell"][0]["change"]
@@ -169,11 +169,11 @@ def test_autocorrelation_is_measured_and_raises_no_alarm(repeat):
         :60_000
     ]
     monitor = Monitor(labelled=False)
-    snapshot = fed(monitor, stream, stream)
+    snapshot = snapshot_after(monitor, stream, stream)
     column = snapshot["drift"]["prediction"]
     assert column["autocorrelation"] == pytest.approx(repeat, abs=0.06)
     assert snapshot["alarms"] == []
-    assert fed(monitor, stream[:9000] % 2, stream[:9000] % 2)["alarms"]
+    assert snapshot_after(monitor, stream[:9000] % 2, stream[:9000] % 2)["alarms"]
 
 
 def busy_monitor():
@@ -227,13 +227,15 @@ def test_a_refused_row_changes_nothing():
 def test_a_live_window_survives_rows_from_a_wrong_clock(ahead):
     offsets = [*range(-3000, -100), *ahead, *range(-100, 0)]
     ones, times = [1] * len(offsets), [time.time() + offset for offset in offsets]
-    snapshot = fed(Monitor(window=ii.Sliding(timedelta(hours=1))), ones, ones, ones, times)
+    snapshot = snapshot_after(
+        Monitor(window=ii.Sliding(timedelta(hours=1))), ones, ones, ones, times
+    )
     assert (snapshot["total"], snapshot["skipped"], snapshot["late"]) == (3000, len(ahead), 0)
 
 
 def test_a_leap_of_months_waits_for_the_next_row():
     monitor = Monitor(window=MINUTE)
-    totals = [fed(monitor, [0], [0], [1], [t])["total"] for t in (0, 1, 3e7, 2)]
+    totals = [snapshot_after(monitor, [0], [0], [1], [t])["total"] for t in (0, 1, 3e7, 2)]
     assert (totals, monitor.snapshot()["skipped"]) == ([1, 2, 2, 3], 1)
 
 
@@ -255,7 +257,7 @@ def test_a_column_whose_key_is_gone_has_no_scores():
 def test_an_alarm_names_the_cluster_that_swallows_many_classes():
     true, pred = agreeing(12_000, 100)
     pred[10_000:] = 3
-    alarm = next(a for a in fed(Monitor(), true, pred)["alarms"] if a["column"] == PAIRS)
+    alarm = next(a for a in snapshot_after(Monitor(), true, pred)["alarms"] if a["column"] == PAIRS)
     assert alarm["rose"][0]["label"] == "any → 3"
 
 

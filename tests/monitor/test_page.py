@@ -10,11 +10,11 @@ from playwright.sync_api import expect
 
 import incremental_info as ii
 from incremental_info.monitor import Monitor
-from tests import texts
-from tests.monitor.busy_stream import MOVED, SCATTERED, busy_monitor
-from tests.monitor.test_serving import MARKUP, changed_monitor
-from tests.monitor.watching import eventually, watching
-from tests.streams import agreeing
+from tests.helpers import texts
+from tests.helpers.busy_stream import MOVED, SCATTERED, busy_monitor
+from tests.helpers.markup import MARKUP, changed_monitor
+from tests.helpers.streams import agreeing
+from tests.helpers.watching import eventually, watching
 
 
 @pytest.fixture(scope="module")

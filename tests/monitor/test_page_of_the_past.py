@@ -7,9 +7,8 @@ import pytest
 from playwright.sync_api import expect
 
 import incremental_info as ii
-from tests.monitor.cutting import fed
-from tests.monitor.test_several import LOG, SHOP, serving
-from tests.monitor.watching import json_lines
+from tests.helpers.cutting import fed
+from tests.helpers.watching import LOG, SHOP, json_lines, serving
 
 
 @pytest.fixture(scope="module")

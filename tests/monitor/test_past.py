@@ -9,10 +9,10 @@ from sklearn.metrics import adjusted_mutual_info_score, normalized_mutual_info_s
 import incremental_info as ii
 from incremental_info._stream.record import periods
 from incremental_info.monitor import Monitor
-from tests.cli.running import readings, write_csv
-from tests.monitor.cutting import concerns, fed, odd_cuts, results, roughly, told
-from tests.streams import agreeing
-from tests.test_profiles import clustered
+from tests.helpers.cutting import concerns, fed, odd_cuts, results, roughly, told
+from tests.helpers.features import clustered
+from tests.helpers.running import readings, write_csv
+from tests.helpers.streams import agreeing
 
 START, HOUR, DAY = 1_704_067_200, 3600, 86_400
 

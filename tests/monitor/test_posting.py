@@ -16,9 +16,17 @@ import httpx
 import pyarrow as pa
 import pytest
 
-from tests.cli.running import refusal, run
-from tests.monitor.test_several import LOG, SHOP, serving, shop
-from tests.monitor.watching import eventually, fetch, json_lines, scores_of
+from tests.helpers.running import refusal, run
+from tests.helpers.watching import (
+    LOG,
+    SHOP,
+    eventually,
+    fetch,
+    json_lines,
+    scores_of,
+    serving,
+    shop,
+)
 
 ROWS = [{"y": n % 3, "c": n % 4} for n in range(100)]
 ARRAY = json.dumps(ROWS).encode()

@@ -9,10 +9,10 @@ from sklearn.metrics import adjusted_mutual_info_score, normalized_mutual_info_s
 
 import incremental_info as ii
 from incremental_info.monitor import Monitor
-from tests import stories
-from tests.monitor.cutting import concerns, fed, odd_cuts, results, roughly, told
-from tests.streams import agreeing
-from tests.test_profiles import by_scikit_learn, clustered
+from tests.helpers import stories
+from tests.helpers.cutting import concerns, fed, odd_cuts, results, roughly, told
+from tests.helpers.features import by_scikit_learn, clustered
+from tests.helpers.streams import agreeing
 
 
 def refitted(rows, every=2000, k=10, seed=0):
@@ -303,7 +303,7 @@ def test_a_small_version_that_breaks_later_is_a_concern_from_then_on(k, cuts):
 def test_the_features_do_not_end_what_the_labels_hold_against_a_version():
     """The canary is wrong for good, but it fits the features again once they follow it."""
     random, rows = np.random.default_rng(0), np.arange(40_000)
-    true, is_canary = random.integers(5, size=40_000), random.random(40_000) < 0.1
+    true, is_canary = random.integers(5, size=40_000), random.random(40_000) < 0.05
     pred = np.where(is_canary & (rows >= 10_000), np.roll(true, 1), true)
     x = np.where(rows >= 20_000, pred, true) + random.normal(0, 0.2, 40_000)
     columns = {"v": np.where(is_canary, "canary", "main"), "x": x}

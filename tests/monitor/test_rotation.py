@@ -9,7 +9,7 @@ from contextlib import contextmanager
 
 import pytest
 
-from tests.monitor.watching import (
+from tests.helpers.watching import (
     COLUMNS,
     append,
     eventually,

@@ -8,10 +8,10 @@ import pytest
 
 import incremental_info as ii
 from incremental_info.monitor import Monitor
-from tests.cli.running import run, write_csv
-from tests.monitor.cutting import fed, told
-from tests.monitor.watching import eventually
-from tests.streams import agreeing
+from tests.helpers.cutting import fed, told
+from tests.helpers.running import run, write_csv
+from tests.helpers.streams import agreeing
+from tests.helpers.watching import eventually
 
 START, HOUR = 1_700_000_000, 3600
 TRUE, BAD = np.tile([0, 1, 0, 1], 15), np.tile([0, 0, 1, 1], 15)

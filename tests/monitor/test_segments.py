@@ -8,9 +8,9 @@ from sklearn.metrics import adjusted_rand_score, normalized_mutual_info_score
 
 import incremental_info as ii
 from incremental_info.monitor import Monitor
-from tests.cli.running import write_csv
-from tests.monitor.watching import watching
-from tests.streams import agreeing
+from tests.helpers.running import write_csv
+from tests.helpers.streams import agreeing
+from tests.helpers.watching import watching
 
 TRUE, PRED = agreeing(3000, 4)
 NEW = np.where(np.arange(3000) % 3, PRED, TRUE)

@@ -9,21 +9,11 @@ from prometheus_client import CollectorRegistry, generate_latest
 from prometheus_client.openmetrics import exposition as openmetrics
 from prometheus_client.openmetrics.parser import text_string_to_metric_families
 
-import incremental_info as ii
 from incremental_info.monitor import Collector, Monitor
-from tests.monitor.watching import eventually, fetch
-from tests.streams import agreeing
+from tests.helpers.markup import MARKUP, changed_monitor
+from tests.helpers.watching import eventually, fetch
 
-MARKUP = '<script>document.title="run"</script><img src=x>"\\\n'
 RULES = Path(__file__).parents[2] / "examples" / "alerts.yml"
-
-
-def changed_monitor():
-    monitor = Monitor(name=MARKUP, window=ii.Sliding(500), drift=[MARKUP])
-    for n, (true, pred) in enumerate(zip(*agreeing(2500, 3), strict=True)):
-        label = MARKUP if n > 2000 and true < 2 else pred
-        monitor.update(f"{true}{MARKUP}", label, features={MARKUP: label})
-    return monitor
 
 
 def test_other_sites_are_kept_out():

@@ -13,11 +13,18 @@ from urllib.parse import urlsplit
 import pytest
 from playwright.sync_api import expect
 
-from tests.cli.running import refusal, run, strict
-from tests.monitor.watching import eventually, fetch, json_lines, scores_of, watching
+from tests.helpers.running import refusal, run, strict
+from tests.helpers.watching import (
+    LOG,
+    SHOP,
+    eventually,
+    fetch,
+    json_lines,
+    scores_of,
+    serving,
+    shop,
+)
 
-SHOP = '[streams.shop]\nsource = "http"\ntrue = "y"\npred = "c"\nstate = "shop.state"\n'
-LOG = '[streams.log]\nsource = "log.jsonl"\ntrue = "y"\npred = "c"\n'
 TOKEN = "s3cr3t é"
 
 
@@ -27,21 +34,10 @@ def config(tmp_path):
     return path
 
 
-def serving(config, **options):
-    return watching(config, command="serve", **options)
-
-
 def post(server, body, key=None, kind="application/x-ndjson"):
     headers = {"Content-Type": kind} | ({"Idempotency-Key": key} if key else {})
     status, text = fetch(server.url + "streams/shop/api/rows", data=body.encode(), headers=headers)
     return status, json.loads(text)
-
-
-def shop(server, rows):
-    def read():
-        return strict(fetch(server.url + "streams/shop/api/snapshot")[1])
-
-    return eventually(read, lambda snapshot: snapshot["rows"] >= rows)
 
 
 @pytest.mark.parametrize(

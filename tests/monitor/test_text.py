@@ -12,9 +12,9 @@ from scipy.stats import ortho_group
 import incremental_info as ii
 from incremental_info import batch
 from incremental_info.monitor import Monitor
-from tests.cli.running import readings, run
-from tests.monitor.cutting import concerns, fed, odd_cuts, results, roughly, told
-from tests.texts import WORDS, stream
+from tests.helpers.cutting import concerns, fed, odd_cuts, results, roughly, told
+from tests.helpers.running import readings, run
+from tests.helpers.texts import WORDS, stream
 
 SETTINGS = {"features": ["embedding"], "text": "title", "window": ii.Sliding(1000)}
 

@@ -11,30 +11,14 @@ from sklearn.metrics import adjusted_mutual_info_score
 import incremental_info as ii
 from incremental_info._core.detectors.blocks import score_blocks
 from incremental_info.monitor import Monitor
-from tests import stories
-from tests.cli.running import run, write_csv
-from tests.monitor.test_feeding import lasting
-from tests.monitor.watching import COLUMNS
-from tests.streams import stream
+from tests.helpers import stories
+from tests.helpers.cutting import fed, lasting
+from tests.helpers.running import run, write_csv
+from tests.helpers.streams import clustered, stream
+from tests.helpers.watching import COLUMNS
 
 MIDNIGHT = 1_704_067_200
 WINDOWS = [None, ii.Sliding(50), ii.Sliding(100_000), ii.Fading(300)]
-
-
-def clustered(*stages, k=10, seed=0):
-    """Each stage has its rows, and the share of them that is right: one, or one for each."""
-    random, right = (
-        np.random.default_rng(seed),
-        np.concatenate([np.broadcast_to(x, n) for n, x in stages]),
-    )
-    true, noise = random.integers(k, size=(2, len(right)))
-    return true, np.where(random.random(len(right)) < right, true, noise)
-
-
-def fed(true, pred, t=None, w=None, features=None, **settings):
-    monitor = Monitor(labelled=true is not None, **settings)
-    monitor.update_many(true, pred, w, t, features=features)
-    return monitor
 
 
 def verdict(monitor):
@@ -134,7 +118,7 @@ def test_only_a_measured_and_current_quality_is_ok():
     assert verdict(fed(None, pred)) == ("unmeasured", [])
     assert verdict(fed(true, pred * 0)) == ("attention", ["chance"])
     assert "second class" in fed(true * 0, pred).snapshot()["verdict"]["text"]
-    monitor = fed(true, pred, np.arange(3000), window=ii.Sliding(timedelta(hours=1)))
+    monitor = fed(true, pred, t=np.arange(3000), window=ii.Sliding(timedelta(hours=1)))
     assert verdict(monitor) == ("ok", [])
     monitor.advance(10_000)
     assert verdict(monitor) == ("learning", [])
@@ -198,7 +182,7 @@ def test_weights_have_their_say():
 
 def test_a_fall_is_dated_to_its_start():
     true, pred = clustered((51_600, 0.9), (28_000, 0.84))
-    monitor = fed(true, pred, MIDNIGHT + np.arange(len(true)))
+    monitor = fed(true, pred, t=MIDNIGHT + np.arange(len(true)))
     concern = first_concern(monitor)
     assert concern["began_time"] == MIDNIGHT + concern["began"] - 1
     assert abs(concern["began"] - 51_600) < 1200
@@ -208,7 +192,7 @@ def test_a_fall_is_dated_to_its_start():
 def test_a_column_that_came_partly_back_is_dated_to_when_it_left():
     shift = np.repeat([0, 1.5, 0.7], [5000, 8000, 7000])
     monitor = fed(
-        None, [0] * 20_000, features={"x": np.random.default_rng(0).normal(shift)}, drift="x"
+        None, [0] * 20_000, columns={"x": np.random.default_rng(0).normal(shift)}, drift="x"
     )
     assert (verdict(monitor), incidents(monitor)) == (("attention", ["drift"]), ["drift"])
     assert abs(first_concern(monitor)["began"] - 5000) < 50
@@ -228,7 +212,7 @@ def test_a_column_drifts_only_beyond_its_own_habits(kind):
 
 def test_a_creeping_column_is_a_concern():
     x = np.random.default_rng(0).normal(np.linspace(0, 0.5, 300_000))
-    assert verdict(fed(None, [0] * 300_000, features={"x": x}, drift="x")) == (
+    assert verdict(fed(None, [0] * 300_000, columns={"x": x}, drift="x")) == (
         "attention",
         ["drift"],
     )
@@ -335,7 +319,7 @@ def test_a_score_that_zero_weights_have_frozen_is_a_warning(cuts):
 
 def test_a_column_of_rare_labels_that_are_all_replaced_has_drifted():
     x = np.random.default_rng(0).integers(5000, size=20_000) + np.repeat([0, 5000], [15_000, 5000])
-    monitor = fed(None, [0] * 20_000, features={"x": np.char.add("u", x.astype(str))}, drift="x")
+    monitor = fed(None, [0] * 20_000, columns={"x": np.char.add("u", x.astype(str))}, drift="x")
     assert incidents(monitor) == ["drift"]
     assert "100% of its values are not in the reference" in first_concern(monitor)["text"]
 

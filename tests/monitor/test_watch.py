@@ -14,8 +14,8 @@ from incremental_info._reading.blocks import Request
 from incremental_info._reading.guessing.times import TimeFormat
 from incremental_info._reading.values import labels_of
 from incremental_info._sources.kafka import TopicReader
-from tests.cli.running import readings, refusal, strict, write_csv
-from tests.monitor.watching import (
+from tests.helpers.running import readings, refusal, strict, write_csv
+from tests.helpers.watching import (
     COLUMNS,
     append,
     eventually,

@@ -42,8 +42,12 @@ def roughly(value):
 
 def results(monitor):
     """All that must follow from the rows alone."""
-    snapshot = {
-        x: y for x, y in monitor.snapshot().items() if x not in ("rate", "age", "silence", "status")
-    }
     events = [(event["row"], event["kind"], event["text"]) for event in monitor.events()]
-    return [snapshot, events, monitor.explain(0, 4e9), monitor.history()]
+    return [lasting(monitor), events, monitor.explain(0, 4e9), monitor.history()]
+
+
+BY_THE_WALL_CLOCK = {"rate", "age", "silence", "status"}
+
+
+def lasting(monitor):
+    return {key: x for key, x in monitor.snapshot().items() if key not in BY_THE_WALL_CLOCK}

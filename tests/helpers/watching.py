@@ -8,8 +8,8 @@ from contextlib import contextmanager
 import pytest
 
 from incremental_info import batch
-from tests.cli.running import start, strict
-from tests.streams import agreeing
+from tests.helpers.running import start, strict
+from tests.helpers.streams import agreeing
 
 COLUMNS = ["--true", "y", "--pred", "c"]
 _DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
@@ -86,3 +86,18 @@ def watching(*arguments, command="watch", **options):
             yield Watch(process)
         finally:
             process.kill()
+
+
+SHOP = '[streams.shop]\nsource = "http"\ntrue = "y"\npred = "c"\nstate = "shop.state"\n'
+LOG = '[streams.log]\nsource = "log.jsonl"\ntrue = "y"\npred = "c"\n'
+
+
+def serving(config, **options):
+    return watching(config, command="serve", **options)
+
+
+def shop(server, rows):
+    def read():
+        return strict(fetch(server.url + "streams/shop/api/snapshot")[1])
+
+    return eventually(read, lambda snapshot: snapshot["rows"] >= rows)

@@ -10,7 +10,7 @@ import confluent_kafka
 import trustme
 from confluent_kafka.admin import AdminClient, NewTopic
 
-from tests.monitor.watching import eventually
+from tests.helpers.watching import eventually
 
 JARS = Path(__file__).parents[2] / "build" / "kafka"
 USER, PASSWORD = "reader", "s3cr3t"

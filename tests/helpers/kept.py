@@ -1,6 +1,6 @@
 """What the kept samples of saved state were fed. Add to it, but change nothing in it.
 
-To keep the samples of a new format: python -m tests.kept tests/data/format_N
+To keep the samples of a new format: python -m tests.helpers.kept tests/data/format_N
 """
 
 import json
@@ -19,9 +19,9 @@ from incremental_info import drift, feature_selection, metrics, stats
 from incremental_info._sources.inbox import Inbox, StoredBatch
 from incremental_info.monitor import Monitor
 from incremental_info.sklearn import InformationSelector
-from tests.cli.running import readings as printed
-from tests.cli.running import write_csv
-from tests.monitor.watching import eventually, fetch, watching
+from tests.helpers.running import readings as printed
+from tests.helpers.running import write_csv
+from tests.helpers.watching import eventually, fetch, watching
 
 SAVED_AFTER, READ_AFTER = 620, 900
 

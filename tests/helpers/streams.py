@@ -123,3 +123,13 @@ def stream(kind, length, *, k=10, seed=0, change_at=None, nats=0.2):
         logits[change_at:] += tilt(k, nats)
     below = softmax(logits, axis=1).cumsum(1)
     return (below[:, :-1] < draws[:, None]).sum(1)
+
+
+def clustered(*stages, k=10, seed=0):
+    """Each stage has its rows, and the share of them that is right: one, or one for each."""
+    random, right = (
+        np.random.default_rng(seed),
+        np.concatenate([np.broadcast_to(x, n) for n, x in stages]),
+    )
+    true, noise = random.integers(k, size=(2, len(right)))
+    return true, np.where(random.random(len(right)) < right, true, noise)
