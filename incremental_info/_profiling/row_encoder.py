@@ -1,6 +1,6 @@
 """The encoder, for those who keep rows of codes. Their cost follows the values that they have."""
 
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -31,11 +31,16 @@ def _elements(columns: Columns) -> dict[str, Elements]:
     return {name: Elements.of(name, x.vectors) for name, x in columns.items() if x.vectors}
 
 
-def _single_columns(columns: Columns) -> Iterator[tuple[Hashable, MixedColumn]]:
-    for name, values in columns.items():
-        yield from (
-            Elements.of(name, values.vectors).columns() if values.vectors else [(name, values)]
-        )
+def _single_columns(columns: Columns, elements: Mapping[str, Elements]) -> dict[Any, MixedColumn]:
+    """An element may come as a column in some rows, as when a list holds text, and in its list in
+    others. The column then gets all its values."""
+    found = {name: each for name, each in columns.items() if name not in elements}
+    for vectors, names in elements.values():
+        for key, name in enumerate(names):
+            if own := found.get(str(name)):
+                numbers = np.where(own.has_value(), own.numbers, vectors.element(key))
+                found[str(name)] = own._replace(numbers=numbers)
+    return found
 
 
 class RowEncoder(Encoder):
@@ -62,14 +67,15 @@ class RowEncoder(Encoder):
 
     def fit(self, columns: Columns, fewest_values: int) -> None:
         """Set the bins of the features that have this many values."""
-        self.counts, self.is_fitted = (
-            self._counts_for(_single_columns(columns), fewest_values),
-            True,
-        )
+        single = _single_columns(columns, elements := _elements(columns))
+        each: dict[Hashable, MixedColumn] = {}
+        for name in columns:
+            each.update(elements[name].columns() if name in elements else [(name, single[name])])
+        self.counts, self.is_fitted = self._counts_for((each | single).items(), fewest_values), True
         usable = [name for name, found in self.types.items() if not found.objection]
         self.first = dict.fromkeys(usable[:MOST_FEATURES])
         self._aliases = {x: y.binner.aliases for x, y in self.types.items() if y.binner.aliases}
-        self._welcome([*self.first], _elements(columns))
+        self._welcome([*self.first], elements)
 
     def _welcome(self, names: list[Hashable], elements: Mapping[str, Elements]) -> None:
         """Past the limit, further features are passed over."""
@@ -112,8 +118,8 @@ class RowEncoder(Encoder):
         self._welcome(self._new_names(columns, elements) if takes_new else [], elements)
         sources: dict[Hashable, Any] = {
             name: self._source(name, values)
-            for name, values in columns.items()
-            if name in counts._by_name and name not in elements
+            for name, values in _single_columns(columns, elements).items()
+            if name in counts._by_name
         }
         rules = self.eligibility(self.first.keys() | self.kinds.keys())
         codes = core.encode(counts, Frame(counts, sources, elements.values()), rows, rules)

@@ -12,12 +12,13 @@ from msgspec import Struct
 from incremental_info._data.types import State
 from incremental_info._profiling.reference import Reference
 from incremental_info._reading.blocks import Notice, listed
-from incremental_info._state import saving
+from incremental_info._state import migrations, saving
 from incremental_info._state.atomic_write import remove_drafts, write_atomically
 from incremental_info._state.lock import locked
 from incremental_info._state.structs import from_state, to_state
 from incremental_info._stream.settings import Settings
 from incremental_info._stream.stream import Stream
+from incremental_info._watch.references import ReferenceFile
 
 _LEAST_SECONDS = 1.0
 # However large the state, saving takes this share of the time at most.
@@ -98,7 +99,16 @@ class Checkpoint:
         }
         return next((option for option, is_other in differs.items() if is_other), None)
 
-    def load(self, references: Mapping[str, Reference], notice: Notice) -> Resumed | None:
+    def _has_another_reference(
+        self, state: State, kept: list[str], file: ReferenceFile | None
+    ) -> bool:
+        if (saved := state["checksums"]) is None:
+            return migrations.has_another_reference(state, file and file.counts_under)
+        return any(saved.get(name) != self._checksums.get(name) for name in kept)
+
+    def load(
+        self, references: Mapping[str, Reference], file: ReferenceFile | None, notice: Notice
+    ) -> Resumed | None:
         """Restore what still applies."""
         self._checksums = {name: _checksum(name, x) for name, x in references.items()}
         if not self.path.exists():
@@ -109,8 +119,7 @@ class Checkpoint:
                 then = Stream.settings_in(state["monitor"])
                 kept = self._settings.watched_as_in(then)
                 obstacle = self._obstacle(then, from_state(Reading, state["reading"]))
-                known = self._checksums if state["checksums"] is None else state["checksums"]
-                if not obstacle and any(known.get(x) != self._checksums.get(x) for x in kept):
+                if not obstacle and self._has_another_reference(state, kept, file):
                     obstacle = "--reference"
                 if not obstacle:
                     stream = Stream(self._settings, state["monitor"])
@@ -122,8 +131,6 @@ class Checkpoint:
                 f"{self.path} was saved with another {obstacle}: "
                 "use the same settings, or name another --state"
             )
-        if state["checksums"] is None and references:
-            notice("the state does not say which --reference it had, and goes on with its own copy")
         if dropped := [name for name in then.watched if name not in kept]:
             notice(f"the saved drift of {listed(dropped)} no longer applies, and is dropped")
         if gone := [name for name in then.side_labels if name not in self._settings.side_labels]:

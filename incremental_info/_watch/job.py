@@ -68,11 +68,11 @@ def reader_for(job: Job, notice: Notice) -> RowReader:
 def _stream(
     job: Job, checkpoint: Checkpoint | None, notice: Notice
 ) -> tuple[Stream, Progress | None]:
-    references = {}
-    if job.reference:
-        with opened([job.reference], job.encoding, is_read_twice=True) as rows:
-            references = ReferenceFile(rows, job.columns, job.settings).references(notice)
-    resumed = checkpoint and checkpoint.load(references, notice)
+    paths = [job.reference] if job.reference else []
+    with opened(paths, job.encoding, is_read_twice=True) if paths else nullcontext() as rows:
+        file = ReferenceFile(rows, job.columns, job.settings) if rows else None
+        references = file.references(notice) if file else {}
+        resumed = checkpoint and checkpoint.load(references, file, notice)
     stream, progress, kept = resumed or (Stream(job.settings), None, [])
     stream.start_from({name: each for name, each in references.items() if name not in kept})
     return stream, progress

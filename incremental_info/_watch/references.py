@@ -6,7 +6,8 @@ from functools import partial
 import numpy as np
 
 from incremental_info._data.rows import has_label
-from incremental_info._data.types import Floats
+from incremental_info._data.types import Floats, State
+from incremental_info._profiling.binner import Binner
 from incremental_info._profiling.reference import PREDICTIONS, Reference, Values
 from incremental_info._profiling.survey import binned_integers_notice
 from incremental_info._reading.blocks import Block, InputError, Notice, Request, listed
@@ -14,7 +15,7 @@ from incremental_info._reading.rows import Columns
 from incremental_info._reading.values import labels_of, mixed_column_of, weights_of
 from incremental_info._sources.files import refuse_faults
 from incremental_info._sources.parts import Input
-from incremental_info._sources.profiles import blocks_of_numbers
+from incremental_info._sources.profiles import blocks_of_numbers, count_columns, is_binned
 from incremental_info._stream.settings import Settings
 
 
@@ -83,3 +84,8 @@ class ReferenceFile:
                 )
             )
         return found.by_name
+
+    def counts_under(self, saved_binners: State) -> State:
+        binners = {name: Binner.from_state(each) for name, each in saved_binners.items()}
+        blocks = blocks_of_numbers(self._source, self._request, is_binned(binners))
+        return {x: y.counts for x, y in count_columns(blocks, binners).profiles.items() if y.counts}

@@ -32,15 +32,16 @@ cdef inline bint is_waiting(Variable variable) noexcept:
 
 cdef int limit_wait(Variable variable, int64_t row) except -1:
     cdef Binning binning = variable.binning
-    if row - variable.first_row >= LONGEST_WAIT:
-        if len(binning.waiting) < FEWEST_FOR_PRESENCE:
-            del binning.waiting[:len(binning.waiting) - 1]
-        else:
-            binning.freeze(
-                binning.rule(binning.waiting) if len(binning.waiting) >= FEWEST_FOR_BINS else ()
-            )
-    if len(binning.waiting) == 1:
+    if not variable.first_row:
         variable.first_row = row
+    if row - variable.first_row < LONGEST_WAIT:
+        return 0
+    if len(binning.waiting) >= FEWEST_FOR_BINS:
+        binning.freeze(binning.rule(binning.waiting))
+    elif len(binning.waiting) >= FEWEST_FOR_PRESENCE:
+        binning.freeze(())
+    else:
+        binning.waiting, variable.first_row = [binning.waiting.pop()], row
     return 0
 
 

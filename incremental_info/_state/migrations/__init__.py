@@ -2,6 +2,9 @@
 
 from incremental_info._data.types import State
 from incremental_info._state.migrations import from_1, from_2, from_3
+from incremental_info._state.migrations.from_1 import has_another_reference
+
+__all__ = ["VERSION", "check_version", "has_another_reference", "migrate"]
 
 VERSION = 4
 # For each version, the kinds of state that differ in the next.

@@ -1,6 +1,7 @@
 """Format 1 to format 2."""
 
-from collections.abc import Callable, Hashable
+import zlib
+from collections.abc import Callable, Hashable, Mapping
 
 import numpy as np
 
@@ -167,6 +168,28 @@ def _checkpoint(state: State) -> State:
         "monitor": _monitor(state["monitor"]),
         "progress": progress,
     }
+
+
+def _joint_checksum(counts: Mapping[str, Mapping[Hashable, float]]) -> int:
+    listing = sorted((name, sorted(map(str, each.items()))) for name, each in counts.items())
+    return zlib.crc32(ascii(listing).encode())
+
+
+def has_another_reference(checkpoint: State, count: Callable[[State], State] | None) -> bool:
+    """A migrated checkpoint may have one checksum, of a file's counts in the bins of its day.
+
+    `count` gives the unweighted counts of today's file, if there is one, under saved binners.
+    """
+    if (saved := checkpoint.get("joint_checksum")) is None:
+        return False
+    if count is None or saved == _joint_checksum({}):
+        return (count is None) != (saved == _joint_checksum({}))
+    columns = checkpoint["monitor"]["pipeline"]["parts"]["columns"]["by_name"]
+    references = {name: each["reference"] for name, each in columns.items() if each["reference"]}
+    found = count({name: each["binner"] for name, each in references.items()})
+    # After a reset those bins are gone, and the file no longer matters.
+    was_reset = _joint_checksum({x: dict(references[x]["counts"]) for x in found}) != saved
+    return _joint_checksum(found) != saved and not was_reset
 
 
 STEPS: dict[str, Callable[[State], State]] = {

@@ -1,6 +1,5 @@
 """Format 3 to format 4. A state that came from format 2 lacks many keys, which start afresh."""
 
-import zlib
 from collections.abc import Callable
 from typing import Any
 
@@ -375,9 +374,7 @@ def _monitor(state: State) -> State:
 
 
 def _checkpoint(state: State) -> State:
-    """Format 1 had one checksum of all columns, in bins that are no longer made."""
-    joint, of_no_reference = state["joint_checksum"], zlib.crc32(b"[]")
-    checksums = state["checksums"] if joint in (None, of_no_reference) else None
+    checksums = state["checksums"] if state["joint_checksum"] is None else None
     return {**state, "checksums": checksums, "monitor": _monitor(state["monitor"])}
 
 
