@@ -9,10 +9,7 @@ import numpy as np
 from incremental_info._bins import checked_bin_count
 from incremental_info._core.base.labels import canonical
 from incremental_info._core.selection.features import MOST_VALUES, TARGET, FeatureCounts
-from incremental_info._core.selection.profiles import (
-    amis_of_counts,
-    cells_of_variable,
-)
+from incremental_info._core.selection.profiles import amis_of_counts, cells_of_variable
 from incremental_info._core.selection.variable import Variable
 from incremental_info._data.columns import as_column, library_of
 from incremental_info._data.frames import (
@@ -219,9 +216,7 @@ class ClusterProfiles(saving.SavedTable):
 
     def __repr__(self) -> str:
         with self._learner.guard:
-            counts, window = (
-                self._learner.current_counts(),
-                f", {self._window}" * bool(self._window),
-            )
+            counts = self._learner.current_counts()
+            window = f", {self._window}" * bool(self._window)
             shape = f"{len(counts._by_name):,} features, {counts._target.value_count:,} clusters"
             return f"<ClusterProfiles: {shape}, total {counts.total:.12g}{window}>"

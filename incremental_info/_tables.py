@@ -25,12 +25,7 @@ from incremental_info._data.types import (
 )
 from incremental_info._measures import blame
 from incremental_info._measures.dependence import inflation_of_sum
-from incremental_info._measures.error_bars import (
-    Estimate,
-    check_size,
-    checked_level,
-    estimate,
-)
+from incremental_info._measures.error_bars import Estimate, check_size, checked_level, estimate
 from incremental_info._measures.registry import (
     PAIR_MEASURES,
     SINGLE_MEASURES,

@@ -98,10 +98,8 @@ class Model:
 
     def samples_of(self, rows: Rows) -> tuple[Samples, Samples, Column]:
         """The rows as they count, and with their noise; and its own predictions."""
-        pred, weights = (
-            rows.features[self.name].labels() if self._is_challenger else rows.pred,
-            rows.weights,
-        )
+        pred = rows.features[self.name].labels() if self._is_challenger else rows.pred
+        weights = rows.weights
         if not (predicted := has_label(pred)).all():
             weights = predicted * (1.0 if weights is None else weights)
         with_noise = self._samples(rows, pred, weights)

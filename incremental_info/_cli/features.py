@@ -57,10 +57,8 @@ def _sample_of_all(parts: Iterable[Rows]) -> list[Rows]:
         lots.append(random.random(rows.length))
         if sum(map(len, lots)) > 2 * most:
             kept, lots = thinned(most)
-            kept, lots = (
-                [Rows.from_state(Rows.chained(kept).to_state(), ())],
-                [np.concatenate(lots)],
-            )
+            kept = [Rows.from_state(Rows.chained(kept).to_state(), ())]
+            lots = [np.concatenate(lots)]
     return thinned(most)[0] if kept else []
 
 

@@ -5,11 +5,7 @@ from dataclasses import asdict, dataclass
 from typing import Any, NamedTuple, Self
 
 from incremental_info._cli.texts import TextSample
-from incremental_info._comparison.differences import (
-    NO_DIFFERENCE,
-    differences,
-    with_interval,
-)
+from incremental_info._comparison.differences import NO_DIFFERENCE, differences, with_interval
 from incremental_info._core.tables.readers import Total
 from incremental_info._data.columns import Column, joined, parts_of_labels
 from incremental_info._data.samples import Samples
@@ -168,10 +164,8 @@ class Readout(NamedTuple):
     def _add_features(
         self, readings: dict[Hashable, Reading], tables: Tables, table: KeyedTable
     ) -> None:
-        amis, rival = (
-            (cube := self._cube_of_features(table)).feature_amis(),
-            tables.champions_features,
-        )
+        amis = (cube := self._cube_of_features(table)).feature_amis()
+        rival = tables.champions_features
         champions = None if rival is None else self._cube_of_features(rival).feature_amis()
         cubes = cube.by_group() if self.explains else {}
         for key, reading in readings.items():

@@ -222,8 +222,7 @@ measure_options = together(
     ),
 )
 measures = together(
-    name_list("--measures", ", ".join(PAIR_MEASURES) + ".", _measures),
-    measure_options,
+    name_list("--measures", ", ".join(PAIR_MEASURES) + ".", _measures), measure_options
 )
 weights_and_windows = together(
     click.option("--weight", metavar="COL", help="The column of weights."),

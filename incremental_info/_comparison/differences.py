@@ -51,11 +51,7 @@ def _score_and_pulls(cube: Cube, reader: Reader, most_cells: int) -> tuple[float
 
 
 def _difference(
-    cube: Cube,
-    measure: Measure,
-    options: Mapping[str, object],
-    rows: float,
-    recent: Column | None,
+    cube: Cube, measure: Measure, options: Mapping[str, object], rows: float, recent: Column | None
 ) -> dict[str, float | None]:
     """The challenger's score less the champion's, with a 95% interval.
 

@@ -10,8 +10,6 @@ from incremental_info._core.base.arguments import checked_weight, microseconds
 from incremental_info._core.base.labels import canonical
 from incremental_info._core.selection import features_bulk
 from incremental_info._core.selection.features import (
-    MOST_PAIRED_VALUES,
-    MOST_VALUES,
     TARGET,
     FeatureCounts,
 )
@@ -37,10 +35,6 @@ class _Row(NamedTuple):
 
 def _as_time(saved: Any) -> Any:
     return None if saved is None else np.datetime64(saved, "us")
-
-
-def most_values(depth: int) -> int:
-    return MOST_PAIRED_VALUES if depth else MOST_VALUES
 
 
 def _source(values: Values) -> Source:

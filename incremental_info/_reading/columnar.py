@@ -10,13 +10,7 @@ import pyarrow.parquet
 
 from incremental_info._data.vectors import Vectors
 from incremental_info._reading.arrays import element_fields, field_of, no_values
-from incremental_info._reading.blocks import (
-    Block,
-    InputError,
-    Request,
-    choose_columns,
-    shown,
-)
+from incremental_info._reading.blocks import Block, InputError, Request, choose_columns, shown
 
 # The names that lead to a nested field.
 Path = tuple[str, ...]

@@ -19,20 +19,9 @@ from incremental_info._reading.arrays import (
     field_of_text,
     texts_of,
 )
-from incremental_info._reading.blocks import (
-    NOT_UTF8,
-    Block,
-    Fault,
-    Field,
-    Request,
-    choose_columns,
-)
+from incremental_info._reading.blocks import NOT_UTF8, Block, Fault, Field, Request, choose_columns
 from incremental_info._reading.guessing.header import Header
-from incremental_info._reading.lines import (
-    count_byte,
-    count_lines,
-    end_of_last_line,
-)
+from incremental_info._reading.lines import count_byte, count_lines, end_of_last_line
 
 # For a lenient reader, a quote that stays open for longer is a stray one.
 MOST_LINES_IN_FIELD = 20

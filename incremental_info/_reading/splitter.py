@@ -60,10 +60,8 @@ class Splitter:
         return taken
 
     def _recognise(self, ended: bool) -> None:
-        lenient, names = (
-            self._request.lenient,
-            () if self._request.optional else self._request.names,
-        )
+        lenient = self._request.lenient
+        names = () if self._request.optional else self._request.names
         if self._offset == 0 and self._pending.startswith(codecs.BOM_UTF8):
             self._take(len(codecs.BOM_UTF8))
         if self._spare_header:

@@ -152,10 +152,8 @@ class History:
         most = min(max(_DETAILED_VALUES // len(self.names), _FEWEST_DETAILED), _MOST_DETAILED)
         while len(self._detail.rows) > most:
             full, rest = self._detail.take(slice(most)), self._detail.take(slice(most, None))
-            sides, known = (
-                (full.positions[:-1], full.positions[1:]),
-                incidents_by(int(full.rows[-1])),
-            )
+            sides = (full.positions[:-1], full.positions[1:])
+            known = incidents_by(int(full.rows[-1]))
             kept = borders_to_keep(*sides, full.rows[:-1], known, most // 2, by_time=self.by_time)
             self._detail = full.merged(np.flatnonzero(np.append(kept, True))).then(rest)
 

@@ -140,10 +140,8 @@ class Webhook:
         """False if it is closed first."""
         if self._closing.wait(max(0, self._next_post_at - time.monotonic())):
             return False
-        self._client, headers = (
-            self._client or _client_for(self._url),
-            {"Content-Type": "application/json"},
-        )
+        self._client = self._client or _client_for(self._url)
+        headers = {"Content-Type": "application/json"}
         with self._client.stream(
             "POST", self._url, content=self._body(event), headers=headers
         ) as answer:

@@ -18,11 +18,7 @@ from typing import Any
 import pyarrow as pa
 
 from incremental_info._data.threads import WORKERS
-from incremental_info._reading.blocks import (
-    Block,
-    InputError,
-    Request,
-)
+from incremental_info._reading.blocks import Block, InputError, Request
 from incremental_info._reading.splitter import Piece, Splitter
 
 CHUNK = 1 << 21

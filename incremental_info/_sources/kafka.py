@@ -134,10 +134,8 @@ class TopicReader:
             self._merge.mark_end(partition.number, True)
         partition.is_assigned, partition.end = False, None
         if interruption:
-            partition.interruption, partition.retry_at = (
-                interruption,
-                time.monotonic() + _RETRY_SECONDS,
-            )
+            partition.interruption = interruption
+            partition.retry_at = time.monotonic() + _RETRY_SECONDS
 
     def _check(self) -> None:
         """Assign what is due, and see that the leaders answer. One that is down stops no other."""

@@ -160,10 +160,7 @@ def count_columns(
 
 
 def count_surveyed(
-    source: Input,
-    request: Request,
-    surveys: Mapping[str, Survey],
-    binners: Mapping[str, Binner],
+    source: Input, request: Request, surveys: Mapping[str, Survey], binners: Mapping[str, Binner]
 ) -> dict[str, ProfileInOrder]:
     """A column whose survey has kept a number for every row is not read again."""
     profiles = {}

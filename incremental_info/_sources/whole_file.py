@@ -68,10 +68,8 @@ class WholeFile(NamedTuple):
             if self.is_resumable:
                 text = "the last line has no end yet, so it waits for the next run"
                 request = request._replace(on_unfinished_line=lambda: notice(text))
-            known, place = (
-                fingerprint(file, os.fstat(file.fileno()).st_size),
-                os.path.abspath(self.address),
-            )
+            known = fingerprint(file, os.fstat(file.fileno()).st_size)
+            place = os.path.abspath(self.address)
             for block, end in blocks_from(
                 file, request, self.encoding, start.offset if start else 0
             ):

@@ -102,10 +102,8 @@ def export_groups(groups: Groups, window: Window) -> State:
 
 def contents_of(state: State, window: Window) -> tuple[Array, list[Column], Array]:
     """The heads; the keys, classes and clusters of the records; and the records."""
-    heads, (records, variables) = (
-        np.frombuffer(state["groups"], _HEADS),
-        records_in(state, window, 2),
-    )
+    heads = np.frombuffer(state["groups"], _HEADS)
+    (records, variables) = records_in(state, window, 2)
     if len(heads) != len(state["keys"]) or sum(heads["records"].tolist()) != len(records):
         raise ValueError("groups and records that do not match")
     owners = np.repeat(np.arange(len(heads)), heads["records"].astype(np.int64))

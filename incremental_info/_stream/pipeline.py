@@ -107,12 +107,10 @@ class Pipeline:
         )
 
     def _batch(self, admitted: Admitted) -> tuple[Batch, Joined | None]:
-        rows, settings, shift, versions = (
-            admitted.rows,
-            self.settings,
-            admitted.shift,
-            self._versions,
-        )
+        rows = admitted.rows
+        settings = self.settings
+        shift = admitted.shift
+        versions = self._versions
         timeline = Timeline(self.received, admitted.clocks + shift, shift, admitted.has_times)
         is_predicted, joined, met = has_label(rows.pred), None, None
         every, found = versions.limit(
@@ -151,10 +149,8 @@ class Pipeline:
 
     def _assignments(self, rows: Predictions, is_predicted: Array, is_usable: Array) -> Assignments:
         """A usable row without a prediction is waiting for it in the join, and does not count."""
-        stamps, is_unassigned = (
-            rows.stamps._replace(weights=None),
-            self.settings.is_noise(rows.pred),
-        )
+        stamps = rows.stamps._replace(weights=None)
+        is_unassigned = self.settings.is_noise(rows.pred)
         if is_predicted.all():
             return Assignments(stamps, is_unassigned)
         places = np.flatnonzero(is_predicted | ~is_usable)
@@ -342,10 +338,8 @@ class Pipeline:
         """The keys of a snapshot that cost O(columns)."""
         counts = {"rows": self.scored, "received": self.received, **self.join.counts()}
         counts |= {key: value for part in self._parts for key, value in part.counts().items()}
-        warnings, labelled = (
-            self.emitter.warnings.holding(self._warnings_from_rows()),
-            self.settings.labelled,
-        )
+        warnings = self.emitter.warnings.holding(self._warnings_from_rows())
+        labelled = self.settings.labelled
         concerns, alarm_counts = self._all_concerns(warnings), self.emitter.state.alarms.counts
         watched = [PAIRS] * labelled + [*self.settings.watched]
         verdict = verdict_of(

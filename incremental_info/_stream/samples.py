@@ -393,10 +393,8 @@ class Coded(Sample):
         sums, totals = np.zeros((2, len(entered)))
         for own in places_by_label(self.column(VERSION)).values():
             leaving = np.argsort(places[own], kind="stable")
-            came, left = (
-                own.searchsorted(entered),
-                places[own][leaving].searchsorted(horizons, "right"),
-            )
+            came = own.searchsorted(entered)
+            left = places[own][leaving].searchsorted(horizons, "right")
             at = np.flatnonzero(came > left)
             sets = np.column_stack([came, left, rows])[at]
             found = self._read_sums(

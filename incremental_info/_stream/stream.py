@@ -61,11 +61,9 @@ class Stream:
         self.settings, self.log = settings, EventLog()
         self._lock, self._next_in_line = threading.RLock(), threading.Lock()
         self._reader: int | None = None
-        self._gate, self._pipeline, self._throughput = (
-            Gate(settings),
-            Pipeline(settings),
-            Throughput(),
-        )
+        self._gate = Gate(settings)
+        self._pipeline = Pipeline(settings)
+        self._throughput = Throughput()
         self.values = ValueCheck(settings)
         self.waiting = RowQueue(settings, self.values)
         self._changes, self._is_ticking = 0, False

@@ -103,7 +103,7 @@ class Checkpoint:
         self, state: State, kept: list[str], file: ReferenceFile | None
     ) -> bool:
         if (saved := state["checksums"]) is None:
-            return migrations.has_another_reference(state, file and file.counts_under)
+            return migrations.has_another_reference(state, file.counts_under if file else None)
         return any(saved.get(name) != self._checksums.get(name) for name in kept)
 
     def load(

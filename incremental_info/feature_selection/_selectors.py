@@ -14,7 +14,7 @@ from incremental_info._data.samples import is_count
 from incremental_info._data.types import State, Time, Times, Values, Weights
 from incremental_info._measures.registry import checked_choice, nats_per_unit
 from incremental_info._profiling.encoder import BinningRules
-from incremental_info._profiling.learner import Learner, most_values
+from incremental_info._profiling.learner import Learner
 from incremental_info._profiling.survey import binned_integers_notice, checked_kinds
 from incremental_info._river import GuardedSettings
 from incremental_info._state import saving
@@ -92,7 +92,7 @@ class Selector(GuardedSettings, base.Estimator):
     def _warn(self, counts: FeatureCounts) -> None:
         while counts._suspects:
             variable = counts._suspects.pop(0)
-            remark = suspicion(variable, counts, most_values(self._learner.depth))
+            remark = suspicion(variable, counts, self._learner.counts._most_values)
             self._warn_once(variable.name, remark and remark.worded())
 
     def _warn_of_features(self, found: dict[Hashable, Remark]) -> None:
@@ -114,7 +114,7 @@ class Selector(GuardedSettings, base.Estimator):
     def _remarks(self) -> dict[Hashable, Remark]:
         """All that is amiss now, by feature."""
         with self._learner.guard:
-            counts, most = self._learner.current_counts(), most_values(self._learner.depth)
+            counts, most = self._learner.current_counts(), self._learner.counts._most_values
             _, last, left_out = self._judge(counts)
             every = [*counts._by_name.values(), counts._target]
             suspects = [each for each in every if each.like_an_id or each.overflowed]

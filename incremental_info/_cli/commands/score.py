@@ -106,10 +106,8 @@ def score(
 
     FILE is CSV, TSV, JSON Lines, Parquet or Arrow, or a folder of parts; - is standard input.
     """
-    time_format, kinds = (
-        options.time_format(settings),
-        options.chosen_kinds(settings, features or ()),
-    )
+    time_format = options.time_format(settings)
+    kinds = options.chosen_kinds(settings, features or ())
     del settings["as_labels"], settings["as_numbers"]
     needs_labels = {
         "--labels": labels,
@@ -149,10 +147,8 @@ def score(
     shown = shown_measures(board, measures, form, is_wide=is_wide) if true else []
     with_intervals = shown[: 1 if form == "table" and is_wide else None] if interval else []
     readout = Readout(board, settings, with_intervals, explain, bool(true))
-    noise, shown = (
-        tuple(label.strip() for label in noise),
-        shown + [FEATURE_AMI.name] * bool(features),
-    )
+    noise = tuple(label.strip() for label in noise)
+    shown = shown + [FEATURE_AMI.name] * bool(features)
     printer = ScorePrinter(
         form, shown, many=bool(every), zone=time_format.zone, compares=bool(pred[1:])
     )

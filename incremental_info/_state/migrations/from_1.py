@@ -176,12 +176,11 @@ def _joint_checksum(counts: Mapping[str, Mapping[Hashable, float]]) -> int:
 
 
 def has_another_reference(checkpoint: State, count: Callable[[State], State] | None) -> bool:
-    """A migrated checkpoint may have one checksum, of a file's counts in the bins of its day.
+    """For a migrated checkpoint without `checksums`. It has one, of a file's counts in the bins of its day.
 
     `count` gives the unweighted counts of today's file, if there is one, under saved binners.
     """
-    if (saved := checkpoint.get("joint_checksum")) is None:
-        return False
+    saved: int = checkpoint["joint_checksum"]
     if count is None or saved == _joint_checksum({}):
         return (count is None) != (saved == _joint_checksum({}))
     columns = checkpoint["monitor"]["pipeline"]["parts"]["columns"]["by_name"]

@@ -65,11 +65,9 @@ def _binner(binner: State) -> State:
 
 def _column(column: State, window: State | None, alarms: dict[int, State]) -> State:
     window = window or {"timed": False, "length": 1000}
-    first, reference, length = (
-        column["first_window"],
-        column["reference"],
-        math.ceil(window["length"]),
-    )
+    first = column["first_window"]
+    reference = column["reference"]
+    length = math.ceil(window["length"])
     if reference:
         # Only weights were kept. They stand for the rows, scaled up where they are under 1.
         unit = min([1, *(weight for _, weight in reference["counts"])])
@@ -96,10 +94,8 @@ def _column(column: State, window: State | None, alarms: dict[int, State]) -> St
 def _history(history: State) -> State:
     """The width of its buckets followed from its span."""
     latest = Buckets.from_state(history["latest"], len(history["names"])).positions
-    span, width = (
-        int(latest.max(initial=history["first"])) - history["first"],
-        15_625 if history["by_time"] else 1,
-    )
+    span = int(latest.max(initial=history["first"])) - history["first"]
+    width = 15_625 if history["by_time"] else 1
     nothing = Buckets.from_state(history["latest"], len(history["names"])).take(slice(0)).to_state()
     return {**history, "width": width << (span // (598 * width)).bit_length(), "detail": nothing}
 
@@ -148,11 +144,9 @@ def _health(state: State) -> State:
 
 
 def _teller(state: State, alarms: dict[int, State], watches: list[State | None]) -> State:
-    log, health, row = (
-        state["pipeline"]["alarms"],
-        state["health"],
-        state["pipeline"]["counters"][0],
-    )
+    log = state["pipeline"]["alarms"]
+    health = state["health"]
+    row = state["pipeline"]["counters"][0]
     open_ids = (each["open"] for each in watches if each and each["open"] in alarms)
     untold = (alarms[id] for id in log["untold"] if id in alarms)
     return {

@@ -332,10 +332,8 @@ def _gate(gate: State) -> State:
     """A leap that few rows have followed can still be undone."""
     clock, jump = gate["clock"], None
     if (leap := clock.get("leap")) and leap["length"] and clock["rows"] - leap["rows_before"] < 500:
-        border, support = (
-            clock["latest"][-1] - leap["length"] // 2,
-            clock["rows"] - leap["rows_before"],
-        )
+        border = clock["latest"][-1] - leap["length"] // 2
+        support = clock["rows"] - leap["rows_before"]
         jump = {
             "border": border,
             "support": support - leap["votes_back"],
@@ -352,10 +350,8 @@ def _event(event: State) -> State:
 
 def _monitor(state: State) -> State:
     pipeline, settings, events = state["pipeline"], state["settings"], state["events"]
-    parts, emitter = (
-        _parts(pipeline, is_labelled=settings["labelled"]),
-        _emitter(pipeline, settings),
-    )
+    parts = _parts(pipeline, is_labelled=settings["labelled"])
+    emitter = _emitter(pipeline, settings)
     for each in emitter.get("concerns", {}).get("tracked", ()):
         for group in each["details"].get("segment", ()):
             parts["segments"].setdefault("failing", {})[each["subject"]] = group

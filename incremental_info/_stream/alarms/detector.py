@@ -144,10 +144,8 @@ class AlarmDetector:
             # The rows of the new change must have no say in the old one.
             own = Counter(state.after)
             if finding.began < earlier.seen:
-                earlier.since, own = (
-                    dict(own + Counter(earlier.since) - Counter(finding.since)),
-                    Counter(),
-                )
+                earlier.since = dict(own + Counter(earlier.since) - Counter(finding.since))
+                own = Counter()
             state.after = dict(own - Counter(finding.since))
             state.early = state.early if sum(state.after.values()) > _EARLY_SAMPLES else {}
         findings, began = self.close(row), self._row_of(finding.began, row)

@@ -6,11 +6,7 @@ from typing import Any
 import numpy as np
 from msgspec import Struct
 
-from incremental_info._comparison.differences import (
-    NO_DIFFERENCE,
-    differences,
-    with_interval,
-)
+from incremental_info._comparison.differences import NO_DIFFERENCE, differences, with_interval
 from incremental_info._core.tables.readers import OrNan, SampleCount
 from incremental_info._data.columns import chained, constant, joined
 from incremental_info._data.rows import has_label
@@ -112,10 +108,8 @@ class Challengers(Part[ChallengerState]):
         return [Curve(self._measure, model=name) for name in names]
 
     def _score(self, name: str, each: Challenger, rows: Predictions, timeline: Timeline) -> None:
-        own, versions = (
-            rows.side_labels[name],
-            rows.versions if self.settings.model_version else None,
-        )
+        own = rows.side_labels[name]
+        versions = rows.versions if self.settings.model_version else None
         readers = {Curve(self._measure, model=name): self._reader}
         timeline.feed(
             each.scored, each.scored.variables(rows.true, own, versions), rows.stamps, readers

@@ -177,11 +177,9 @@ class ColumnDrift:
                 return findings
             findings += self._adopt_first_window(window, known_from, batch)
             rest = slice(taken, None)
-            values, pred, stamps = (
-                [x.take(rest) for x in values],
-                pred.take(rest),
-                stamps.take(rest),
-            )
+            values = [x.take(rest) for x in values]
+            pred = pred.take(rest)
+            stamps = stamps.take(rest)
         reference, table = state.reference, state.table
         assert reference is not None
         assert table is not None

@@ -98,10 +98,8 @@ class FirstWindow:
 
     @classmethod
     def _from_state(cls, state: State) -> Self:
-        window, packed = (
-            cls(state["span"], int(state["most"])),
-            np.frombuffer(state["stamps"], _STAMPS),
-        )
+        window = cls(state["span"], int(state["most"]))
+        packed = np.frombuffer(state["stamps"], _STAMPS)
         if values := [MixedColumn._from_state(each) for each in state["values"]]:
             if {column.length for column in values} != {len(packed)}:
                 raise ValueError("values and stamps that do not match")

@@ -11,12 +11,7 @@ from incremental_info._reports.scoreboard import Scoreboard
 from incremental_info._reports.text import in_words, printable
 from incremental_info._stream.alarms.structure import renumbering
 from incremental_info._stream.batch import Batch, Evidence
-from incremental_info._stream.findings import (
-    Finding,
-    NumberingFinding,
-    Version,
-    VersionFinding,
-)
+from incremental_info._stream.findings import Finding, NumberingFinding, Version, VersionFinding
 from incremental_info._stream.matching import carried_on
 from incremental_info._stream.parts.part import Part
 from incremental_info._stream.samples import GROUP, VERSION, Coded, Sample
@@ -100,10 +95,8 @@ class Retrains(Part[RetrainState]):
     def _described(
         self, row: int, began: int, names: tuple[Hashable, Hashable], new: Sample, old: Sample
     ) -> Finding:
-        version, alike = (
-            Version(printable(names[0]), printable(names[1]), None, None, {}, [], []),
-            old.latest(len(new)),
-        )
+        version = Version(printable(names[0]), printable(names[1]), None, None, {}, [], [])
+        alike = old.latest(len(new))
         if self._has_evidence:
             same = carried_on(before := old.cube(), now := new.cube())
             version.score, version.previous_score = self._score(new), self._score(alike)

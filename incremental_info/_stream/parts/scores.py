@@ -79,10 +79,8 @@ class Scores(Part[ScoreState]):
     def _fill_history(self, history: Readings, sparse: Readings) -> None:
         for curve, found in sparse.values.items():
             found = np.append(self.state.spared.get(curve.measure, np.nan), found)
-            values, self.state.spared[curve.measure] = (
-                history.values[Curve(curve.measure)],
-                found[-1],
-            )
+            values = history.values[Curve(curve.measure)]
+            self.state.spared[curve.measure] = found[-1]
             is_unread = np.isnan(values) & (history.values[TOTAL] > 0)
             values[is_unread] = found[sparse.stops.searchsorted(history.stops[is_unread], "right")]
 

@@ -172,8 +172,7 @@ class Segments(Part[SegmentState]):
                 }
             )
         return sorted(
-            found,
-            key=lambda x: (-(x["loss"] or 0), board.badness(x["scores"]), repr(x["group"])),
+            found, key=lambda x: (-(x["loss"] or 0), board.badness(x["scores"]), repr(x["group"]))
         )
 
     def gauge(self, curve: Curve) -> Gauge | None:

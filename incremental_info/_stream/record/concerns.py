@@ -136,10 +136,8 @@ class Concerns:
         else:
             is_new = details.since != old.details.since and not old.is_confirmed
             if is_new and details.worsened:  # What came before this drop was excused.
-                old.details, old.began_time = (
-                    replace(details, began=details.worsened),
-                    time_of(details.worsened),
-                )
+                old.details = replace(details, began=details.worsened)
+                old.began_time = time_of(details.worsened)
             old.details = replace(details, began=old.details.began)
             old.review_at = row if is_new else old.review_at
 

@@ -135,10 +135,8 @@ class Past:
         if not (self._settings.by and periods):
             return []
         cube = self.cube(periods)
-        found, scale = (
-            self._group_scores(cube, board or self._board),
-            self._values_a_row(cube, periods),
-        )
+        found = self._group_scores(cube, board or self._board)
+        scale = self._values_a_row(cube, periods)
         unit = cube.weights.sum() / _rows(periods)
         rows = Counter({key: total / unit for key, (total, _) in found.items()})
         if self._settings.is_judged_by_features:

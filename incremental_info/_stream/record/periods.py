@@ -207,10 +207,8 @@ class Periods:
 
     def _keep_rows(self, new: _Waiting) -> None:
         most = min(_MOST_RECENT_ROWS, _MOST_RECENT_CELLS // new.codes.shape[1])
-        part, self._kept_from = (
-            slice(max(self._kept_from, self._done - most), self._done),
-            self._done,
-        )
+        part = slice(max(self._kept_from, self._done - most), self._done)
+        self._kept_from = self._done
         if len(rows := new.rows[part].copy()):
             weights = np.ones(len(rows)) if new.weights is None else new.weights[part].copy()
             own = RecentRows(

@@ -13,12 +13,7 @@ from incremental_info._stream.curve import CLUSTER_ENTROPY, FEATURES, SILENCE, C
 from incremental_info._stream.findings import WarningFinding
 from incremental_info._stream.intake.clock import now
 from incremental_info._stream.record.events import Event
-from incremental_info._stream.record.rules import (
-    FEWEST_SAMPLES,
-    RuleReadings,
-    RuleState,
-    RuleTimer,
-)
+from incremental_info._stream.record.rules import FEWEST_SAMPLES, RuleReadings, RuleState, RuleTimer
 from incremental_info._stream.settings import Settings
 from incremental_info._stream.timeline import Readings, Timeline
 
@@ -123,10 +118,8 @@ class Recorder:
         full_from = self._first_clock + (self._settings.period or 0)
         starved, turns = {each: each.state.starved.is_on for each in self._on_rows}, []
         for timer, (stops, _, samples) in zip(self._on_rows, timeline.readings[1:], strict=True):
-            is_few, limit = (
-                (samples > 0) & (samples < FEWEST_SAMPLES),
-                self._readings_until_starved(timer.rule.curve),
-            )
+            is_few = (samples > 0) & (samples < FEWEST_SAMPLES)
+            limit = self._readings_until_starved(timer.rule.curve)
             is_few &= timer.rule.curve.needs_rows & (timeline.clocks[stops - 1] >= full_from)
             found = timer.state.starved.see(is_few, samples >= FEWEST_SAMPLES, limit)
             turns += [(int(stops[place]), timer, length > 0) for place, length in found]

@@ -158,11 +158,9 @@ class RuleTimer:
         values, samples, rows, clocks, shift = (
             readings.take(~is_unknown) if is_unknown.any() else readings
         )
-        places, excess, noise = (
-            clocks if rule.is_timed else rows,
-            self._excess(values),
-            np.zeros(len(rows)),
-        )
+        places = clocks if rule.is_timed else rows
+        excess = self._excess(values)
+        noise = np.zeros(len(rows))
         if rule.curve != SILENCE and rule.length:
             places = state.pauses.less_gaps(places, excess > 0, rule.length)
         elif rule.curve != SILENCE and rule.curve.needs_rows:

@@ -179,10 +179,8 @@ class Verdict:
     def _resolve(self, active: list[TrackedConcern], row: int, time: float) -> list[Event]:
         state, events = self.state, []
         for incident in list(state.open):
-            first, ranks = (
-                incident.concern,
-                [_rank(x.kind) for x in active if x.incident == incident.id],
-            )
+            first = incident.concern
+            ranks = [_rank(x.kind) for x in active if x.incident == incident.id]
             if ranks and min(ranks) <= _rank(first.kind):
                 incident.ends_at = None
                 continue
