@@ -7,7 +7,7 @@ BIN := $(abspath $(VENV))/bin
 CORE := $(wildcard incremental_info/_core/*/*.pyx incremental_info/_core/*/*.pxd) setup.py
 SANITIZERS := -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all
 CORE_TESTS := $(filter-out %spark.py %docs.py %surface.py,$(wildcard tests/test_*.py))
-CORE_TESTS += $(addprefix tests/monitor/test_,alarms.py features.py feeding.py history.py retrains.py segments.py verdict.py)
+CORE_TESTS += $(addprefix tests/monitor/test_,alarms.py counting.py features.py feeding.py history.py retrains.py segments.py verdict.py)
 PYTEST := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest -n $(WORKERS) --dist loadgroup
 FETCH_JARS := mvn -q -B -f tests/kafka.pom.xml dependency:copy-dependencies
 

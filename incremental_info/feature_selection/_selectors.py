@@ -8,7 +8,12 @@ from typing import Any, ClassVar, Self
 from river import base
 
 from incremental_info._bins import checked_bin_count
-from incremental_info._core.selection.features import TARGET, FeatureCounts
+from incremental_info._core.selection.features import (
+    MOST_PAIRED_VALUES,
+    MOST_VALUES,
+    TARGET,
+    FeatureCounts,
+)
 from incremental_info._data.frames import names_of, select_columns
 from incremental_info._data.samples import is_count
 from incremental_info._data.types import State, Time, Times, Values, Weights
@@ -47,7 +52,7 @@ class Selector(GuardedSettings, base.Estimator):
         base: float,
     ) -> None:
         depth = self._depth_of(method)
-        most = most_values(depth)
+        most = MOST_PAIRED_VALUES if depth else MOST_VALUES
         if n_bins is not None and checked_bin_count(n_bins) > most:
             raise ValueError(f"n_bins can be at most {most:,} for {method!r}")
         if "numbers" in checked_kinds(kinds).values() and n_bins is None:

@@ -9,6 +9,7 @@ from ..base.windowed import Windowed
 from .variable import Binning, Variable
 
 MOST_VALUES: int
+MOST_PAIRED_VALUES: int
 TARGET: Hashable
 
 def check_paired(features: int) -> None: ...

@@ -20,9 +20,9 @@ from .variable cimport MISSING, Variable
 cdef enum:
     # The bins of this many vanished features are kept, in case they come back.
     SPARE_BINS = 500
-    MOST_PAIRED_VALUES = 500
 
 MOST_VALUES = 10_000
+MOST_PAIRED_VALUES = 500
 TARGET = ("incremental_info", "target")
 
 

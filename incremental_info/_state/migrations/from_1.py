@@ -176,7 +176,7 @@ def _joint_checksum(counts: Mapping[str, Mapping[Hashable, float]]) -> int:
 
 
 def has_another_reference(checkpoint: State, count: Callable[[State], State] | None) -> bool:
-    """For a migrated checkpoint without `checksums`. It has one, of a file's counts in the bins of its day.
+    """Format 1 had one checksum for all columns, of a file's counts in the bins of its day.
 
     `count` gives the unweighted counts of today's file, if there is one, under saved binners.
     """
