@@ -146,6 +146,20 @@ def test_a_topic_that_was_made_again_is_read_from_its_start(broker, state, rows)
         assert "made again" in watch.warnings()["rows_lost"]
 
 
+def test_a_topic_that_was_made_again_between_two_runs_loses_no_row(broker, state):
+    """The saved offset is valid in the new topic, so only the messages' checksums show this."""
+    topic, lines = Topic(broker), json_lines(400)
+    topic.send(lines[:100])
+    with watching(topic.address, *COLUMNS, "--state", state) as watch:
+        watch.until(rows=100)
+        watch.stop()
+    broker.admin.delete_topics([topic.name])[topic.name].result(60)
+    eventually(lambda: topic.name not in broker.admin.list_topics(timeout=10).topics)
+    Topic(broker, name=topic.name).send(lines[100:])
+    with watching(topic.address, *COLUMNS, "--state", state) as watch:
+        assert watch.until(rows=400)["scores"] == scores_of(lines)
+
+
 def test_tombstones_schema_prefixes_vectors_and_avro(broker):
     topic, vectors = Topic(broker), np.random.default_rng(0).normal(size=(40, 16))
     lines = [json.dumps({"y": n % 3, "c": n % 2, "e": x}) for n, x in enumerate(vectors.tolist())]
