@@ -8,7 +8,7 @@ import numpy as np
 
 from incremental_info._cli.notices import notice_text_among_numbers
 from incremental_info._cli.output import notice
-from incremental_info._core.selection.codes import as_matrix
+from incremental_info._core.selection.codes import MOST_VALUES, as_matrix
 from incremental_info._data.columns import (
     Column,
     Source,
@@ -18,6 +18,7 @@ from incremental_info._data.columns import (
     parts_of_labels,
 )
 from incremental_info._data.frames import check_feature_count, named_by
+from incremental_info._data.mixed_column import MixedColumn
 from incremental_info._data.rows import Rows
 from incremental_info._data.samples import Samples
 from incremental_info._data.types import Array
@@ -32,10 +33,13 @@ from incremental_info._sources.profiles import refuse_bad_vectors
 # A file's bins come from all over it, by so many rows and values at most; a pipe's from its start.
 _MOST_SAMPLED_ROWS, _MOST_SAMPLED_VALUES, _FIRST_OF_A_PIPE = 200_000, 10**7, 10_000
 _MOST_ROWS_AT_A_TIME, _VALUES_AT_A_TIME = 1 << 14, 1 << 21
-# A feature counts if the sample has it in one of this many rows, within these bounds.
+# A feature counts if the sample has it in one of this many rows, within these bounds;
+# or a quarter as often as the commonest.
 _ROWS_FOR_A_VALUE, _FEWEST_VALUES, _ENOUGH_VALUES = 200, 5, 50
 # Rows are sparse if they have under this share of the features.
 _SPARSE_SHARE = 1 / 8
+
+_NO_CODES = np.empty(0, np.uint32)
 
 Read = tuple[Rows, Array]
 
@@ -62,6 +66,12 @@ def _sample_of_all(parts: Iterable[Rows]) -> list[Rows]:
     return thinned(most)[0] if kept else []
 
 
+def _rows_of_commonest(column: MixedColumn) -> int:
+    if column.vectors and column.vectors.keys:
+        return int(np.bincount(column.vectors.keys.codes).max(initial=0))
+    return int(column.has_value().sum())
+
+
 class Features:
     def __init__(self, sample: Sequence[Rows], columns: Columns, kinds: Mapping[str, str]) -> None:
         rows = Rows.chained([*sample] or [Rows.blank(())])
@@ -73,7 +83,9 @@ class Features:
         )
         self._encoder = encoder = RowEncoder(kinds)
         fewest = min(max(rows.length // _ROWS_FOR_A_VALUE, _FEWEST_VALUES), _ENOUGH_VALUES)
-        encoder.fit(values, min(fewest, rows.length // 4))
+        encoder.fit(
+            values, min(fewest, max(map(_rows_of_commonest, values.values()), default=0) // 4)
+        )
         codes = encoder.encode(values, np.arange(rows.length), takes_new=False)
         if left_out := [str(name) for name, found in encoder.types.items() if found.objection]:
             notice(
@@ -101,7 +113,7 @@ class Features:
         step = max(1, min(_MOST_ROWS_AT_A_TIME, _VALUES_AT_A_TIME // max(1, rows.values_a_row)))
         for start in range(0, rows.length, step):
             yield (own := rows.take(slice(start, start + step))), self._codes(own)
-            self._encoder.keep_only(np.empty(0, np.uint32))
+            self._encoder.free_values(_NO_CODES)
 
     def repeated(self, samples: Samples, codes: Vectors) -> Samples:
         """Each sample once for each feature, whose value takes the place of the class."""
@@ -126,6 +138,10 @@ class Features:
         offsets, values, _ = self._codes(rows)
         data = values.tobytes()
         return as_column([data[x:y] for x, y in pairwise((values.itemsize * offsets).tolist())])
+
+    def make_room(self) -> None:
+        """For more values, once no packed row is needed."""
+        self._encoder.free_values(_NO_CODES, MOST_VALUES // 4)
 
     def unpacked(self, samples: Samples) -> Samples:
         """`summed`, for samples whose classes are packed rows."""

@@ -151,7 +151,7 @@ class Elements(NamedTuple):
 
     @classmethod
     def of(cls, column: Hashable, vectors: Vectors) -> Self:
-        keys = vectors.keys.labels if vectors.keys else range(vectors.lengths.max(initial=0))
+        keys = vectors.keys.labels if vectors.keys else range(vectors.width)
         return cls(vectors, [element_name(column, key) for key in keys])
 
     def take(self, rows: Array | slice) -> Self:

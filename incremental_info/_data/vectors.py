@@ -151,6 +151,11 @@ class Vectors(NamedTuple):
         return np.diff(self.offsets)
 
     @property
+    def width(self) -> int:
+        """The number of keys."""
+        return len(self.keys.labels) if self.keys else int(self.lengths.max(initial=0))
+
+    @property
     def rows(self) -> Integers:
         """The row of each value."""
         return np.arange(len(self.offsets) - 1).repeat(self.lengths)
@@ -159,7 +164,7 @@ class Vectors(NamedTuple):
         if self.keys:
             return self.keys
         places = np.arange(len(self.values)) - self.offsets[:-1].repeat(self.lengths)
-        return Column(places, range(self.lengths.max(initial=0)))
+        return Column(places, range(self.width))
 
     def take(self, places: Array | slice) -> Self:
         """A view for a run of rows, and otherwise a copy."""

@@ -24,6 +24,8 @@ Columns = Mapping[str, MixedColumn]
 
 # A feature with no more values than this keeps their codes for good.
 _FEW_VALUES = 1000
+# There is room for more than can be among the first, as rare words take slots while they wait.
+_MOST_SLOTS, _FEW_SLOTS = 1 << (32 - SLOT_SHIFT), MOST_FEATURES // 2
 _PAST = ("has_varied", "rows_ever", "first_row", "counted_from")
 
 
@@ -61,8 +63,8 @@ class RowEncoder(Encoder):
 
     def _new_counts(self, binnings: dict[Hashable, Any]) -> FeatureCounts:
         counts = super()._new_counts(binnings)
-        # Only the caller knows which features its rows still have: see `keep_only`.
-        counts._most_values, counts._sweep_at = core.MOST_VALUES, 2 * MOST_FEATURES
+        # Only the caller knows which features its rows still have: see `forget_features`.
+        counts._most_values, counts._sweep_at = core.MOST_VALUES, 2 * _MOST_SLOTS
         return counts
 
     def fit(self, columns: Columns, fewest_values: int) -> None:
@@ -80,7 +82,7 @@ class RowEncoder(Encoder):
     def _welcome(self, names: list[Hashable], elements: Mapping[str, Elements]) -> None:
         """Past the limit, further features are passed over."""
         known = self.counts._by_name
-        if new := dict.fromkeys(names[: MOST_FEATURES - len(known)]):
+        if new := dict.fromkeys(names[: _MOST_SLOTS - len(known)]):
             self.counts._welcome(new)
             for column, (vectors, keys) in elements.items():
                 if not vectors.keys:
@@ -126,21 +128,32 @@ class RowEncoder(Encoder):
         self.counted_from = core.counted_from(counts)
         return Vectors(*codes)
 
-    def keep_only(self, codes: Array) -> None:
-        """Free all other codes of a feature that has many. Where the features are many, forget
-        those that came late and have none of these."""
-        counts, features = self.counts, [*self.counts._by_name.values()]
-        for each in features:
-            if each.value_count > _FEW_VALUES:
-                own = codes[codes >> SLOT_SHIFT == each.slot] - (each.slot << SLOT_SHIFT)
+    def free_values(self, kept: Array, most: int = _FEW_VALUES) -> None:
+        """Free all but these codes, in each feature that has more than so many values."""
+        for each in self.counts._by_name.values():
+            if each.value_count > most:
+                own = kept[kept >> SLOT_SHIFT == each.slot] - (each.slot << SLOT_SHIFT)
                 core.free_values(each, np.bincount(own))
-        if len(features) > MOST_FEATURES // 2:
-            used = {*np.unique(codes >> SLOT_SHIFT).tolist(), *range(len(self.first))}
-            counts._drop(gone := [each for each in features[::-1] if each.slot not in used])
-            for each in gone:
-                each.counted_from = self.counted_from[each.slot] = NEVER_COUNTED
-                del counts._binnings[each.name]
-            self._vectors = {x: [at for at in y if at in used] for x, y in self._vectors.items()}
+
+    def may_be_crowded(self, upcoming: Columns) -> bool:
+        """Whether the features may be so many, with these rows, that some are to be forgotten."""
+        new = sum(x.vectors.width if x.vectors else 1 for x in upcoming.values())
+        return len(self.counts._by_name) + new > _FEW_SLOTS
+
+    def forget_features(self, kept: Array, row: int) -> Array:
+        """Those that came late, and are too rare or have none of these codes.
+
+        Gives a mask of the slots that are still in use. No row may keep a code of the others.
+        """
+        counts = self.counts
+        is_used = np.bincount(kept >> SLOT_SHIFT, minlength=_MOST_SLOTS) > 0
+        is_used[core.too_rare(counts, row)], is_used[: len(self.first)] = False, True
+        counts._drop(gone := [x for x in counts._by_name.values() if not is_used[x.slot]][::-1])
+        for each in gone:
+            each.counted_from = self.counted_from[each.slot] = NEVER_COUNTED
+            del counts._binnings[each.name]
+        self._vectors = {x: [at for at in y if is_used[at]] for x, y in self._vectors.items()}
+        return is_used
 
     def names(self, slots: Sequence[int] | Array) -> list[Hashable]:
         codes = np.array(slots, np.int64) << SLOT_SHIFT
@@ -154,6 +167,12 @@ class RowEncoder(Encoder):
     def counted(self, row: int) -> Integers:
         """The slots of the features that count at that row."""
         return np.flatnonzero(self.counted_from <= row)
+
+    def first_counted_rows(self, columns: Sequence[str]) -> list[int]:
+        """The row from which each column counts. Not for dicts, whose keys join all the time."""
+        known, lists = self.counts._by_name, filter(None, self._vectors.values())
+        rows = [known[name].counted_from for name in columns if name in known]
+        return rows + [int(self.counted_from[slots].min()) for slots in lists]
 
     def spread(self, most: int) -> list[tuple[int, int]]:
         """At most this many slots, each after the row from which it is used: from all over the

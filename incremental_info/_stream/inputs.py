@@ -26,6 +26,8 @@ from incremental_info._stream.versions import Numbering
 _DEFAULT_ROWS = 1000
 # A group's own window reaches back this many rows of the stream at most, and this many values.
 _ROWS_FOR_GROUPS, _VALUES_FOR_GROUPS = 200_000, 20_000_000
+# Unused values are freed this often; and where the features are many, they are reviewed this often.
+_ROWS_BETWEEN_FREEINGS, _ROWS_BETWEEN_REVIEWS = 16_000, 1000
 _LOG = logging.getLogger("incremental_info.monitor")
 
 
@@ -77,11 +79,26 @@ class Inputs:
         """The features that count at that row."""
         return self.state.encoder.names(self.state.encoder.counted(row))
 
-    def free_codes(self, also_kept: Sample | None) -> None:
-        """Those of the values that have left the window."""
+    def rows_until_review(self, received: int, upcoming: Mapping[str, MixedColumn]) -> int:
+        """How many rows may come before `free_codes` may have something to do."""
+        is_crowded = self.state.encoder.may_be_crowded(upcoming)
+        step = _ROWS_BETWEEN_REVIEWS if is_crowded else _ROWS_BETWEEN_FREEINGS
+        return step - received % step
+
+    def free_codes(self, row: int, also_kept: Sample | None) -> None:
+        """Those of the values and the features that have left the window, if that is due."""
+        encoder, is_due = self.state.encoder, row % _ROWS_BETWEEN_FREEINGS == 0
+        is_crowded = row % _ROWS_BETWEEN_REVIEWS == 0 and encoder.may_be_crowded({})
+        if not (is_due or is_crowded):
+            return
         kept = [x for x in (self.window(of_groups=True), also_kept) if isinstance(x, Coded)]
-        if kept:
-            self.state.encoder.keep_only(np.concatenate([each.codes.values for each in kept]))
+        codes = np.concatenate([np.empty(0, np.uint32), *(each.codes.values for each in kept)])
+        if is_due:
+            encoder.free_values(codes)
+        if is_crowded:
+            is_used = encoder.forget_features(codes, row)
+            for each in (x for x in (self.state.rows, also_kept) if isinstance(x, Coded)):
+                each.drop_codes(is_used)
 
     def _log_ids(self) -> None:
         """Once rare labels have had the time to repeat."""
@@ -157,11 +174,9 @@ class Inputs:
     def _is_in_window(self, rows: Sample, *, of_groups: bool) -> Array:
         if self._is_timed:
             return np.asarray(rows.arrays["times"] > self.state.clock - self._length)
-        if of_groups and GROUP in rows.labels:
-            reach = min(
-                _ROWS_FOR_GROUPS, _VALUES_FOR_GROUPS // max(1, len(self.state.encoder.first))
-            )
-            is_recent = rows.predicted_at > rows.predicted_at[-1] - reach
+        if of_groups and GROUP in rows.labels and isinstance(rows, Coded):
+            is_recent = rows.predicted_at > rows.predicted_at[-1] - _ROWS_FOR_GROUPS
+            is_recent &= len(rows.codes.values) - rows.codes.offsets[:-1] <= _VALUES_FOR_GROUPS
             is_recent[-self._length :] = True
             is_latest = _places_from_the_end(rows.labels[GROUP].codes) < self._length
             return np.asarray(is_recent & is_latest)

@@ -8,7 +8,7 @@ import numpy as np
 from msgspec import Struct, field
 
 from incremental_info._core.base.windowed import NEVER
-from incremental_info._data.rows import has_label
+from incremental_info._data.rows import Rows, has_label
 from incremental_info._data.types import Array, State
 from incremental_info._profiling.words import as_text
 from incremental_info._reports.text import printable
@@ -188,8 +188,8 @@ class Pipeline:
         self.emitter.state.times.trim()
         if self._can_describe and rows_until_next(self.received - 1) == 1:
             self.past.descriptions.add(self._description())
-            if self.settings.features:
-                self.part(Profiles).free_codes()
+        if self.settings.features:
+            self.part(Profiles).free_codes(self.received)
         if self._can_change_embeddings and self.part(Topics).has_found_another_model(self.received):
             events += self._restart_features()
         return events
@@ -210,8 +210,11 @@ class Pipeline:
         event = Event(kind="reset", text=text, row=row, time=emitter.time_at(row))
         return [event, *emitter.emit(findings, (), row)]
 
-    def _most_rows(self) -> int:
-        return rows_until_next(self.received) if self._can_describe else 2**62
+    def _most_rows(self, upcoming: Rows) -> int:
+        most = rows_until_next(self.received) if self._can_describe else 2**62
+        if self.settings.features:
+            return min(most, self._inputs.rows_until_review(self.received, upcoming.features))
+        return most
 
     @property
     def _can_describe(self) -> bool:
@@ -253,7 +256,7 @@ class Pipeline:
             due = self.recorder.rows_until_gauges(
                 self.received, admitted.clocks[done:], self._clock
             )
-            size = min(size, due or size, length - done, self._most_rows())
+            size = min(size, due or size, length - done, self._most_rows(admitted.rows))
             if self._can_change_embeddings:
                 upcoming = admitted.rows.take(slice(done, done + size))
                 size = self.part(Topics).rows_until_check(self.received, upcoming)

@@ -27,7 +27,7 @@ from incremental_info._data.columns import (
 )
 from incremental_info._data.embeddings import SHORTEST_EMBEDDING
 from incremental_info._data.types import Array, Floats, Integers, State
-from incremental_info._data.vectors import Vectors
+from incremental_info._data.vectors import Vectors, offsets_of
 from incremental_info._keyed.cube import Cube
 from incremental_info._measures.fit import fits, paired, sum_of_own
 from incremental_info._profiling.row_encoder import RowEncoder
@@ -315,6 +315,11 @@ class Coded(Sample):
         if isinstance(earlier, Coded) and len(earlier):
             rows.codes = Vectors.chained([earlier.codes, self.codes])
         return rows
+
+    def drop_codes(self, is_used: Array) -> None:
+        """Those of the slots that are no longer in use."""
+        is_kept = is_used[self.codes.values >> SLOT_SHIFT]
+        self.codes = Vectors(offsets_of(is_kept)[self.codes.offsets], self.codes.values[is_kept])
 
     def _state(self) -> State:
         return super()._state() | {"codes": self.codes.to_state()}

@@ -147,6 +147,36 @@ def test_words_that_have_left_the_window_make_room_whatever_the_batches():
     assert ways[0].snapshot()["profiles"]["0"][0]["feature"] == "words[0 in 1]"
 
 
+def test_one_off_words_leave_room_for_a_feature_that_starts_late():
+    random, numbers = np.random.default_rng(0), np.arange(16_000)
+    clusters = random.integers(4, size=16_000)
+    words = np.array([{f"typo {n} {x}": 1.0 for x in "abcd"} for n in numbers])
+    late = np.where(numbers >= 9000, clusters + random.normal(0, 0.1, 16_000), np.nan)
+    columns = {"words": words, "late": late, "plain": clusters % 2}
+    monitor = fed(
+        None,
+        clusters[:13_000],
+        columns={x: y[:13_000] for x, y in columns.items()},
+        features=[*columns],
+    )
+    assert monitor.events() == []
+    rest = {x: y[13_000:] for x, y in columns.items()} | {"late": np.roll(late[13_000:], 1)}
+    monitor.update_many(None, clusters[13_000:], features=rest)
+    assert "no longer differ as much in late" in monitor.snapshot()["verdict"]["text"]
+
+
+@pytest.mark.parametrize("cuts", [(), odd_cuts(12_000)])
+def test_a_break_soon_after_a_column_joins_is_found_and_dated(cuts):
+    random, numbers = np.random.default_rng(0), np.arange(12_000)
+    clusters = random.integers(4, size=12_000)
+    late = np.where(numbers >= 9000, clusters + random.normal(0, 0.1, 12_000), np.nan)
+    late[11_000:] = np.roll(late[11_000:], 1)
+    columns = {"late": late, "plain": clusters % 2}
+    (event,) = fed(None, clusters, columns=columns, cuts=cuts, features=[*columns]).events()
+    assert event["row"] == 11_200
+    assert event["text"].startswith("Quality dropped at about row 11,001.")
+
+
 def test_one_long_list_adds_no_feature_to_a_monitor():
     clusters = np.arange(3000) % 3
     lists = [[float(x), n % 7 / 7] for n, x in enumerate(clusters)]

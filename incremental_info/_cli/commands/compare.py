@@ -138,6 +138,8 @@ def compare(
             )
             classes = inputs.packed(rows) if inputs else rows.true
             comparison.add(Samples([classes, *sides]).take(np.flatnonzero(is_complete & ~is_noise)))
+            if inputs:
+                inputs.make_room()
             skipped += len(usable) - int(is_complete.sum())
             noisy += int(is_noise.sum())
     reader.finish()

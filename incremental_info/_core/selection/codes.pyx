@@ -108,6 +108,17 @@ def counted_from(FeatureCounts counts not None):
     return np.array([(<Variable>each).counted_from for each in counts.slots], np.int64)
 
 
+def too_rare(FeatureCounts counts not None, int64_t row):
+    """The slots of the features that have waited in vain by that row, and would start over."""
+    cdef Variable each
+    cdef list slots = []
+    for each in counts._by_name.values():
+        if is_waiting(each) and row - each.first_row >= LONGEST_WAIT:
+            if len(each.binning.waiting) < FEWEST_FOR_PRESENCE:
+                slots.append(each.slot)
+    return slots
+
+
 def free_values(Variable variable not None, const int64_t[::1] uses not None):
     """Free the ids that have no use. `uses` is by id plus 1."""
     cdef int32_t id, position

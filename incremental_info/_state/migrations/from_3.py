@@ -10,7 +10,7 @@ from incremental_info._reports.text import plain_key, printable
 
 _GRAVEST_FIRST = ("chance", "quality_fell", "segment", "changed", "drift")
 _SIZES_OF_DISPERSIONS = (256, 512, 1024, 2048, 4096, 8192)
-_ROWS_IN_A_BLOCK_OF_BIRTHS = 250
+_ROWS_IN_A_BLOCK_OF_BIRTHS, _FIRST_ROWS = 250, 200
 # In standard deviations of a block: about that of the best mean of 50.
 _BIAS_OF_A_BASELINE = 0.4
 _NEVER, _FIRST_BIN, _TARGET = 2**62, 1 << 29, ("incremental_info", "target")
@@ -80,17 +80,17 @@ def _versions(succession: State, block: int, scale: int) -> State:
     return {"tests": tests, "last_blocks": dict.fromkeys(worse, block)}
 
 
-def _varied_features(pipeline: State) -> int:
-    features = pipeline["inputs"]["coder"]["features"]
-    return max(1, sum(each["varied_at"] <= pipeline["received"] for each in features))
-
-
 def _judge(level: State, pipeline: State, evidence: str, *, has_slices: bool) -> State:
     parts, blocks, fall = pipeline["parts"], level["blocks"], level["fall"]
-    # A block's score by features was their mean, and is now their sum.
-    scale = _varied_features(pipeline) if evidence == "by_features" else 1
-    best, steps = scale * _array((fall or level)["best"]), _array(level["steps"]) * [scale, 1]
-    blocks = {**blocks, "scores": _packed(scale * _array(blocks["scores"]))}
+    # A block's score by features was the mean of those that had varied, and is now their sum.
+    features = pipeline["inputs"]["coder"]["features"] if evidence == "by_features" else ()
+    varied_at = np.sort([each["varied_at"] for each in features])
+    rows = [*_array(blocks["marks"])[:, 0].clip(_FIRST_ROWS), _FIRST_ROWS, pipeline["received"]]
+    *scales, first_scale, scale = varied_at.searchsorted(rows, "right").clip(1).tolist()
+    # The best mean may be from before a feature joined. The latest blocks raise it again.
+    best = (scale if fall else first_scale) * _array((fall or level)["best"])
+    steps = _array(level["steps"]) * [scale, 1]
+    blocks = {**blocks, "scores": _packed(scales * _array(blocks["scores"]))}
     count = blocks["dropped"] + len(_array(blocks["scores"]))
     stream = {"blocks": _blocks(blocks, pipeline["received"]), "steady_from": level["since"]}
     if fall and not fall["habit"]:

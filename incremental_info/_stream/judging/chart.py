@@ -5,6 +5,7 @@ beyond an allowance to a sum that never goes below 0, and a large sum is a signa
 two other charts take over: one for a further drop, and one for the recovery.
 """
 
+from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -51,9 +52,18 @@ class Baseline(Struct):
 
     state: np.ndarray = field(default_factory=lambda: np.array([0, -np.inf, 0, 0, 0]))
 
-    def learn(self, scores: Floats, first: int) -> Baselines:
-        """For the blocks from `first` on. The earlier ones are those that it has already had."""
-        return Baselines(*learn_baseline(scores, first, self.state))
+    def learn(self, scores: Floats, first: int, new_scales: Sequence[int] = ()) -> Baselines:
+        """For the blocks from `first` on. The earlier ones are those that it has already had.
+
+        In the blocks of `new_scales` the score gained a term, so no mean reaches back over them.
+        """
+        found = []
+        for block in sorted({each for each in new_scales if first <= each < len(scores)}):
+            found.append(learn_baseline(scores[: block + 1], first, self.state))
+            first = block + 1
+            if self.state[1] > -np.inf:
+                self.state[4] = 0
+        return Baselines(*np.hstack([*found, learn_baseline(scores, first, self.state)]))
 
     def restart(self, blocks_kept: int) -> None:
         """Learn it again, from this many of the latest blocks on."""

@@ -41,7 +41,7 @@ _BLOCKS_UNTIL_RETIRED = 50
 
 def score_against_baseline(name: str, score: float, baseline: float) -> str:
     digits = 2 if baseline >= 0.2 else 3
-    return f"{name} is {max(0.0, score):.{digits}f}, down from {baseline:.{digits}f}"
+    return f"{name} is {max(0.0, score):.{digits}f}, down from {max(0.0, baseline):.{digits}f}"
 
 
 class DropTest(Struct):
@@ -77,13 +77,13 @@ class DropTest(Struct):
         scores = rows.in_order().blocks()[1][-max(4, block + 1 - first) :]
         return len(scores) > 1 and bool(np.sort(scores)[1:].mean() > limit)
 
-    def take_drop(self, block: int, baseline: float) -> tuple[int, bool] | None:
+    def take_drop(self, block: int, baseline: float, earliest: int = 0) -> tuple[int, bool] | None:
         """After a signal at this block: the drop's first block, and whether it is sharp.
 
         None if the signal is dismissed.
         """
         blocks, earlier = self.blocks, self.chart.level
-        start = max(blocks.earliest_for(block), self.steady_from - blocks.forgotten)
+        start = max(blocks.earliest_for(block), self.steady_from - blocks.forgotten, earliest)
         before = baseline if earlier is None else earlier
         # A sharp drop is dated against the latest blocks, which may be under the baseline already.
         latest = blocks.scores[max(start, block - _BLOCKS_FOR_A_LEVEL) : block + 1]

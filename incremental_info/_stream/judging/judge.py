@@ -1,6 +1,6 @@
 """Runs the tests of a model's quality on one kind of evidence: its labels, or its features."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 from msgspec import Struct, field
@@ -72,6 +72,8 @@ class Judge:
         self.state, self._subject, self._remark = state, subject, remark
         self._has_versions, self._has_slices = has_versions, has_slices
         self._test, self._blocks = state.stream, state.stream.blocks
+        # The blocks in which the score gained a term. Earlier scores are lower for no fault.
+        self._new_scales: list[int] = []
 
     def _rises(self, first: int, baselines: Baselines) -> Iterator[BaselineFinding]:
         state, bounds, place = self.state, self._blocks.bounds, 0
@@ -90,7 +92,8 @@ class Judge:
 
     def _drop(self, block: int, baseline: float) -> Iterator[ConcernFinding]:
         test, earlier = self._test, self._test.details
-        if (drop := test.take_drop(block, baseline)) is None:
+        earliest = max((each for each in self._new_scales if each <= block), default=0)
+        if (drop := test.take_drop(block, baseline, earliest)) is None:
             return
         first, is_sharp = drop
         rows, details = self._blocks.since(first, block), test.describe("Quality dropped", first)
@@ -169,7 +172,8 @@ class Judge:
             if self._next_chance_test(block, baselines.take(slice(block - first, None))) == block:
                 yield from self._test_against_chance(block, baseline)
 
-    def add(self, sample: Sample, stamps: Stamps) -> list[Finding]:
+    def add(self, sample: Sample, stamps: Stamps, joins: Sequence[int] = ()) -> list[Finding]:
+        """`joins` are the rows from which one more column counts towards the score."""
         state, blocks, findings = self.state, self._blocks, list[Finding]()
         if stamps.weights is not None or state.weight_sums[0]:
             is_kept = draw_by_weight(np.ascontiguousarray(stamps.all_weights()), state.weight_sums)
@@ -179,7 +183,8 @@ class Judge:
             return findings
         first = blocks.add(sample, stamps.rows, by_version=self._has_versions)
         if first < len(blocks.scores):
-            baselines = state.baseline.learn(blocks.scores, first)
+            self._new_scales = blocks.bounds.last_rows.searchsorted(joins).tolist() if joins else []
+            baselines = state.baseline.learn(blocks.scores, first, self._new_scales)
             findings += [*self._rises(first, baselines), *self._follow(first, baselines)]
             findings += state.versions.add(blocks, first, baselines) if self._has_versions else ()
         findings += state.slices.add(blocks, stamps.rows) if self._has_slices else ()

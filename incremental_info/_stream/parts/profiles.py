@@ -83,8 +83,8 @@ class Profiles(Part[ProfileState]):
             if isinstance(recent := saved.judge.stream.blocks.recent, Coded):
                 recent.encoder = self._inputs.state.encoder
 
-    def free_codes(self) -> None:
-        self._inputs.free_codes(self.state.judge.stream.blocks.recent)
+    def free_codes(self, row: int) -> None:
+        self._inputs.free_codes(row, self.state.judge.stream.blocks.recent)
 
     def _models(self) -> dict[Curve, Hashable]:
         rivals = self.settings.challengers if self.settings.is_judged_by_features else ()
@@ -161,7 +161,8 @@ class Profiles(Part[ProfileState]):
                 sample, stamps = sample.take(kept := np.flatnonzero(~is_repeat)), stamps.take(kept)
         self._known = sample.after(self.state.judge.stream.blocks.recent)
         self._learn_usual(self._known, len(sample))
-        findings = self._marked(self._judge.add(sample, stamps))
+        joins = sample.encoder.first_counted_rows(settings.features)
+        findings = self._marked(self._judge.add(sample, stamps, joins))
         if self.state.first_values is None:
             self.state.first_values = _values(self._known.take(slice(FIRST_ROWS)))
         return [x for x in findings if not isinstance(x, BaselineFinding) or self._has_learned(x)]
