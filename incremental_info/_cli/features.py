@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from incremental_info._cli.notices import notice_text_among_numbers
+from incremental_info._cli.notices import notice_numbers_with_units, notice_text_among_numbers
 from incremental_info._cli.output import notice
 from incremental_info._core.selection.codes import MOST_VALUES, as_matrix
 from incremental_info._data.columns import (
@@ -99,10 +99,12 @@ class Features:
         if not self.count:
             raise InputError("none of the --features varies, other than ids and times")
         for name in encoder.names(self._slots):
-            has_bins = encoder.types[name].binner.edges is not None and name in values
-            texts = values[str(name)].others()[1].counts() if has_bins else {}
-            if texts.keys() - {None}:
-                notice_text_among_numbers(str(name), [x for x in texts if x is not None])
+            others = values[str(name)].others()[1].counts() if name in values else {}
+            texts = [each for each in others if each is not None]
+            if texts and encoder.types[name].binner.edges is not None:
+                notice_text_among_numbers(str(name), texts)
+            elif name not in encoder.kinds:
+                notice_numbers_with_units(str(name), texts)
 
     def _codes(self, rows: Rows) -> Vectors:
         numbers = np.full(rows.length, self._last_row)

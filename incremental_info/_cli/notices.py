@@ -1,10 +1,11 @@
 """What a user would want to know about their labels before trusting a score."""
 
+import re
 from collections.abc import Hashable, Iterable, Mapping
 
 from incremental_info._cli.output import notice
 from incremental_info._groups import Grouped
-from incremental_info._profiling.survey import binned_integers_notice
+from incremental_info._profiling.survey import FEW_VALUES, binned_integers_notice
 from incremental_info._reading.blocks import listed, shown
 from incremental_info._reports.scoreboard import MUCH_BY_CHANCE, flattered_groups
 from incremental_info._reports.text import printable
@@ -15,6 +16,15 @@ HOLDS_LISTS = "it holds lists"
 
 def notice_text_among_numbers(column: str, texts: Iterable[Hashable]) -> None:
     notice(f"column {shown(column)} holds numbers, but {listed(map(str, texts), 3)} count as text")
+
+
+def notice_numbers_with_units(column: str, texts: Iterable[Hashable]) -> None:
+    amounts = [x for x in map(str, texts) if re.fullmatch(r"\D{0,4}\d[\d,]*[.,]\d+\D{0,4}", x)]
+    if len(amounts) > FEW_VALUES:
+        notice(
+            f"column {shown(column)} counts as labels, since it holds text such as "
+            f"{shown(amounts[0])}; write plain numbers if they should be binned"
+        )
 
 
 def notice_left_out(reasons: Mapping[str, str], option: str | None = None) -> None:

@@ -118,6 +118,15 @@ def test_versions_are_scored_apart_and_merge(frame, path, tmp_path):
     assert {each["version"] for each in scored["by_cluster"]} == {"0", "1"}
 
 
+@pytest.mark.parametrize("pattern", ["${}", "{} kg", "{}%"])
+def test_numbers_with_units_get_a_notice_unless_they_are_named_as_labels(tmp_path, pattern):
+    rows = [[n // 200, pattern.format(n // 4 + 0.25)] for n in range(600)]
+    path = write_csv(tmp_path / "log.csv", ["c", "price"], rows)
+    command = "score", path, "--pred", "c", "--features", "price"
+    assert f"text such as '{pattern.format(0.25)}'" in run(*command).stderr
+    assert "text such as" not in run(*command, "--as-labels", "price").stderr
+
+
 @pytest.mark.parametrize(
     ("last", "words"),
     [(["Sum", 300, 44_850.5], "like a total"), (["", 1, "$"], "'$' count as text")],
