@@ -22,6 +22,8 @@ from incremental_info._profiling.encoder import FEATURE_BINS, BinningRules, Enco
 
 Columns = Mapping[str, MixedColumn]
 
+# Stands for the latest row: every feature that has begun to count does so by then.
+ANY_ROW = NEVER_COUNTED - 1
 # A feature with no more values than this keeps their codes for good.
 _FEW_VALUES = 1000
 # There is room for more than can be among the first, as rare words take slots while they wait.

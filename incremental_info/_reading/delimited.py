@@ -12,6 +12,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
+from incremental_info._data.columns import Column
 from incremental_info._reading.arrays import (
     as_arrow,
     each_as_floats,
@@ -95,9 +96,9 @@ class Delimited:
         if any(f'"{word}"'.encode() in data for word in words):
             spellings = [x for x, y in zip(values.to_pylist(), texts, strict=True) if y in words]
             marked = self._block(data, 0, spellings).fields[name]
-            is_bare = np.array([x is None for x in marked.values.to_pylist()])[marked.codes]
+            is_bare = Column(marked.codes, marked.values.to_pylist()).matches(lambda x: x is None)
         else:
-            is_bare = np.array([text in words for text in texts])[codes]
+            is_bare = Column(codes, texts).matches(words.__contains__)
         if is_bare.any():
             block.missing_words[name] = [str(texts[code]) for code in np.unique(codes[is_bare])]
             used, codes = np.unique(np.where(is_bare, -1, codes), return_inverse=True)
@@ -188,9 +189,7 @@ class Delimited:
         own = np.append(np.delete(lines, [*odd]), [*short]).astype(np.int64)
         is_bad = np.zeros(len(own), bool)
         for codes, values in map(field_of, table.columns) if text != data else ():
-            is_bad |= np.array([_NO_CHARACTER in (x or "") for x in values.to_pylist()], bool)[
-                codes
-            ]
+            is_bad |= Column(codes, values.to_pylist()).matches(lambda x: x and _NO_CHARACTER in x)
         faults += [Fault(line, NOT_UTF8) for line in own[is_bad].tolist()]
         kept = (order := own.argsort())[~is_bad[order]]
         return table.take(as_arrow(kept)), own[kept].tolist(), sorted(faults)

@@ -103,7 +103,7 @@ def export_groups(groups: Groups, window: Window) -> State:
 def contents_of(state: State, window: Window) -> tuple[Array, list[Column], Array]:
     """The heads; the keys, classes and clusters of the records; and the records."""
     heads = np.frombuffer(state["groups"], _HEADS)
-    (records, variables) = records_in(state, window, 2)
+    records, variables = records_in(state, window, 2)
     if len(heads) != len(state["keys"]) or sum(heads["records"].tolist()) != len(records):
         raise ValueError("groups and records that do not match")
     owners = np.repeat(np.arange(len(heads)), heads["records"].astype(np.int64))

@@ -14,7 +14,7 @@ from incremental_info._data.rows import has_label
 from incremental_info._data.types import Array, Floats, Integers
 from incremental_info._data.vectors import Vectors
 from incremental_info._profiling.encoder import FIRST_ROWS
-from incremental_info._profiling.row_encoder import RowEncoder
+from incremental_info._profiling.row_encoder import ANY_ROW, RowEncoder
 from incremental_info._reports.text import in_words, printable
 from incremental_info._stream.batch import Evidence, Predictions
 from incremental_info._stream.samples import CLUSTER, GROUP, VERSION, Coded, Sample
@@ -75,7 +75,7 @@ class Inputs:
                 {GROUP: None} if then.by != self._settings.by else {}
             )
 
-    def counted(self, row: int = 2**61) -> list[Hashable]:
+    def counted(self, row: int = ANY_ROW) -> list[Hashable]:
         """The features that count at that row."""
         return self.state.encoder.names(self.state.encoder.counted(row))
 

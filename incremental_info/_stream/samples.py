@@ -30,7 +30,7 @@ from incremental_info._data.types import Array, Floats, Integers, State
 from incremental_info._data.vectors import Vectors, offsets_of
 from incremental_info._keyed.cube import Cube
 from incremental_info._measures.fit import fits, paired, sum_of_own
-from incremental_info._profiling.row_encoder import RowEncoder
+from incremental_info._profiling.row_encoder import ANY_ROW, RowEncoder
 from incremental_info._state.structs import from_state, to_state
 from incremental_info._tables import Contingency
 
@@ -43,7 +43,6 @@ _FEW_CLUSTERS = 256
 _MOST_ROWS, _ROWS_FOR_AN_EXCUSE = 0.6, 300
 _MOST_FEATURES_FOR_PMI = 32
 _FEWEST_OF_OTHERS = 5
-_ANY_ROW = NEVER_COUNTED - 1
 
 
 def _sums_of_parts(
@@ -350,7 +349,7 @@ class Coded(Sample):
     def _read_sums(self, *arguments: Any) -> Floats:
         """A version with a shorter embedding is scored on the dimensions that it has."""
         since, groups = self.encoder.counted_from, np.zeros(len(self.encoder.counted_from), int)
-        for group, slots in enumerate(self.encoder.embeddings(_ANY_ROW).values(), 1):
+        for group, slots in enumerate(self.encoder.embeddings(ANY_ROW).values(), 1):
             groups[slots] = group
         sums, features, used = amis_of_sets(*arguments, since, groups)  # type: ignore[call-arg]
         is_scaled = (features >= SHORTEST_EMBEDDING) & (np.arange(sums.shape[1]) > 0)

@@ -97,7 +97,7 @@ class Selector(GuardedSettings, base.Estimator):
     def _warn(self, counts: FeatureCounts) -> None:
         while counts._suspects:
             variable = counts._suspects.pop(0)
-            remark = suspicion(variable, counts, self._learner.counts._most_values)
+            remark = suspicion(variable, counts, counts._most_values)
             self._warn_once(variable.name, remark and remark.worded())
 
     def _warn_of_features(self, found: dict[Hashable, Remark]) -> None:
