@@ -1,6 +1,6 @@
 """`--features`: rows as pairs of a feature and its value, under bins that a sample has set."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import chain, pairwise
 from typing import Any
 
@@ -24,7 +24,7 @@ from incremental_info._data.samples import Samples
 from incremental_info._data.types import Array
 from incremental_info._data.vectors import Vectors, offsets_of
 from incremental_info._profiling.encoder import FIRST_ROWS
-from incremental_info._profiling.row_encoder import RowEncoder
+from incremental_info._profiling.row_encoder import FEW_VALUES_KEPT, RowEncoder
 from incremental_info._reading.blocks import Block, InputError, listed
 from incremental_info._reading.rows import Columns, RowReader
 from incremental_info._sources.parts import Input
@@ -39,9 +39,18 @@ _ROWS_FOR_A_VALUE, _FEWEST_VALUES, _ENOUGH_VALUES = 200, 5, 50
 # Rows are sparse if they have under this share of the features.
 _SPARSE_SHARE = 1 / 8
 
-_NO_CODES = np.empty(0, np.uint32)
-
 Read = tuple[Rows, Array]
+
+
+def packed(codes: Vectors) -> Column:
+    """Each row's codes as one label, so that a window or a block can hold it as one sample."""
+    data, ends = codes.values.tobytes(), codes.values.itemsize * codes.offsets
+    return as_column([data[start:end] for start, end in pairwise(ends.tolist())])
+
+
+def _codes_in(packed_rows: Sequence[Any]) -> Vectors:
+    values = np.frombuffer(b"".join(packed_rows), np.uint32)
+    return Vectors(offsets_of([*map(len, packed_rows)]) // values.itemsize, values)
 
 
 def _sample_of_all(parts: Iterable[Rows]) -> list[Rows]:
@@ -94,6 +103,7 @@ class Features:
             )
         self._slots = encoder.counted(rows.length)
         self.count, self._last_row = len(self._slots), rows.length
+        self._values_before_freeing = FEW_VALUES_KEPT
         self.are_sparse = len(codes.values) < _SPARSE_SHARE * self.count * rows.length
         self.hidden = {*encoder.names([*encoder.nameless(0, has_text=bool(columns.text))])}
         if not self.count:
@@ -106,16 +116,25 @@ class Features:
             elif name not in encoder.kinds:
                 notice_numbers_with_units(str(name), texts)
 
-    def _codes(self, rows: Rows) -> Vectors:
-        numbers = np.full(rows.length, self._last_row)
-        return self._encoder.encode(rows.features, numbers, takes_new=False)
+    def parts(
+        self, rows: Rows, held: Callable[[], Iterable[Column]]
+    ) -> Iterator[tuple[Rows, Vectors]]:
+        """A few rows at a time, with their codes.
 
-    def parts(self, rows: Rows) -> Iterator[tuple[Rows, Vectors]]:
-        """A few rows at a time, with codes that hold until the next are asked for."""
+        A code keeps its meaning until the next part, or while it is in a packed row that is `held`.
+        """
+        encoder = self._encoder
         step = max(1, min(_MOST_ROWS_AT_A_TIME, _VALUES_AT_A_TIME // max(1, rows.values_a_row)))
         for start in range(0, rows.length, step):
-            yield (own := rows.take(slice(start, start + step))), self._codes(own)
-            self._encoder.free_values(_NO_CODES)
+            own = rows.take(slice(start, start + step))
+            numbers = np.full(own.length, self._last_row)
+            yield own, encoder.encode(own.features, numbers, takes_new=False)
+            if encoder.most_values() > self._values_before_freeing:
+                encoder.free_values(_codes_in([x for each in held() for x in each.counts()]).values)
+                # Freeing reads all held rows, so it waits until the values have doubled.
+                kept = encoder.most_values()
+                room = min(kept + FEW_VALUES_KEPT, (MOST_VALUES - kept) // 2)
+                self._values_before_freeing = kept + room
 
     def repeated(self, samples: Samples, codes: Vectors) -> Samples:
         """Each sample once for each feature, whose value takes the place of the class."""
@@ -135,23 +154,9 @@ class Features:
         *keys, pred = parts_of_labels(Column(own, owners.labels), len(keys) + 1)
         return Samples([*keys, values, pred], weights)
 
-    def packed(self, rows: Rows) -> Column:
-        """Each row's codes as one label, so that a window or a block can hold it as one sample."""
-        offsets, values, _ = self._codes(rows)
-        data = values.tobytes()
-        return as_column([data[x:y] for x, y in pairwise((values.itemsize * offsets).tolist())])
-
-    def make_room(self) -> None:
-        """For more values, once no packed row is needed."""
-        self._encoder.free_values(_NO_CODES, MOST_VALUES // 4)
-
     def unpacked(self, samples: Samples) -> Samples:
         """`summed`, for samples whose classes are packed rows."""
-        rows: list[Any] = samples.columns()[-2].listed()
-        values = np.frombuffer(b"".join(rows), np.uint32)
-        return self.summed(
-            samples, Vectors(offsets_of([*map(len, rows)]) // values.itemsize, values)
-        )
+        return self.summed(samples, _codes_in(samples.columns()[-2].listed()))
 
 
 def with_features(

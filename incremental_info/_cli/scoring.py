@@ -8,12 +8,13 @@ from functools import partial
 import numpy as np
 
 from incremental_info._cli.counting import Counting, Model
-from incremental_info._cli.features import Features
+from incremental_info._cli.features import Features, packed
 from incremental_info._cli.models import Reading, Readout
 from incremental_info._cli.output import notice
 from incremental_info._cli.periods import period_of
 from incremental_info._cli.readings import ScorePrinter
 from incremental_info._core.base.windowed import NEVER
+from incremental_info._data.columns import Column
 from incremental_info._data.rows import Rows
 from incremental_info._data.types import Array
 from incremental_info._reading.blocks import listed
@@ -91,16 +92,20 @@ class Run:
         self._read = read_before + len(usable)
         sys.stdout.flush()
 
+    def _packed_rows(self) -> list[Column]:
+        """Those that are in some model's window."""
+        tables = (y for x in self.models for y in (x.tables.features, x.tables.champions_features))
+        return [each.cube().true for each in tables if each and self._counting.packs_rows]
+
     def _add_features(self, rows: Rows, features: Features) -> None:
-        if self._counting.packs_rows:
-            packed = rows._replace(true=features.packed(rows))
-            for model in self.models:
-                model.add_features(packed, lambda samples: samples)
-            return
         with_values = features.repeated if self._counting.window else features.summed
-        for own, codes in features.parts(rows):
+        for own, codes in features.parts(rows, self._packed_rows):
+            whole = own._replace(true=packed(codes)) if self._counting.packs_rows else None
             for model in self.models:
-                model.add_features(own, partial(with_values, codes=codes))
+                if whole:
+                    model.add_features(whole, lambda samples: samples)
+                else:
+                    model.add_features(own, partial(with_values, codes=codes))
 
     def _readings_of(self, model: Model) -> list[Reading]:
         start: Reading = {"time": self._period[0] / 1e6} if self._period else {}

@@ -19,6 +19,7 @@ from incremental_info._comparison.renumbering import (
 )
 from incremental_info._core.tables import bulk
 from incremental_info._data.cells import Cells
+from incremental_info._data.columns import Column
 from incremental_info._data.samples import Samples, is_count
 from incremental_info._data.types import Floats, Options, Values
 from incremental_info._measures.error_bars import (
@@ -111,6 +112,10 @@ class Comparison(ABC):
     def _scored_models(self) -> tuple[list[Scored], list[int]]:
         """Also gives the sizes of the blocks that were left out in turn."""
 
+    def held_classes(self) -> list[Column]:
+        """Those of the rows that are kept as they came, and not as counts."""
+        return []
+
     def _undecided(self) -> set[Hashable]:
         """The models that cannot be ranked against the first."""
         return set()
@@ -172,6 +177,9 @@ class PooledComparison(Comparison):
     def add_to_block(self, samples: Samples) -> None:
         super().add_to_block(samples)
         self._stretches[-1].add(samples)
+
+    def held_classes(self) -> list[Column]:
+        return [each.columns[0] for each in self._stretches]
 
     def _join(self, place: int) -> None:
         for table, following in zip(self._blocks[place], self._blocks.pop(place + 1), strict=True):

@@ -25,7 +25,7 @@ Columns = Mapping[str, MixedColumn]
 # Stands for the latest row: every feature that has begun to count does so by then.
 ANY_ROW = NEVER_COUNTED - 1
 # A feature with no more values than this keeps their codes for good.
-_FEW_VALUES = 1000
+FEW_VALUES_KEPT = 1000
 # There is room for more than can be among the first, as rare words take slots while they wait.
 _MOST_SLOTS, _FEW_SLOTS = 1 << (32 - SLOT_SHIFT), MOST_FEATURES // 2
 _PAST = ("has_varied", "rows_ever", "first_row", "counted_from")
@@ -130,10 +130,14 @@ class RowEncoder(Encoder):
         self.counted_from = core.counted_from(counts)
         return Vectors(*codes)
 
-    def free_values(self, kept: Array, most: int = _FEW_VALUES) -> None:
-        """Free all but these codes, in each feature that has more than so many values."""
+    def most_values(self) -> int:
+        """The most that one feature has codes for."""
+        return max((each.value_count for each in self.counts._by_name.values()), default=0)
+
+    def free_values(self, kept: Array) -> None:
+        """Free all but these codes, in each feature that has many values."""
         for each in self.counts._by_name.values():
-            if each.value_count > most:
+            if each.value_count > FEW_VALUES_KEPT:
                 own = kept[kept >> SLOT_SHIFT == each.slot] - (each.slot << SLOT_SHIFT)
                 core.free_values(each, np.bincount(own))
 

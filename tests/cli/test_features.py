@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.metrics import normalized_mutual_info_score
+from sklearn.metrics import adjusted_mutual_info_score, normalized_mutual_info_score
 
 from incremental_info import batch
 from tests.helpers.features import by_scikit_learn, clustered
@@ -45,6 +45,45 @@ def test_sparse_rows_score_as_their_columns_do(tmp_path, window):
     assert readings("compare", *flags)[0]["score"] == pytest.approx(
         batch.feature_ami_score(has, topics)
     )
+
+
+def visits(rows):
+    """Sparse rows of visitors, who each come three times within a few rows and never again."""
+    random, numbers = np.random.default_rng(0), np.arange(rows)
+    visitors = numbers // 30 * 10 + numbers % 10
+    clusters = random.integers(4, size=rows)[visitors]
+    pages = {f"x_page_{n}": np.where(numbers % 20 == n, "seen", None) for n in range(20)}
+    return pd.DataFrame(pages).assign(x_visitor=visitors.astype(str), c=clusters)
+
+
+@pytest.mark.parametrize("rows", [50_000, pytest.param(800_000, marks=pytest.mark.slow)])
+def test_values_that_have_left_the_window_give_up_their_codes(tmp_path, rows):
+    (table := visits(rows)).to_parquet(path := tmp_path / "rows.parquet")
+    flags = "--features", "x_*", "--as-labels", "x_visitor", "--window", 3000
+    (found,) = readings("score", path, "--pred", "c", *flags)
+    window = table[-3000:].fillna("")
+    amis = [adjusted_mutual_info_score(window[name], window.c) for name in window.filter(like="x_")]
+    assert found["scores"]["feature_ami"] == pytest.approx(np.mean(amis))
+
+
+def test_compare_finds_renumbering_among_values_that_come_and_go(tmp_path):
+    numbers = np.arange(120_000)
+    cities = numbers // 3000 * 30 + np.random.default_rng(0).integers(30, size=120_000)
+    table = {"city": cities, "steady": cities % 2, "shifting": (cities + numbers // 3000) % 8}
+    pd.DataFrame(table).to_csv(path := tmp_path / "rows.csv", index=False)
+    flags = "--features", "city", "--as-labels", "city", "--pred", "steady", "--pred", "shifting"
+    assert "'shifting' scores" in run("compare", path, *flags).stderr
+
+
+def test_words_that_are_all_rare_count(tmp_path):
+    random = np.random.default_rng(0)
+    topics = random.integers(5, size=4000)
+    words = 100 * topics + random.integers(100, size=4000)
+    rows = ({"c": x, "bag": {y: 1}} for x, y in zip(topics.tolist(), words.tolist(), strict=True))
+    (path := tmp_path / "rows.jsonl").write_text("".join(json.dumps(x) + "\n" for x in rows))
+    (found,) = readings("score", path, "--pred", "c", "--features", "bag")
+    expected = batch.feature_ami_score(words[:, None] == np.unique(words), topics)
+    assert found["scores"]["feature_ami"] == pytest.approx(expected, rel=0.1)
 
 
 def test_names_patterns_and_lists_in_every_format_give_one_score(frame, path, tmp_path):

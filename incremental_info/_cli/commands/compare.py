@@ -6,11 +6,12 @@ import click
 import numpy as np
 
 from incremental_info._cli import options
-from incremental_info._cli.features import with_features
+from incremental_info._cli.features import packed, with_features
 from incremental_info._cli.labels_apart import label_table, labelled_blocks
 from incremental_info._cli.output import notice, print_csv, print_json, print_table, with_progress
 from incremental_info._comparison.models import MAY_MISS, SPARSE, Comparison, new_comparison
-from incremental_info._data.rows import has_label
+from incremental_info._data.columns import Column
+from incremental_info._data.rows import Rows, has_label
 from incremental_info._data.samples import Samples
 from incremental_info._measures.registry import FEATURE_AMI, SCORES, Measure, checked_choice
 from incremental_info._reading.guessing.times import TimeFormat
@@ -24,6 +25,10 @@ _BLOCKS, _LEVEL = 30, 0.95
 def _measure(text: str) -> Measure:
     judging = [name for name, each in SCORES.items() if each.bigger_is_better is not None]
     return SCORES[checked_choice("measure", text.strip().lower(), judging)]
+
+
+def _predictions(rows: Rows, names: list[str]) -> list[Column]:
+    return [rows.pred, *(rows.features[name].labels() for name in names[1:])]
 
 
 def _verdict(results: list[dict[str, Any]], measure: Measure, comparison: Comparison) -> str:
@@ -131,15 +136,17 @@ def compare(
             block, names, measure.name, _BLOCKS, _LEVEL, own, inputs and inputs.unpacked
         )
         for rows, usable in read:
-            sides = [rows.pred, *(rows.features[name].labels() for name in names[1:])]
+            sides = _predictions(rows, names)
             is_complete = np.all([has_label(each) for each in sides], axis=0)
             is_noise = is_complete & np.any(
                 [each.matches(noise.__contains__) for each in sides], axis=0
             )
-            classes = inputs.packed(rows) if inputs else rows.true
-            comparison.add(Samples([classes, *sides]).take(np.flatnonzero(is_complete & ~is_noise)))
+            kept = rows.where(is_complete & ~is_noise)
             if inputs:
-                inputs.make_room()
+                for part, codes in inputs.parts(kept, comparison.held_classes):
+                    comparison.add(Samples([packed(codes), *_predictions(part, names)]))
+            else:
+                comparison.add(Samples([kept.true, *_predictions(kept, names)]))
             skipped += len(usable) - int(is_complete.sum())
             noisy += int(is_noise.sum())
     reader.finish()
