@@ -14,14 +14,22 @@ _LEAST_LIKENESS = 0.55
 _FOR_THE_SIZE, _FOR_THE_NAME = 0.1, 0.4
 
 
-def carried_on(old: Cube, new: Cube) -> dict[Hashable, Hashable]:
+def _with_shared_values(old: Cube, new: Cube) -> tuple[Cube, Cube]:
+    before, after = np.split(chained([old.true, new.true]).codes, [len(old.weights)])
+    return old.where(np.isin(before, after)), new.where(np.isin(after, before))
+
+
+def carried_on(old: Cube, new: Cube, *, by_features: bool) -> dict[Hashable, Hashable]:
     """For each new cluster that has one, the old cluster that it is most like, one to one.
 
     Likeness is the sum of sqrt(p q) over two clusters' shares, less what each has in common with
-    all rows, as a cosine.
+    all rows, as a cosine. A new class makes a new cluster, but a feature's values may come and go
+    under the same clusters. So only the values that both sides have are compared.
     """
     from scipy.sparse import csr_array
 
+    if by_features:
+        old, new = _with_shared_values(old, new)
     if not (len(old.weights) and len(new.weights)):
         return {}
     values, roots = chained([old.true, new.true]), []

@@ -11,7 +11,7 @@ from sklearn.metrics import adjusted_mutual_info_score as ami
 import incremental_info as ii
 from incremental_info import batch, metrics
 from incremental_info.monitor import Monitor
-from tests.helpers.cutting import fed, odd_cuts, results, roughly
+from tests.helpers.cutting import fed, odd_cuts, results, roughly, told
 
 
 def feature_ami(monitor):
@@ -30,6 +30,64 @@ def test_values_that_come_and_go_do_not_use_up_the_codes():
     products = [f"p{cluster}-{n // 40}" for n, cluster in enumerate(clusters.tolist())]
     monitor = fed(None, clusters, columns={"product": products}, features=["product"])
     assert feature_ami(monitor) == pytest.approx(ami(products[-1000:], clusters[-1000:]))
+
+
+def retrained_on_products(rows, shelf_life, rows_of_a_version):
+    """Each version renumbers the clusters, and each cluster's product is replaced now and then."""
+    random, numbers = np.random.default_rng(0), np.arange(rows)
+    kinds, versions = random.integers(4, size=rows), numbers // rows_of_a_version
+    return (kinds + versions) % 4, {
+        "grade": kinds + random.integers(2, size=rows),
+        "colour": np.array([*"pqrs"])[(kinds + (random.random(rows) < 0.2)) % 4],
+        "product": (numbers // shelf_life * 4 + kinds).astype(str),
+        "site": random.choice(["fr", "de", "uk"], rows, p=[0.6, 0.35, 0.05]),
+        "v": versions,
+    }
+
+
+BY_PRODUCTS = {"features": ["grade", "colour", "product"], "by": "site", "model_version": "v"}
+
+
+@pytest.mark.parametrize(("shelf_life", "rows_of_a_version"), [(40, 5000), (1000, 520)])
+def test_values_that_the_baseline_lacks_are_no_loss(shelf_life, rows_of_a_version):
+    clusters, columns = retrained_on_products(25_000, shelf_life, rows_of_a_version)
+    assert told(fed(None, clusters, columns=columns, **BY_PRODUCTS), "opened") == []
+
+
+def test_a_cluster_that_fails_in_one_segment_is_found_among_new_values():
+    clusters, columns = retrained_on_products(14_000, 1000, 10_000)
+    is_moved = (columns["v"] == 1) & (columns["site"] == "de") & (clusters == 0)
+    monitor = fed(None, clusters + 2 * is_moved, columns=columns, **BY_PRODUCTS)
+    (cause,) = monitor.explain(10_001, 14_000)["causes"]
+    assert cause["text"].startswith("cluster 1 in site de")
+    assert told(monitor, "opened")[0]["text"].startswith("Cluster 1 in site de has been")
+
+
+def test_clusters_are_matched_across_versions_by_the_values_that_both_have():
+    clusters, columns = retrained_on_products(6000, 40, 3000)
+    columns["order"], columns["coupon"] = columns["product"], columns["product"]
+    monitor = fed(
+        None,
+        clusters,
+        columns=columns,
+        features=["grade", "product", "order", "coupon"],
+        model_version="v",
+    )
+    assert told(monitor, "version")[0]["version"]["same"] == {
+        "1": "0",
+        "2": "1",
+        "3": "2",
+        "0": "3",
+    }
+
+
+def test_a_segment_whose_values_turn_to_noise_is_a_cause():
+    clusters, columns = retrained_on_products(14_000, 10**6, 10**6)
+    is_garbled = (np.arange(14_000) >= 10_000) & (columns["site"] == "de")
+    noise = np.random.default_rng(1).choice([*"WXYZ"], 14_000)
+    columns["product"] = np.where(is_garbled, noise, columns["product"])
+    (cause,) = fed(None, clusters, columns=columns, **BY_PRODUCTS).explain(10_001, 14_000)["causes"]
+    assert (cause["group"], cause["label"]) == ("de", None)
 
 
 def test_rare_features_are_scored_by_their_presence():

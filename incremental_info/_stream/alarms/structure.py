@@ -48,9 +48,11 @@ class Renumbering(NamedTuple):
     is_exact: bool
 
 
-def renumbering(before: Cube, after: Cube, amis: tuple[float, float], rows: int) -> Renumbering:
+def renumbering(
+    before: Cube, after: Cube, amis: tuple[float, float], rows: int, *, by_features: bool = False
+) -> Renumbering:
     """`amis` are the scores of the two, and `rows` those behind the later one."""
-    same = carried_on(before, after)
+    same = carried_on(before, after, by_features=by_features)
     old, new = (x.pred.totals(x.weights * (rows / x.weights.sum())) for x in (before, after))
 
     def unmatched(sizes: dict[Hashable, float], matched: Iterable[Hashable]) -> float:

@@ -98,7 +98,8 @@ class Retrains(Part[RetrainState]):
         version = Version(printable(names[0]), printable(names[1]), None, None, {}, [], [])
         alike = old.latest(len(new))
         if self._has_evidence:
-            same = carried_on(before := old.cube(), now := new.cube())
+            before, now = old.cube(), new.cube()
+            same = carried_on(before, now, by_features=isinstance(new, Coded))
             version.score, version.previous_score = self._score(new), self._score(alike)
             version.same = {printable(key): printable(each) for key, each in same.items()}
             version.born = _in_order(now.pred.counts().keys() - same.keys())
@@ -108,7 +109,9 @@ class Retrains(Part[RetrainState]):
 
     def _numbering(self, row: int, began: int, new: Sample, old: Sample) -> NumberingFinding:
         amis = old.latest(len(new)).ami() or 0, new.ami() or 0
-        found = renumbering(old.cube(), new.cube(), amis, len(new))
+        found = renumbering(
+            old.cube(), new.cube(), amis, len(new), by_features=isinstance(new, Coded)
+        )
         if found.share < _LEAST_MOVED:
             return NumberingFinding(row, "changed", began, [])
         stage: Any = "renumbered" if found.is_exact else "changed"

@@ -32,13 +32,17 @@ _MOST_ROWS, _SHARE_OF_THE_LOSS = 0.8, 1 / 3
 _LOWEST_OWN_PMI = -5
 # In nats a row. A retrain may cost a class this much, which is about a merge and a split together.
 _LOSS_BEYOND_A_TRADE = 2
-_MOST_VERSIONS_MATCHED, _MOST_CAUSES = 20, 50
+# Enough for a baseline of 20,000 rows with a retrain every 200. Smaller versions keep their numbers.
+_MOST_VERSIONS_MATCHED = 100
+_MOST_CAUSES = 50
 
 # Gives the words for a cluster. There is none where the clusters have new numbers.
 Namer = Callable[[Hashable], str]
 
 
-def in_one_numbering(now: Cube, baseline: Cube, main: Hashable) -> tuple[Cube, Cube, bool]:
+def in_one_numbering(
+    now: Cube, baseline: Cube, main: Hashable, *, by_features: bool
+) -> tuple[Cube, Cube, bool]:
     """That of the baseline's `main` version. Also gives whether the later rows were renumbered."""
     if len({*now.versions.counts(), *baseline.versions.counts()}) < 2:
         return now, baseline, False
@@ -49,7 +53,7 @@ def in_one_numbering(now: Cube, baseline: Cube, main: Hashable) -> tuple[Cube, C
         )
         names: dict[Hashable, Hashable] = {}
         for version, own in versions[:_MOST_VERSIONS_MATCHED]:
-            same = {} if version == main else carried_on(reference, own)
+            same = {} if version == main else carried_on(reference, own, by_features=by_features)
             moved = {new: old for new, old in same.items() if new != old}
             # A cluster without a match must not pass for the one that had its number.
             names |= {(version, old): (version, old) for old in moved.values()}
@@ -106,8 +110,17 @@ def _parts(now: Cube, baseline: Cube, *, by_features: bool) -> _Parts:
     parts = paired(both.groups.codes, kinds.codes)
     cells, is_now = paired(parts, outcomes.codes), np.arange(len(parts)) < len(now.weights)
     new, old = both.weights * is_now, both.weights * ~is_now
-    own_row = ~is_now * old.clip(max=old[~is_now].min() if by_features else 1)
-    fit = fits(kinds.codes, outcomes.codes, np.zeros(len(old), int), old, own_row)
+
+    def fits_to(weights: Floats, tables: Array) -> Floats:
+        own_row = weights.clip(max=weights[weights > 0].min() if by_features else 1)
+        return fits(kinds.codes, outcomes.codes, tables, weights, own_row)
+
+    fit = fits_to(old, pooled := np.zeros(len(old), int))
+    if by_features:
+        # The baseline cannot say which cluster suits a value that it lacks, such as a new product.
+        # The judged rows say it instead: all of them, or the row's own group if another has failed.
+        own_fit = np.maximum(fits_to(new, pooled), fits_to(new, both.groups.codes))
+        fit = np.where(sum_of_own(outcomes.codes, old) > 0, fit, own_fit)
     in_kind, in_part, judged = (
         sum_of_own(*x) for x in ((kinds.codes, old), (parts, old), (parts, new))
     )

@@ -135,7 +135,8 @@ class BaselineComparison:
         if self._in_rows is None:
             return None
         now, baseline, _ = self._in_rows
-        return in_one_numbering(now, baseline, _main_version(baseline))
+        by_features = self._settings.is_judged_by_features
+        return in_one_numbering(now, baseline, _main_version(baseline), by_features=by_features)
 
     @property
     def is_retrained(self) -> bool:

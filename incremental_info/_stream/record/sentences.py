@@ -21,7 +21,8 @@ _SUBJECTS = {
 def subject_of(concern: TrackedConcern, settings: Settings) -> str:
     details = concern.details
     if concern.kind == "segment":
-        names = [f"class {printable(label)}" for label in details.label]
+        noun = "class" if settings.labelled else "cluster"
+        names = [f"{noun} {printable(label)}" for label in details.label]
         names += map(settings.name_of_group, details.segment)
         return " in ".join(names)
     if concern.kind == "drift":
