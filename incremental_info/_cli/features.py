@@ -23,9 +23,11 @@ from incremental_info._data.rows import Rows
 from incremental_info._data.samples import Samples
 from incremental_info._data.types import Array
 from incremental_info._data.vectors import Vectors, offsets_of
+from incremental_info._profiling.binner import Binner
 from incremental_info._profiling.encoder import FIRST_ROWS
 from incremental_info._profiling.row_encoder import FEW_VALUES_KEPT, RowEncoder
 from incremental_info._reading.blocks import Block, InputError, listed
+from incremental_info._reading.guessing.lookalikes import Lookalikes
 from incremental_info._reading.rows import Columns, RowReader
 from incremental_info._sources.parts import Input
 from incremental_info._sources.profiles import refuse_bad_vectors
@@ -81,6 +83,16 @@ def _rows_of_commonest(column: MixedColumn) -> int:
     return int(column.has_value().sum())
 
 
+def _notice_doubts(name: str, values: MixedColumn, binner: Binner, *, is_named: bool) -> None:
+    texts = [x for x in binner.spelled_alike(values.others()[1]).counts() if x is not None]
+    if texts and binner.edges is not None:
+        notice_text_among_numbers(name, texts)
+        return
+    Lookalikes(name, notice).see(texts)
+    if not is_named:
+        notice_numbers_with_units(name, texts)
+
+
 class Features:
     def __init__(self, sample: Sequence[Rows], columns: Columns, kinds: Mapping[str, str]) -> None:
         rows = Rows.chained([*sample] or [Rows.blank(())])
@@ -108,13 +120,8 @@ class Features:
         self.hidden = {*encoder.names([*encoder.nameless(0, has_text=bool(columns.text))])}
         if not self.count:
             raise InputError("none of the --features varies, other than ids and times")
-        for name in encoder.names(self._slots):
-            others = values[str(name)].others()[1].counts() if name in values else {}
-            texts = [each for each in others if each is not None]
-            if texts and encoder.types[name].binner.edges is not None:
-                notice_text_among_numbers(str(name), texts)
-            elif name not in encoder.kinds:
-                notice_numbers_with_units(str(name), texts)
+        for name in filter(values.__contains__, map(str, encoder.names(self._slots))):
+            _notice_doubts(name, values[name], encoder.types[name].binner, is_named=name in kinds)
 
     def parts(
         self, rows: Rows, held: Callable[[], Iterable[Column]]

@@ -175,3 +175,15 @@ def test_a_row_of_totals_or_units_gets_a_notice(tmp_path, last, words):
     path = write_csv(tmp_path / "log.csv", ["name", "c", "price"], [*rows, last])
     options = "--pred", "c", "--features", "price", "--as-numbers", "price"
     assert words in run("score", path, *options).stderr
+
+
+@pytest.mark.parametrize(
+    ("spellings", "is_doubted"),
+    [(["Paris", "paris"], True), (["Zürich", "Zu\u0308rich"], True), (["true", "TRUE"], False)],
+)
+def test_a_feature_with_two_spellings_of_a_label_gets_a_notice(tmp_path, spellings, is_doubted):
+    rows = [(n % 2, spellings[n % 3 % 2] if n % 2 else "false") for n in range(300)]
+    path = write_csv(tmp_path / "rows.csv", ["c", "x"], rows)
+    result = run("score", path, "--pred", "c", "--features", "x", "--format", "json")
+    assert ("counted as different labels" in result.stderr) == is_doubted
+    assert (json.loads(result.stdout)["scores"]["feature_ami"] == pytest.approx(1)) != is_doubted

@@ -32,7 +32,7 @@ _MOST_ROWS, _SHARE_OF_THE_LOSS = 0.8, 1 / 3
 _LOWEST_OWN_PMI = -5
 # In nats a row. A retrain may cost a class this much, which is about a merge and a split together.
 _LOSS_BEYOND_A_TRADE = 2
-# Enough for a baseline of 20,000 rows with a retrain every 200. Smaller versions keep their numbers.
+# Enough for a baseline of 20,000 rows with a retrain every 200. The rest keep their numbers.
 _MOST_VERSIONS_MATCHED = 100
 _MOST_CAUSES = 50
 
