@@ -10,6 +10,8 @@ from sklearn.metrics import adjusted_mutual_info_score as ami
 
 import incremental_info as ii
 from incremental_info import batch, metrics
+from incremental_info._data.mixed_column import MixedColumn
+from incremental_info._profiling.row_encoder import RowEncoder
 from incremental_info.monitor import Monitor
 from tests.helpers.cutting import fed, odd_cuts, results, roughly, told
 
@@ -186,6 +188,17 @@ def test_sparse_rows_take_room_by_their_values():
     columns, window = {"tfidf": rows}, ii.Sliding(10_000)
     monitor = fed(None, topics, columns=columns, features=["tfidf"], window=window)
     assert len(monitor.to_bytes()) < 6e6  # Two bytes for each row and word would be 200 MB.
+
+
+def test_a_restart_after_codes_were_freed_changes_no_later_code():
+    """The search for new numberings hashes the codes, so other codes would change its results."""
+    encoder, rows = RowEncoder({"x": "labels"}), np.arange(1, 3001)
+    for turn in range(4):
+        restarted = RowEncoder._from_state(encoder._state())
+        values = {"x": MixedColumn.of([f"{turn} {row}" for row in rows])}
+        codes = encoder.encode(values, 3000 * turn + rows).values
+        assert restarted.encode(values, 3000 * turn + rows).values.tolist() == codes.tolist()
+        encoder.free_values(codes[turn::7])
 
 
 def test_words_that_have_left_the_window_make_room_whatever_the_batches():

@@ -127,6 +127,11 @@ def free_values(Variable variable not None, const int64_t[::1] uses not None):
         id = variable.values.order[position]
         if id + 1 >= uses.shape[0] or not uses[id + 1]:
             variable.add(id, negated(variable.values.slots[id].tally.count))
+    # The lowest is used again first, as after a restart, so that saving changes no later code.
+    cdef int32_t* freed = variable.values.order + variable.values.live
+    count = len(variable.values.objects) - variable.values.live
+    for position, id in enumerate(sorted([id for id in freed[:count]])):
+        freed[position] = id
 
 
 def decode(FeatureCounts counts not None, const int64_t[::1] codes not None):
