@@ -42,6 +42,36 @@ def test_the_clock_follows_the_bulk_of_the_rows(first, rows, ahead, window):
     assert sum(x is not None for x in monitor.history()["curves"]["nmi"]["last"]) > 280
 
 
+@pytest.mark.parametrize("size", [20_000, 1667])
+@pytest.mark.parametrize("window", [FIVE_MINUTES, ii.Sliding(1000)], ids=str)
+def test_several_wrong_jumps_in_succession_are_all_undone(window, size):
+    times = START + np.arange(20_000)
+    for first in (4900, 5000, 5100):
+        times[first:5200] += 9 * 3600
+    snapshot = monitor_at(times, size, window=window).snapshot()
+    assert (snapshot["event_time"], snapshot["odd_times"]) == (times[-1], 300)
+
+
+def test_a_wrong_time_that_tips_a_vote_is_undone_in_turn():
+    times = START + np.arange(20_000)
+    times[5000:5300] += YEAR
+    times[5500:5800] += 9 * 3600
+    assert monitor_at(times, window=FIVE_MINUTES).snapshot()["event_time"] == times[-1]
+
+
+@pytest.mark.parametrize("window", [FIVE_MINUTES, ii.Sliding(1000)], ids=str)
+@pytest.mark.parametrize("rows_a_day", [2500, 17_500])
+def test_a_backfill_soon_after_a_pause_erases_no_history(window, rows_a_day):
+    numbers = np.arange(18_000)
+    times = START + numbers + 86_400 * (numbers // rows_a_day)
+    monitor = Monitor(window=window)
+    monitor.update_many(TRUE[:18_000], PRED[:18_000], t=times)
+    before = monitor.history(end=times[-1000])
+    monitor.update_many(TRUE[:2000], PRED[:2000], t=times[rows_a_day // 5 :][:2000])
+    assert (monitor.snapshot()["event_time"], monitor.snapshot()["odd_times"]) == (times[-1], 0)
+    assert monitor.history(end=times[-1000]) == before
+
+
 @pytest.mark.parametrize("rows", [1, 50])
 def test_first_rows_from_a_clock_that_was_not_set(rows):
     times = START + np.arange(20_000)

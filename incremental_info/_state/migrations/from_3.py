@@ -330,16 +330,14 @@ def _with_sparse_codes(state: Any) -> Any:
 
 def _gate(gate: State) -> State:
     """A leap that few rows have followed can still be undone."""
-    clock, jump = gate["clock"], None
+    clock, jumps = gate["clock"], []
     if (leap := clock.get("leap")) and leap["length"] and clock["rows"] - leap["rows_before"] < 500:
         border = clock["latest"][-1] - leap["length"] // 2
         support = clock["rows"] - leap["rows_before"]
-        jump = {
-            "border": border,
-            "support": support - leap["votes_back"],
-            "against": leap["votes_back"],
-        }
-    return {**gate, "clock": {**clock, "jump": jump}}
+        votes = {"support": support - leap["votes_back"], "against": leap["votes_back"]}
+        # Where it began was not saved, so no row is too early to vote.
+        jumps.append({"origin": -_NEVER, "border": border, **votes})
+    return {**gate, "clock": {**clock, "jumps": jumps}}
 
 
 def _event(event: State) -> State:

@@ -1,9 +1,9 @@
 """The watermark: the one clock of windows, rules, joins and history.
 
 It is the newest time that is believed. A jump ahead by more than the window is put to a vote of
-the rows that follow, each of which supports the end of the jump that it is nearer to. The jump is
-undone if it is outvoted before its lead has reached 10,000 rows, and nothing else ever moves the
-watermark back.
+the rows that follow: each supports the end of the jump that it is nearer to, unless it was too late
+even before the jump. The jump is undone if it is outvoted before its lead has reached 10,000 rows,
+and nothing else ever moves the watermark back.
 
 Windows cannot go back, so they run on monotonic time: the rows' own time plus a shift, which grows
 with each jump that is undone.
@@ -14,6 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 from msgspec import Struct, field
+from msgspec.structs import replace
 
 from incremental_info._core.base.windowed import NEVER
 from incremental_info._data.types import Array, Integers
@@ -25,7 +26,7 @@ _LIVE_WITHIN, _CLOCK_SKEW = _MINUTE, 5 * _MINUTE
 # has a lead of this many rows, and it takes as many to undo one.
 _WITNESSES = 20
 _LONGEST_HOLD = 4 * _WITNESSES
-_FINAL_LEAD = 10_000
+_FINAL_LEAD, _MOST_OPEN_JUMPS = 10_000, 10
 # Without a window by time, a shorter jump does too little harm to be undone.
 _SHORTEST_TO_UNDO = 30 * _MINUTE
 # So few first rows, so long before all the rest, are from a clock that had not been set.
@@ -68,9 +69,10 @@ class TimedRows(NamedTuple):
 
 
 class Jump(Struct):
-    """The latest one, while it can still be undone."""
+    """One that can still be undone."""
 
-    # A row before this time is against it.
+    # The watermark before it, and the time before which a row is against it.
+    origin: int
     border: int
     support: int = 0
     against: int = 0
@@ -79,7 +81,7 @@ class Jump(Struct):
 
 
 class WatermarkState(Struct):
-    """The latest times, and the time jump that can still be undone."""
+    """The latest times, and the time jumps that can still be undone."""
 
     has_times: bool = False
     # The clock after each of the latest rows. Until one has had a time, the latest arrival.
@@ -87,7 +89,7 @@ class WatermarkState(Struct):
     shift: int = 0
     # Since the first time.
     rows: int = 0
-    jump: Jump | None = None
+    jumps: list[Jump] = field(default_factory=list)
     # How far behind the wall clock the stream ran, if it has ever been live.
     lag: int | None = None
 
@@ -126,34 +128,46 @@ class Watermark:
         state.rows += len(clocks)
         return clocks
 
-    def _count_votes(self, jump: Jump, times: Integers) -> int | None:
-        """Gives the place of the row that undoes the jump, if any does."""
-        is_against = (times < jump.border) & (times != NEVER)
-        support = jump.support + np.cumsum(times >= jump.border)
-        against = jump.against + np.cumsum(is_against)
+    def _vote(self, jump: Jump, times: Integers) -> tuple[int, Jump | None]:
+        """How many of these rows come before one that undoes the jump, and the jump after those.
+
+        It is None once it is final.
+        """
+        is_in_time = (times != NEVER) & (times + self._shortest_to_undo >= jump.origin)
+        is_against = is_in_time & (times < jump.border)
+        support = np.append(jump.support, times >= jump.border).cumsum()
+        against = np.append(jump.against, is_against).cumsum()
         if jump.is_start:
-            is_undone, is_final = is_against & (against >= support), support > _WITNESSES // 2
+            is_undone, is_final = is_against & (against >= support)[1:], support > _WITNESSES // 2
         else:
-            is_undone = (against > support) & (against >= _WITNESSES)
+            is_undone = ((against > support) & (against >= _WITNESSES))[1:]
             is_final = support - against >= _FINAL_LEAD
-        place = int((is_undone | is_final).argmax()) if (is_undone | is_final).any() else -1
-        jump.support, jump.against = int(support[place]), int(against[place])
-        if is_final[place] and not is_undone[place]:
-            self.state.jump = None
-        return place if place >= 0 and is_undone[place] else None
+        count = int(np.append(is_undone, True).argmax())
+        if is_final[: count + 1].any():
+            return len(times), None
+        return count, replace(jump, support=int(support[count]), against=int(against[count]))
+
+    def _count_votes(self, times: Integers) -> int:
+        """How many of these rows come before one that undoes a jump, which is then the last."""
+        jumps = self.state.jumps
+        votes = [self._vote(each, times) for each in jumps]
+        counts = [count for count, _ in votes]
+        if (fewest := min(counts, default=len(times))) < len(times):
+            votes = [self._vote(each, times[:fewest]) for each in jumps[: counts.index(fewest) + 1]]
+        self.state.jumps = [jump for _, jump in votes if jump]
+        return fewest
 
     def _calm_run(self, times: Integers) -> tuple[Integers, bool]:
         """Pass the first rows that call for no decision, and tell if the next is a return."""
-        latest, jump = self.state.latest, self.state.jump
+        latest = self.state.latest
         past = [latest[0]] * (_WITNESSES + 1 - len(latest)) + latest
         clocks = np.maximum.accumulate(np.concatenate([past, times]))
         before, is_stop = clocks[_WITNESSES:-1], self._are_future(times, clocks[_WITNESSES:-1])
         if len(steps := np.flatnonzero(times - before > _MINUTE)):
             is_stop[steps] |= times[steps] - before[steps] > 2 * (before[steps] - clocks[steps])
-        length, is_return = int(is_stop.argmax()) if is_stop.any() else len(times), False
-        if jump and length and (place := self._count_votes(jump, times[:length])) is not None:
-            length, is_return = place, True
-        return self._pass(clocks[_WITNESSES + 1 :][:length]), is_return
+        stop = int(is_stop.argmax()) if is_stop.any() else len(times)
+        length = self._count_votes(times[:stop])
+        return self._pass(clocks[_WITNESSES + 1 :][:length]), length < stop
 
     def _are_future(self, times: Integers, before: Integers | int) -> Array:
         if times.max() <= (limit := now() + _CLOCK_SKEW):
@@ -175,19 +189,23 @@ class Watermark:
             return bool(lead[-1] > 1)
         return (moment - clock < _PLAUSIBLE or is_live(moment)) if is_last else None
 
+    def _put_to_the_vote(self, origin: int, moment: int) -> None:
+        state = self.state
+        if moment - origin > self._shortest_to_undo:
+            state.jumps = [*state.jumps, Jump(origin, (origin + moment) // 2)][-_MOST_OPEN_JUMPS:]
+        for jump in state.jumps:
+            jump.support += moment >= jump.border
+
     def _return_to(self, moment: int) -> Misdated:
-        jump, clock = self.state.jump, self.state.latest[-1]
-        assert jump is not None
-        self.state.jump = None
-        self._set(moment)
+        jump, clock = self.state.jumps.pop(), self.state.latest[-1]
+        self._set(moment := max(moment, jump.origin))
+        if not jump.is_start:  # The row that has tipped the vote may be ahead too.
+            self._put_to_the_vote(jump.origin, moment)
         return Misdated(jump.support, clock, moment + 1)
 
     def _jump_to(self, moment: int) -> Misdated | None:
         state, clock = self.state, self.state.latest[-1]
-        if moment - clock > self._shortest_to_undo:
-            state.jump = Jump((clock + moment) // 2, support=1)
-        elif state.jump:
-            state.jump.support += 1
+        self._put_to_the_vote(clock, moment)
         if moment - clock < _LONG_BEFORE or state.rows > _FEW_FIRST_ROWS:
             return None
         return Misdated(state.rows, clock, NEVER)
@@ -210,7 +228,9 @@ class Watermark:
                 misdated = (self._return_to if is_return else self._jump_to)(moment) or misdated
             else:
                 odd.append(done)
-            parts.append(self._pass(np.array([moment if is_carried else clock])))
+            parts.append(
+                self._pass(np.array([max(moment, self.state.latest[-1]) if is_carried else clock]))
+            )
             done += 1
         return TimedRows(np.concatenate(parts), odd, misdated)
 
@@ -228,7 +248,7 @@ class Watermark:
                 return TimedRows(np.full(first, state.latest[-1]), odd)
             assert times is not None
             self._start(int(times[0]))
-            state.jump = Jump(int(times[0]) - self._far_at_first, is_start=True)
+            state.jumps = [Jump(NEVER, int(times[0]) - self._far_at_first, is_start=True)]
         stretch = self._follow(np.full(count, NEVER) if times is None else times, is_last=is_last)
         if is_live(state.latest[-1]):
             state.lag = now() - state.latest[-1]
@@ -242,7 +262,7 @@ class Watermark:
         """A time from the caller is an event time, though no row has had one, and is final."""
         if self.time is None:
             self._start(moment)
-        self.state.jump = None
+        self.state.jumps = []
         self.move_to(moment)
 
     def follow_the_wall(self) -> None:
