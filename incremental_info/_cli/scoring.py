@@ -100,11 +100,12 @@ class Run:
     def _add_features(self, rows: Rows, features: Features) -> None:
         with_values = features.repeated if self._counting.window else features.summed
         for own, codes in features.parts(rows, self._packed_rows):
-            whole = own._replace(true=packed(codes)) if self._counting.packs_rows else None
-            for model in self.models:
-                if whole:
+            if self._counting.packs_rows:
+                whole = own._replace(true=packed(codes))
+                for model in self.models:
                     model.add_features(whole, lambda samples: samples)
-                else:
+            else:
+                for model in self.models:
                     model.add_features(own, partial(with_values, codes=codes))
 
     def _readings_of(self, model: Model) -> list[Reading]:

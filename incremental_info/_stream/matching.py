@@ -14,11 +14,6 @@ _LEAST_LIKENESS = 0.55
 _FOR_THE_SIZE, _FOR_THE_NAME = 0.1, 0.4
 
 
-def _with_shared_values(old: Cube, new: Cube) -> tuple[Cube, Cube]:
-    before, after = np.split(chained([old.true, new.true]).codes, [len(old.weights)])
-    return old.where(np.isin(before, after)), new.where(np.isin(after, before))
-
-
 def carried_on(old: Cube, new: Cube, *, by_features: bool) -> dict[Hashable, Hashable]:
     """For each new cluster that has one, the old cluster that it is most like, one to one.
 
@@ -28,11 +23,15 @@ def carried_on(old: Cube, new: Cube, *, by_features: bool) -> dict[Hashable, Has
     """
     from scipy.sparse import csr_array
 
+    values = chained([old.true, new.true])
     if by_features:
-        old, new = _with_shared_values(old, new)
+        before, after = np.split(values.codes, [len(old.weights)])
+        is_shared = np.isin(before, after), np.isin(after, before)
+        old, new = old.where(is_shared[0]), new.where(is_shared[1])
+        values = values.take(np.flatnonzero(np.concatenate(is_shared)))
     if not (len(old.weights) and len(new.weights)):
         return {}
-    values, roots = chained([old.true, new.true]), []
+    roots = []
     for cube, codes in zip((old, new), np.split(values.codes, [len(old.weights)]), strict=True):
         shares = cube.weights / np.bincount(cube.pred.codes, cube.weights)[cube.pred.codes]
         shape = len(cube.pred.labels), len(values.labels)

@@ -226,11 +226,11 @@ class Watermark:
                 break
             if is_carried:
                 misdated = (self._return_to if is_return else self._jump_to)(moment) or misdated
+                # A return stops at the jump's origin, which may be after this row.
+                clock = max(moment, self.state.latest[-1])
             else:
                 odd.append(done)
-            parts.append(
-                self._pass(np.array([max(moment, self.state.latest[-1]) if is_carried else clock]))
-            )
+            parts.append(self._pass(np.array([clock])))
             done += 1
         return TimedRows(np.concatenate(parts), odd, misdated)
 

@@ -116,11 +116,11 @@ def _parts(now: Cube, baseline: Cube, *, by_features: bool) -> _Parts:
         return fits(kinds.codes, outcomes.codes, tables, weights, own_row)
 
     fit = fits_to(old, pooled := np.zeros(len(old), int))
-    if by_features:
+    if by_features and (is_unseen := sum_of_own(outcomes.codes, old) == 0).any():
         # The baseline cannot say which cluster suits a value that it lacks, such as a new product.
         # The judged rows say it instead: all of them, or the row's own group if another has failed.
         own_fit = np.maximum(fits_to(new, pooled), fits_to(new, both.groups.codes))
-        fit = np.where(sum_of_own(outcomes.codes, old) > 0, fit, own_fit)
+        fit = np.where(is_unseen, own_fit, fit)
     in_kind, in_part, judged = (
         sum_of_own(*x) for x in ((kinds.codes, old), (parts, old), (parts, new))
     )
